@@ -1,0 +1,45 @@
+"""Returns computed from a table."""
+
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from qcade.agents.planning.horizon import optimal_return, policy_return
+from qcade.agents.planning.model import Model, model_of
+from qcade.envs.mdp import MDP
+
+# Each is kept for as long as its table lives.
+_models: WeakKeyDictionary[MDP, Model] = WeakKeyDictionary()
+_optima: WeakKeyDictionary[MDP, dict[int, float]] = WeakKeyDictionary()
+_blind: WeakKeyDictionary[MDP, dict[int, tuple[float, float]]] = WeakKeyDictionary()
+
+
+def exact_return(mdp: MDP, limit: int, policy: np.ndarray) -> float:
+    """The expected return of actions [S] or probabilities [S, A] within the limit."""
+    return policy_return(_model(mdp), mdp.start, limit, policy)
+
+
+def exact_optimum(mdp: MDP, limit: int) -> float:
+    known = _optima.setdefault(mdp, {})
+    if limit not in known:
+        known[limit] = optimal_return(_model(mdp), mdp.start, limit)
+    return known[limit]
+
+
+def exact_blind_returns(mdp: MDP, limit: int) -> tuple[float, float]:
+    """What uniform random play earns, and what the best constant action does."""
+    known = _blind.setdefault(mdp, {})
+    if limit not in known:
+        uniform = np.broadcast_to(1 / mdp.num_actions, (mdp.num_states, mdp.num_actions))
+        constants = (np.full(mdp.num_states, action) for action in range(mdp.num_actions))
+        known[limit] = (
+            exact_return(mdp, limit, uniform),
+            max(exact_return(mdp, limit, policy) for policy in constants),
+        )
+    return known[limit]
+
+
+def _model(mdp: MDP) -> Model:
+    if mdp not in _models:
+        _models[mdp] = model_of(mdp)
+    return _models[mdp]

@@ -1,0 +1,89 @@
+"""What `evaluate` returns."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+KEYS = (
+    "mean_return", "optimal_return", "regret", "score", "exact", "interval", "episodes",
+    "success_rate", "max_episode_steps", "notes",
+)  # fmt: skip
+
+
+@dataclass(repr=False, eq=False)
+class Report:
+    """Undiscounted returns within `max_episode_steps`.
+
+    A sampled `mean_return` comes with its 95% `interval` and its number of `episodes`.
+    `optimal_return`, `regret` and `score` are computed when they are first read, and are None
+    where no table speaks for the env.
+    """
+
+    mean_return: float
+    exact: bool
+    max_episode_steps: int
+    interval: tuple[float, float] | None = None
+    episodes: int | None = None
+    success_rate: float | None = None
+    notes: list[str] = field(default_factory=list)
+    find_optimum: Callable[[], float] | None = None
+    find_blind_returns: Callable[[], tuple[float, float]] | None = None
+
+    @cached_property
+    def optimal_return(self) -> float | None:
+        """The most that any policy can expect within the limit."""
+        return self.find_optimum() if self.find_optimum else None
+
+    @property
+    def regret(self) -> float | None:
+        if self.optimal_return is None:
+            return None
+        return 0.0 if self._is_optimal(self.mean_return) else self.optimal_return - self.mean_return
+
+    @cached_property
+    def score(self) -> float | None:
+        """1 at the optimum, and 0 at the better of random play and the best constant action.
+
+        Where a constant action is optimal, 0 is random play; where that is too, there is no score.
+        """
+        if self.optimal_return is None or self.regret is None or not self.find_blind_returns:
+            return None
+        random, constant = self.find_blind_returns()
+        zero = random if self._is_optimal(constant) else max(random, constant)
+        return None if self._is_optimal(zero) else 1 - self.regret / (self.optimal_return - zero)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in KEYS}
+
+    def _is_optimal(self, value: float) -> bool:
+        assert self.optimal_return is not None
+        return math.isclose(value, self.optimal_return, rel_tol=1e-10, abs_tol=1e-13)
+
+    def __str__(self) -> str:
+        how = "exact"
+        if not self.exact:
+            how = f"sampled, {self.episodes:,} episodes"
+            if self.interval:
+                how += f", 95% interval {_brief(self.interval[0])} to {_brief(self.interval[1])}"
+        lines = [f"return   {_brief(self.mean_return)}  ({how})"]
+        if self.success_rate is not None:
+            lines.append(f"success  {self.success_rate:.1%}")
+        if self.optimal_return is not None and self.regret is not None:
+            lines.append(
+                f"optimum  {_brief(self.optimal_return)}  (within {self.max_episode_steps:,} steps)"
+            )
+            lines.append(f"regret   {_brief(self.regret)}")
+        if self.score is not None:
+            lines.append(f"score    {self.score:.3f}")
+        return "\n".join(lines + [f"note: {note}" for note in self.notes])
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def _brief(value: float) -> str:
+    if 0 < abs(value) < 0.001:
+        return f"{value:.2g}"
+    return f"{value + 0:,.4f}".rstrip("0").rstrip(".")

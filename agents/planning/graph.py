@@ -1,0 +1,157 @@
+"""Which states can reach which, whatever the rewards."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from qcade.agents.planning.model import Model
+from qcade.envs.jit import kernel
+
+UNREACHED = np.iinfo(np.int32).max
+
+
+def state_graph(model: Model) -> sparse.csr_array:
+    """[states + 1, states + 1]: an edge for each outcome of any action."""
+    first = model.first[:: model.num_actions].astype(np.int32)
+    parts = (model.probability, model.successor.view(np.int32), np.append(first, first[-1]))
+    return sparse.csr_array(parts, shape=(model.num_states + 1,) * 2)
+
+
+def reachable(model: Model, start: np.ndarray) -> np.ndarray:
+    """The states that an episode can visit, in ascending order; the last may be the end."""
+    seen = np.append(start > 0, False)
+    queue = np.empty(len(seen), np.uint32)
+    _spread(model, seen, queue)
+    return np.flatnonzero(seen).astype(np.uint32)
+
+
+def closed_classes(chain: Model) -> tuple[np.ndarray, np.ndarray]:
+    """Each state's strongly connected class, and for each class whether the chain stays in it."""
+    graph = state_graph(chain).copy()
+    graph.sum_duplicates()
+    count, labels = csgraph.connected_components(graph, connection="strong")
+    sources = np.repeat(labels, np.diff(graph.indptr))
+    closed = np.ones(count, bool)
+    closed[sources[sources != labels[graph.indices]]] = False
+    return labels[:-1], closed
+
+
+class Predecessors:
+    """For each state, the (state, action) pairs that can lead to it.
+
+    Masks over pairs have the shape [S, `choices`]. Under action noise any action can have any
+    action's outcome, so there is then one choice.
+    """
+
+    def __init__(self, model: Model) -> None:
+        if model.noise:
+            first = model.first[:: model.num_actions].copy()
+            first.flags.writeable = False
+            model = model._replace(first=first, num_actions=1)
+        self.model, self.choices = model, model.num_actions
+        self._first = np.zeros(model.num_states + 3, np.uint32)
+        self._pairs = np.empty(len(model.successor), np.uint32)
+        _invert(model, self._first, self._pairs)
+
+    def everything(self) -> np.ndarray:
+        return np.ones((self.model.num_states, self.choices), bool)
+
+    def steps_to_end(self, allowed: np.ndarray, ends: np.ndarray | None = None) -> np.ndarray:
+        """The fewest steps, by allowed pairs and with luck, to termination or one of `ends`."""
+        depth = np.full(self.model.num_states + 1, UNREACHED, np.int32)
+        depth[-1] = 0
+        if ends is not None:
+            depth[:-1][ends] = 0
+        queue = np.empty(len(depth), np.uint32)
+        _walk_back(self._first, self._pairs, allowed.ravel(), self.choices, depth, queue)
+        return depth
+
+    def prune(self, allowed: np.ndarray) -> np.ndarray:
+        """Without the pairs that risk a state with no allowed pair, until none is left to drop."""
+        allowed = allowed.copy()
+        left = allowed.sum(axis=1, dtype=np.int32)
+        queue = np.empty(len(left), np.uint32)
+        _prune(self._first, self._pairs, allowed.ravel(), self.choices, left, queue)
+        return allowed
+
+    def toward_end(self, allowed: np.ndarray, depth: np.ndarray) -> np.ndarray:
+        """In each state, the allowed action likeliest to lower `depth`, or -1 if none can."""
+        policy = np.full(self.model.num_states, -1)
+        _descend(self.model, allowed.ravel(), depth, policy)
+        return policy
+
+
+@kernel
+def _spread(model: Model, seen: np.ndarray, queue: np.ndarray) -> None:
+    head = tail = 0
+    for state in range(model.num_states):
+        if seen[state]:
+            queue[tail], tail = state, tail + 1
+    while head < tail:
+        pair, head = queue[head] * model.num_actions, head + 1
+        for state in model.successor[model.first[pair] : model.first[pair + model.num_actions]]:
+            if not seen[state] and state < model.num_states:
+                queue[tail], tail = state, tail + 1
+            seen[state] = True
+
+
+@kernel
+def _invert(model: Model, first: np.ndarray, pairs: np.ndarray) -> None:
+    for state in model.successor:  # a counting sort, which leaves `first` shifted into place
+        first[state + 2] += 1
+    for i in range(1, len(first)):
+        first[i] += first[i - 1]
+    for pair in range(len(model.first) - 1):
+        for state in model.successor[model.first[pair] : model.first[pair + 1]]:
+            pairs[first[state + 1]] = pair
+            first[state + 1] += 1
+
+
+@kernel
+def _walk_back(
+    first: np.ndarray, pairs: np.ndarray, allowed: np.ndarray, choices: int, depth: np.ndarray,
+    queue: np.ndarray,
+) -> None:  # fmt: skip
+    head = tail = 0
+    for state in range(len(depth)):
+        if depth[state] == 0:
+            queue[tail], tail = state, tail + 1
+    while head < tail:
+        here, head = queue[head], head + 1
+        for pair in pairs[first[here] : first[here + 1]]:
+            state = pair // np.uint32(choices)
+            if allowed[pair] and depth[state] == UNREACHED:
+                depth[state] = depth[here] + 1
+                queue[tail], tail = state, tail + 1
+
+
+@kernel
+def _prune(
+    first: np.ndarray, pairs: np.ndarray, allowed: np.ndarray, choices: int, left: np.ndarray,
+    queue: np.ndarray,
+) -> None:  # fmt: skip
+    head = tail = 0
+    for state in range(len(left)):
+        if left[state] == 0:
+            queue[tail], tail = state, tail + 1
+    while head < tail:
+        here, head = queue[head], head + 1
+        for pair in pairs[first[here] : first[here + 1]]:
+            if allowed[pair]:
+                allowed[pair], state = False, pair // np.uint32(choices)
+                left[state] -= 1
+                if left[state] == 0:
+                    queue[tail], tail = state, tail + 1
+
+
+@kernel
+def _descend(model: Model, allowed: np.ndarray, depth: np.ndarray, policy: np.ndarray) -> None:
+    for state in range(model.num_states):
+        likeliest = 0.0
+        for action in range(model.num_actions):
+            pair, chance = state * model.num_actions + action, 0.0
+            if allowed[pair]:
+                for k in range(model.first[pair], model.first[pair + 1]):
+                    chance += model.probability[k] * (depth[model.successor[k]] < depth[state])
+            if chance > likeliest:
+                likeliest, policy[state] = chance, action

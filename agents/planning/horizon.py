@@ -1,0 +1,80 @@
+"""Exact undiscounted returns within a time limit, by backward induction."""
+
+import numpy as np
+
+from qcade.agents.planning.graph import reachable
+from qcade.agents.planning.model import Model, backup, follow
+from qcade.envs.jit import kernel
+
+_OUTCOMES_PER_CALL = 50_000_000  # Ctrl-C is heard between calls
+
+
+def optimal_return(model: Model, start: np.ndarray, limit: int) -> float:
+    """The most that any policy can expect, one that watches the clock included."""
+    states = reachable(model, start)
+    can_end = bool(states[-1] == model.num_states)
+    v, spare = np.zeros((2, model.num_states + 1))
+    best = np.empty(model.num_states, np.int64)
+    left, drift = limit, np.nan
+    while left and np.isnan(drift):
+        steps = min(left, 1 + _OUTCOMES_PER_CALL // len(model.successor))
+        left, drift = _induct(
+            model, states[: len(states) - can_end], can_end, left, steps, v, spare, best
+        )
+    return float(start @ v[:-1]) + (left * drift if left else 0)
+
+
+def policy_return(model: Model, start: np.ndarray, limit: int, policy: np.ndarray) -> float:
+    """What a policy expects: actions [S], or probabilities [S, A]."""
+    chain = follow(model, policy)
+    states = reachable(chain, start)
+    states = states[states < chain.num_states]
+    # pay[s] is the reward expected t steps after s, so the return is the sum of start·pay over t.
+    pay, spare = np.append(chain.reward, 0), np.zeros(chain.num_states + 1)
+    calm = 1e-15 * np.abs(pay[states]).max()
+    chain.reward[:] = 0
+    best = np.empty(chain.num_states, np.int64)
+    left, total = limit, 0.0
+    while left:
+        steps = min(left, 1 + _OUTCOMES_PER_CALL // len(chain.successor))
+        left, gained = _collect(chain, states, start, calm, left, steps, pay, spare, best)
+        total += gained
+    return total
+
+
+@kernel
+def _induct(
+    model: Model, states: np.ndarray, can_end: bool, left: int, steps: int, v: np.ndarray,
+    spare: np.ndarray, best: np.ndarray,
+) -> tuple[int, float]:  # fmt: skip
+    """Returns the steps left and, once all values grow alike, what each further step adds."""
+    for _ in range(steps):
+        least, most = backup(model, 1.0, states, v, spare, best)
+        size = 0.0
+        for state in states:
+            v[state] = spare[state]
+            size = max(size, abs(v[state]))
+        left -= 1
+        if can_end:
+            least, most = min(least, 0.0), max(most, 0.0)
+        if most - least <= 1e-15 * size:
+            return left, (least + most) / 2
+    return left, np.nan
+
+
+@kernel
+def _collect(
+    chain: Model, states: np.ndarray, start: np.ndarray, calm: float, left: int, steps: int,
+    pay: np.ndarray, spare: np.ndarray, best: np.ndarray,
+) -> tuple[int, float]:  # fmt: skip
+    total = 0.0
+    for _ in range(steps):
+        least, most = backup(chain, 1.0, states, pay, spare, best)
+        expected = 0.0
+        for state in states:
+            expected += start[state] * pay[state]
+            pay[state] = spare[state]
+        if max(most, -least) <= calm:
+            return 0, total + left * expected
+        total, left = total + expected, left - 1
+    return left, total

@@ -1,0 +1,149 @@
+"""An MDP as planners see it, and the Bellman backups on it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from qcade.envs.jit import inlined, kernel
+from qcade.envs.mdp import MDP
+
+STOP = -1  # in a policy: earn nothing more
+ROUNDING = 2e-15  # changes below this share of the values are noise
+TIE = 1e-12  # actions within this share of the values are equally good
+
+
+class Model(NamedTuple):
+    """Rewards are expected values, and termination is a move to one last state, worth 0.
+
+    So a vector of values has `num_states + 1` entries. A model with one action is a Markov chain.
+    """
+
+    first: np.ndarray
+    probability: np.ndarray
+    successor: np.ndarray
+    reward: np.ndarray
+    num_states: int
+    num_actions: int
+    noise: float
+
+
+def model_of(mdp: MDP) -> Model:
+    successor, reward = np.empty(len(mdp.reward), np.uint32), np.empty(len(mdp.first) - 1)
+    model = Model(
+        mdp.first, mdp.probability, successor, reward, mdp.num_states, mdp.num_actions, mdp.noise
+    )
+    _summarise(model, mdp.next_state, mdp.reward, mdp.terminated)
+    return model
+
+
+def matrix(model: Model) -> sparse.csr_array:
+    """[pairs, states + 1], sharing the model's memory."""
+    parts = (model.probability, model.successor.view(np.int32), model.first.view(np.int32))
+    return sparse.csr_array(parts, shape=(len(model.reward), model.num_states + 1))
+
+
+def follow(model: Model, policy: np.ndarray) -> Model:
+    """The chain that a policy makes of the model: actions [S], or probabilities [S, A]."""
+    num_states, num_actions, noise = model.num_states, model.num_actions, model.noise
+    if policy.ndim == 1 and not noise:
+        states = np.flatnonzero(policy != STOP)
+        pairs, weights = states * num_actions + policy[states], np.ones(len(states))
+    else:
+        chances = policy if policy.ndim == 2 else policy[:, None] == np.arange(num_actions)
+        chances = (1 - noise) * chances + noise * chances.mean(axis=1, keepdims=True)
+        pairs = np.flatnonzero(chances)
+        weights = chances.ravel()[pairs]
+
+    size = int((model.first[pairs + 1] - model.first[pairs]).sum())
+    first, probability = np.zeros(num_states + 1, np.uint32), np.empty(size)
+    successor, reward = np.empty(size, np.uint32), np.zeros(num_states)
+    _mix(model, pairs, weights, first, probability, successor, reward)
+    first.flags.writeable = probability.flags.writeable = False  # one type, so one compilation
+    return Model(first, probability, successor, reward, num_states, 1, 0.0)
+
+
+def action_values(model: Model, gamma: float, v: np.ndarray) -> np.ndarray:
+    """Q[S, A], one step ahead of v."""
+    q = matrix(model) @ v
+    q *= gamma
+    q += model.reward
+    q = q.reshape(model.num_states, model.num_actions)
+    if model.noise:
+        accident = model.noise * q.mean(axis=1, keepdims=True)
+        q *= 1 - model.noise
+        q += accident
+    return q
+
+
+def magnitude(v: np.ndarray) -> float:
+    return max(float(v.max()), -float(v.min()), 1e-300)
+
+
+def all_states(model: Model) -> np.ndarray:
+    return np.arange(model.num_states, dtype=np.uint32)
+
+
+@kernel
+def backup(
+    model: Model, gamma: float, states: np.ndarray, v: np.ndarray, out: np.ndarray, best: np.ndarray
+) -> tuple[float, float]:
+    """out = max_a Q(v) and best = argmax on the states. Returns the least and most of out - v."""
+    least, most = np.inf, -np.inf
+    for state in states:
+        top, total, chosen = -np.inf, 0.0, 0
+        for action in range(model.num_actions):
+            pair = np.uint64(state * model.num_actions + action)
+            ahead = 0.0
+            for k in outcomes(model, pair):
+                ahead += model.probability[k] * v[model.successor[k]]
+            q = model.reward[pair] + gamma * ahead
+            chosen = action if q > top else chosen
+            top, total = max(top, q), total + q
+        top = with_noise(model, top, total)
+        least, most = min(least, top - v[state]), max(most, top - v[state])
+        out[state], best[state] = top, chosen
+    return least, most
+
+
+@inlined
+def outcomes(model: Model, pair: np.uint64) -> range:
+    return range(np.uint64(model.first[pair]), np.uint64(model.first[pair + np.uint64(1)]))
+
+
+@inlined
+def with_noise(model: Model, top: float, total: float) -> float:
+    if model.noise > 0:
+        return (1 - model.noise) * top + model.noise * total / model.num_actions
+    return top
+
+
+@kernel
+def _summarise(
+    model: Model, next_state: np.ndarray, reward: np.ndarray, terminated: np.ndarray
+) -> None:
+    for pair in range(len(model.reward)):
+        expected, size = 0.0, 0.0
+        for k in outcomes(model, np.uint64(pair)):
+            expected += model.probability[k] * reward[k]
+            size += model.probability[k] * abs(reward[k])
+            model.successor[k] = model.num_states if terminated[k] else next_state[k]
+        # A fair bet must come out as exactly 0, or at γ = 1 it would pay or cost for ever.
+        model.reward[pair] = expected if abs(expected) > 1e-14 * size else 0.0
+
+
+@kernel
+def _mix(
+    model: Model, pairs: np.ndarray, weights: np.ndarray, first: np.ndarray,
+    probability: np.ndarray, successor: np.ndarray, reward: np.ndarray,
+) -> None:  # fmt: skip
+    size, i = 0, 0
+    for state in range(model.num_states):
+        while i < len(pairs) and pairs[i] < (state + 1) * model.num_actions:
+            reward[state] += weights[i] * model.reward[pairs[i]]
+            for k in outcomes(model, np.uint64(pairs[i])):
+                probability[size] = weights[i] * model.probability[k]
+                successor[size] = model.successor[k]
+                size += 1
+            i += 1
+        first[state + 1] = size

@@ -1,0 +1,62 @@
+"""Policy iteration, at any γ. Its callers supply the first policy and the proof."""
+
+import itertools
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import linalg
+
+from qcade.agents.planning.graph import closed_classes, state_graph
+from qcade.agents.planning.model import STOP, TIE, Model, action_values, follow, magnitude
+
+
+def chain_values(chain: Model, gamma: float, guess: np.ndarray) -> np.ndarray:
+    """Solve v = r + γPv, to rounding."""
+    moves = state_graph(chain).copy()
+    moves.sum_duplicates()
+    system = sparse.eye_array(chain.num_states + 1, format="csr") - gamma * moves
+    reward = np.append(chain.reward, 0)
+    if chain.num_states > 500:
+        # Factorising a table that mixes fast fills it in, and that is where Krylov steps excel.
+        with np.errstate(all="ignore"):
+            v, _ = linalg.bicgstab(system, reward, guess, rtol=1e-15, maxiter=150)
+            if np.abs(system @ v - reward).max() <= TIE / 10 * magnitude(v):
+                return v
+    return linalg.spsolve(system.tocsc(), reward)
+
+
+def policy_iteration(
+    model: Model, gamma: float, policy: np.ndarray, may_stop: np.ndarray | None = None
+) -> np.ndarray:
+    """The optimal values. At γ = 1, the first policy must end or stop from every state."""
+    v = np.zeros(model.num_states + 1)
+    for count in itertools.count():
+        v = chain_values(follow(model, policy), gamma, v)
+        q = action_values(model, gamma, v)
+        best, value = q.argmax(axis=1), q.max(axis=1)
+        if may_stop is not None:
+            stop = may_stop & (value < 0)
+            best[stop], value[stop] = STOP, 0
+        # Only a clear gain changes an action. The bar rises, so that rounding cannot make it cycle.
+        better = (value > v[:-1] + TIE * magnitude(v) * 2 ** (count // 500)) & (best != policy)
+        if not better.any():
+            break
+        policy = np.where(better, best, policy)
+        if gamma == 1:
+            refuse_paying_loop(model, policy, v)
+    return v
+
+
+def refuse_paying_loop(model: Model, policy: np.ndarray, v: np.ndarray) -> None:
+    """A class that is never left, where a step never lowers v and can raise it, pays for ever."""
+    chain = follow(model, policy)
+    gain = action_values(chain, 1.0, v)[:, 0] - v[:-1]
+    labels, suspect = closed_classes(chain)
+    margin = TIE * np.maximum(np.abs(v[:-1]), np.abs(chain.reward))
+    suspect[labels[(gain < -margin) | (policy == STOP)]] = False
+    paying = suspect[labels] & (gain > margin)
+    if paying.any():
+        raise ValueError(
+            f"at gamma=1 the values are infinite: a loop through state {paying.argmax()} pays "
+            "for ever. Use a gamma below 1"
+        )

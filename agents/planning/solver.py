@@ -1,0 +1,69 @@
+"""`solve`: the answer key of a finite world."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from qcade.agents.planning.discounted import solve_discounted
+from qcade.agents.planning.model import model_of
+from qcade.agents.planning.undiscounted import solve_undiscounted
+from qcade.agents.tables import inspect_env
+from qcade.envs import checks
+from qcade.envs.mdp import MDP
+
+METHODS = ("value_iteration", "policy_iteration")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """Optimal values `q` [S, A] and `v` [S], each within `error`, and a greedy `policy` [S]."""
+
+    q: np.ndarray
+    v: np.ndarray
+    policy: np.ndarray
+    gamma: float
+    error: float
+
+    def predict(
+        self, observation: Any, state: Any = None, episode_start: Any = None,
+        deterministic: bool = True,
+    ) -> tuple[Any, None]:  # fmt: skip
+        """The optimal action for a state index or a batch of them, in SB3's convention."""
+        return self.policy[checks.indices("observations", observation, len(self.policy))], None
+
+    def __repr__(self) -> str:
+        states, actions = self.q.shape
+        return (
+            f"Solution({states:,} states, {actions:,} actions, gamma={self.gamma:g}, "
+            f"error={self.error:.1g})"
+        )
+
+
+def solve(
+    world: gym.Env | MDP,
+    gamma: float = 0.99,
+    method: str = "value_iteration",
+    tolerance: float = 1e-6,
+) -> Solution:
+    """Solve Q(s, a) = E[r + γ max Q(s', ·)] for an env or an MDP, with no time limit.
+
+    For γ < 1, every value is within the returned `error` of the optimum. `error` is at most
+    `tolerance`, unless float64 cannot resolve that much, which takes a γ very near 1.
+
+    For γ = 1, the iteration runs until only rounding is left, and the policy picks among tied
+    actions so as to end. `error` is then the largest Bellman residual times the most steps that the
+    policy expects to take. It bounds the distance to what the policy earns, and no policy gains
+    more than the residual on any step. States that cannot escape endless costs are worth -inf. If
+    a start is one of them, or a loop pays for ever, a ValueError says so.
+    """
+    gamma = checks.probability("gamma", gamma)
+    checks.choice("method", method, METHODS)
+    tolerance = checks.number("tolerance", tolerance, 0)
+    mdp = world if isinstance(world, MDP) else inspect_env(world).require_table()
+    if gamma < 1:
+        q, policy, error = solve_discounted(model_of(mdp), gamma, method, tolerance)
+    else:
+        q, policy, error = solve_undiscounted(model_of(mdp), mdp.start, method)
+    return Solution(q, q[np.arange(len(q)), policy], policy, gamma, float(error))

@@ -1,0 +1,91 @@
+"""A tabular agent as plain data, with every counter and stream that exact resuming needs."""
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from qcade.agents.storage.folders import Arrays
+from qcade.agents.tables import EnvFacts
+from qcade.agents.tabular import AGENTS, Decay, TabularAgent
+from qcade.agents.tabular.exploration import EXPLORATIONS
+from qcade.agents.tabular.learning import NONE
+from qcade.envs import checks
+
+
+def describe(agent: TabularAgent) -> tuple[dict[str, Any], Arrays]:
+    agent.validate()
+    progress = dict(zip(agent.progress.dtype.names or (), agent.progress[0].item(), strict=True))
+    del progress["episodes"]
+    if progress["best_reward"] == -math.inf:
+        progress["best_reward"] = None
+    for name in ("stream", "world_stream"):  # as text: many JSON tools round 64-bit numbers
+        progress[name] = f"{progress[name]:016x}"
+    description = {
+        "name": agent.name,
+        "gamma": agent.gamma,
+        "learning_rate": _plain(agent.learning_rate),
+        "exploration": {"name": agent.exploration.name, "amount": _plain(agent.exploration.amount)},
+        "seed": agent.seed,
+        "max_episode_steps": agent.max_episode_steps,
+        "progress": progress,
+    }
+    arrays = {
+        "q": agent.q,
+        "visits": agent.visits,
+        "episode_returns": agent.episode_returns,
+        "episode_ends": agent.episode_ends,
+        "curve_steps": agent.curve.steps,
+        "curve_returns": agent.curve.returns,
+    }
+    return description, arrays
+
+
+def rebuild(description: dict[str, Any], arrays: Arrays, facts: EnvFacts) -> TabularAgent:
+    exploration = description["exploration"]
+    rule: Any = EXPLORATIONS[checks.choice("exploration", exploration["name"], EXPLORATIONS)]
+    limit = checks.integer("max_episode_steps", description["max_episode_steps"], 1)
+    agent = AGENTS[checks.choice("agent", description["name"], AGENTS)](
+        facts,
+        gamma=description["gamma"],
+        learning_rate=_schedule(description["learning_rate"]),
+        exploration=rule(_schedule(exploration["amount"])),
+        seed=checks.integer("seed", description["seed"]),
+        max_episode_steps=min(limit, facts.limit or limit),
+    )
+    agent.q, agent.visits = arrays["q"], arrays["visits"]
+    agent.validate()
+    returns, ends = _series(arrays, "episode_returns", "episode_ends")
+    agent.history = returns.astype(np.float64), ends.astype(np.int64)
+    steps, worths = _series(arrays, "curve_steps", "curve_returns")
+    agent.curve_points = list(zip(steps.tolist(), worths.tolist(), strict=True))
+
+    saved, now = description["progress"], agent.progress[0]
+    now["episodes"] = len(ends)
+    for name, low, high in (
+        ("steps", 0, 2**61),
+        ("elapsed", 0, 2**61),
+        ("state", NONE, agent.q.shape[0] - 1),
+        ("action", NONE, agent.q.shape[1] - 1),
+    ):
+        now[name] = checks.integer(name, saved[name], low, high)
+    now["episode_return"] = checks.number("episode_return", saved["episode_return"])
+    if saved["best_reward"] is not None:
+        now["best_reward"] = checks.number("best_reward", saved["best_reward"])
+    now["stream"], now["world_stream"] = int(saved["stream"], 16), int(saved["world_stream"], 16)
+    return agent
+
+
+def _plain(value: float | Decay) -> Any:
+    return asdict(value) if isinstance(value, Decay) else value
+
+
+def _schedule(value: Any) -> Any:
+    return Decay(**value) if isinstance(value, dict) else value
+
+
+def _series(arrays: Arrays, one: str, other: str) -> tuple[np.ndarray, np.ndarray]:
+    if arrays[one].ndim != 1 or arrays[one].shape != arrays[other].shape:
+        raise ValueError(f"{one} and {other} must be lists of one length")
+    return arrays[one], arrays[other]

@@ -1,0 +1,82 @@
+"""A run's world, as plain data that rebuilds it and a fingerprint that recognises it."""
+
+import json
+import re
+from typing import Any
+
+import gymnasium as gym
+
+from qcade.agents.storage.folders import Arrays
+from qcade.agents.tables import EnvFacts, inspect_env
+from qcade.envs import checks
+from qcade.envs.mdp import MDP
+
+_TABLE = "world."
+
+
+def describe(facts: EnvFacts) -> tuple[dict[str, Any], Arrays]:
+    spec, mdp = facts.base.spec, facts.mdp
+    own = getattr(facts.base, "arguments", None)  # a qcade world's, with its map as text
+    arguments = None
+    if spec is not None and not facts.altered:
+        arguments = _plain(own if own is not None and spec.namespace == "qcade" else spec.kwargs)
+    world = {
+        "id": spec.id if spec else None,
+        "arguments": arguments,
+        "max_episode_steps": facts.limit,
+        "observation_space": str(facts.env.observation_space),
+        "action_space": str(facts.env.action_space),
+        "fingerprint": mdp.fingerprint if mdp else None,
+    }
+    # Other people's ids change and their maps may be random, so for those the table is kept too.
+    if mdp is None or (arguments is not None and own is not None and spec.namespace == "qcade"):
+        return world, {}
+    world["noise"] = mdp.noise
+    return world, {_TABLE + name: getattr(mdp, name) for name in MDP.ARRAYS}
+
+
+def rebuild(world: dict[str, Any], arrays: Arrays) -> EnvFacts | None:
+    """The described world, if it can be described. Only ids that are already registered are built."""
+    limit = world["max_episode_steps"]
+    limit = -1 if limit is None else checks.integer("max_episode_steps", limit, 1)
+    facts = None
+    if world["arguments"] is not None and world["id"] in gym.registry:
+        # The spec, not the id: gym.make imports whatever stands before a colon.
+        arguments = {**world["arguments"]}
+        arguments.pop("render_mode", None)
+        facts = inspect_env(gym.make(gym.registry[world["id"]], limit, **arguments))
+    if _TABLE + "first" in arrays and (facts is None or difference(world, facts)):
+        parts = {name: arrays[_TABLE + name] for name in MDP.ARRAYS}
+        mdp = MDP(**parts, noise=world["noise"])
+        facts = inspect_env(gym.make("qcade/MDP-v0", limit, mdp=mdp))
+    return facts
+
+
+def difference(world: dict[str, Any], facts: EnvFacts) -> str | None:
+    """How an env differs from the described world, as far as one can tell."""
+    if world["fingerprint"] and facts.mdp:
+        if world["fingerprint"] != facts.mdp.fingerprint:
+            return "its map, rewards or dynamics differ"
+        return None
+    spec = facts.base.spec
+    if world["id"] and spec and spec.name != gym.envs.registration.parse_env_id(world["id"])[1]:
+        return f"this one is {spec.id}"
+    # By their numbers alone, since Gymnasium's way of printing a space may change.
+    for name in ("observation_space", "action_space"):
+        space = str(getattr(facts.env, name))
+        if _digits(space) != _digits(world[name]):
+            return f"its {name.replace('_', ' ')} is {space}, not {world[name]}"
+    return None
+
+
+def _digits(text: str) -> list[str]:
+    return re.findall(r"(?<![a-z\d])\d+", text)
+
+
+def _plain(arguments: dict[str, Any]) -> dict[str, Any] | None:
+    """The arguments as JSON holds them, or None if it cannot."""
+    kept = {name: value for name, value in arguments.items() if name != "render_mode"}
+    try:
+        return json.loads(json.dumps(kept, allow_nan=False))
+    except (TypeError, ValueError):
+        return None

@@ -1,0 +1,246 @@
+"""Tabular agents as users hold them. The algorithms themselves are in `learning`."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, NamedTuple, Self
+
+import gymnasium as gym
+import numpy as np
+
+from qcade.agents.evaluation.exact import exact_return
+from qcade.agents.tables import EnvFacts, inspect_env
+from qcade.agents.tabular import learning, schedules
+from qcade.agents.tabular.exploration import EpsilonGreedy, Exploration, explore
+from qcade.agents.tabular.indexing import Indexer
+from qcade.agents.tabular.learning import NONE, PROGRESS, Learner
+from qcade.agents.tabular.population import Population, warn_of_no_reward
+from qcade.agents.tabular.schedules import Decay
+from qcade.agents.tabular.stepping import learn_on_env
+from qcade.envs import checks, streams
+
+MAX_PAIRS = 250_000_000
+DEFAULT_LEARNING_RATE = Decay(1.0, 30, 0.6)
+_VALUES_PER_SLICE = 2_000_000  # about 10 ms on a table; Ctrl-C is heard between slices
+_STEPS_PER_ENV_SLICE = 2_000
+
+
+class Curve(NamedTuple):
+    """The greedy policy's exact return after each of those numbers of steps."""
+
+    steps: np.ndarray
+    returns: np.ndarray
+
+
+class TabularAgent:
+    """Learns `q` [S, A] from zeros, by one-step temporal differences.
+
+    `learning_rate` is a number, or a `Decay` over the visits to each pair. `max_episode_steps`
+    cuts training episodes; by default that is the env's limit, or 200 where it has none.
+    """
+
+    name: ClassVar[str]
+    rule: ClassVar[int]
+
+    def __init__(
+        self,
+        env: gym.Env | EnvFacts,
+        gamma: float = 0.99,
+        learning_rate: float | Decay = DEFAULT_LEARNING_RATE,
+        exploration: Exploration | None = None,
+        seed: int | None = None,
+        max_episode_steps: int | None = None,
+    ) -> None:
+        self.gamma = gamma
+        self.learning_rate = learning_rate
+        self.exploration = EpsilonGreedy() if exploration is None else exploration
+        self.seed = streams.checked_seed(seed)
+        self.facts = env if isinstance(env, EnvFacts) else inspect_env(env)
+        self.env = self.facts.env
+        self.max_episode_steps = self.facts.episode_limit(max_episode_steps)
+
+        self._indexer, actions = Indexer(self.env.observation_space), self.env.action_space
+        if not isinstance(actions, gym.spaces.Discrete):
+            raise ValueError(f"a tabular agent needs Discrete actions, not {actions}")
+        self._shape, self._first_action = (self._indexer.size, int(actions.n)), int(actions.start)
+        if math.prod(self._shape) > MAX_PAIRS:
+            raise ValueError(f"a table of {self._shape} values passes the limit of {MAX_PAIRS:,}")
+        self.q, self.visits = np.zeros(self._shape), np.zeros(self._shape, np.int64)
+
+        self.progress = np.zeros(1, PROGRESS)
+        now = self.progress[0]
+        now["state"], now["action"], now["best_reward"] = NONE, NONE, -math.inf
+        now["stream"] = streams.seeded(self.seed)[0]
+        now["world_stream"] = streams.seeded(self._world_seed())[0]
+        self._predictions = streams.seeded(self.seed + 2**63)
+        self.history = (np.empty(0), np.empty(0, np.int64))  # returns and ends, with room to spare
+        self.curve_points: list[tuple[int, float]] = []
+        self.validate()
+
+    @classmethod
+    def many(cls, env: gym.Env, seeds: int | Iterable[int], **settings: Any) -> Population:
+        """One agent for each seed (or for 0 to seeds - 1), which learn together across cores."""
+        facts = inspect_env(env)
+        if not isinstance(seeds, Iterable):
+            seeds = range(checks.integer("seeds", seeds, 1))
+        return Population(cls(facts, seed=seed, **settings) for seed in seeds)
+
+    @property
+    def steps(self) -> int:
+        """The steps learned from so far."""
+        return int(self.progress[0]["steps"])
+
+    @property
+    def episode_returns(self) -> np.ndarray:
+        """The undiscounted return of each finished training episode, exploration included."""
+        return self.history[0][: self.progress[0]["episodes"]]
+
+    @property
+    def episode_ends(self) -> np.ndarray:
+        """The step at which each of those episodes ended."""
+        return self.history[1][: self.progress[0]["episodes"]]
+
+    @property
+    def curve(self) -> Curve:
+        points = np.array(self.curve_points).reshape(-1, 2)
+        return Curve(points[:, 0].astype(np.int64), points[:, 1])
+
+    @property
+    def policy(self) -> np.ndarray:
+        """The greedy action in each state."""
+        return self.q.argmax(axis=1) + self._first_action
+
+    def learn(
+        self,
+        steps: int,
+        evaluate_every: int | None = None,
+        callback: Callable[[Self], object] | None = None,
+    ) -> Self:
+        """Learn from that many more steps. Ctrl-C keeps what was learned.
+
+        `evaluate_every` adds a point to `curve` at each multiple of it. `callback(agent)` is
+        called every few milliseconds, and stops the learning by returning False.
+        """
+        self._learn(steps, evaluate_every, callback)
+        self.facts.warn_if_too_short(self.max_episode_steps)
+        if steps and self.found_no_reward:
+            warn_of_no_reward("the agent")
+        return self
+
+    def predict(
+        self, observation: Any, state: Any = None, episode_start: Any = None,
+        deterministic: bool = True,
+    ) -> tuple[Any, None]:  # fmt: skip
+        """The action for one observation or a batch, in SB3's convention.
+
+        With `deterministic=False` it explores as it now would in training, from a random stream
+        of its own, so that asking never changes what the agent goes on to learn.
+        """
+        states = self._indexer.many(observation)
+        if deterministic:
+            return self.q[states].argmax(axis=-1) + self._first_action, None
+        self.validate()
+        agent, actions = self._learner(), np.empty(states.shape, np.int64)
+        amount = schedules.value_at(agent.exploration_amount, self.steps)
+        for place, index in np.ndenumerate(states):
+            self._predictions[0], actions[place] = explore(
+                agent.exploration, amount, agent.q[index], agent.visits[index], self._predictions[0]
+            )
+        return actions + self._first_action, None
+
+    @property
+    def compiled(self) -> bool:
+        """Whether learning runs on the world's table, without calling the env."""
+        return not self.facts.watched and self.facts.mdp is not None
+
+    @property
+    def found_no_reward(self) -> bool:
+        """Whether the world pays, or for all we know may pay, and the agent has never seen it."""
+        if self.progress[0]["best_reward"] > 0:
+            return False
+        return not self.q.any() if self.facts.mdp is None else self.facts.mdp.pays
+
+    def _learn(
+        self, steps: int, evaluate_every: int | None, callback: Callable[[Self], object] | None
+    ) -> None:
+        until = self.steps + checks.integer("steps", steps, 0, 2**61)
+        every = 2**62
+        self.validate()
+        if evaluate_every is not None:
+            every = checks.integer("evaluate_every", evaluate_every, 1)
+            self.facts.require_table()
+        env_seed: int | None = None if self.compiled else self._world_seed()
+        width = max(1, _VALUES_PER_SLICE // max(4, self._shape[1]))
+        while self.steps < until:
+            stop = min(until, (self.steps // every + 1) * every)
+            self._make_room()
+            if self.compiled:
+                table = self.facts.require_table().table
+                learning.learn_on_table(self._learner(), table, min(stop, self.steps + width))
+            else:
+                stop = min(stop, self.steps + _STEPS_PER_ENV_SLICE)
+                learn_on_env(self._learner(), self.env, self._indexer, stop, env_seed)
+                env_seed = None
+            if self.steps % every == 0:
+                worth = exact_return(self.facts.require_table(), self.max_episode_steps, self.policy)
+                self.curve_points.append((self.steps, worth))
+            if callback is not None and callback(self) is False:
+                break
+
+    def _make_room(self) -> None:
+        used = len(self.episode_ends)
+        if used == len(self.history[1]):
+            returns, ends = np.empty(4 * used + 16_384), np.empty(4 * used + 16_384, np.int64)
+            returns[:used], ends[:used] = self.history
+            self.history = returns, ends
+
+    def validate(self) -> None:
+        """Check the attributes that users may have set, before compiled code reads them."""
+        if not isinstance(self.exploration, Exploration):
+            raise ValueError(
+                "exploration must be an EpsilonGreedy, a Softmax or a ConfidenceBonus, "
+                f"not {self.exploration!r}"
+            )
+        self.gamma = checks.probability("gamma", self.gamma)
+        self.learning_rate = schedules.checked("learning_rate", self.learning_rate, 1)
+        for name, dtype in (("q", np.float64), ("visits", np.int64)):
+            table = np.require(getattr(self, name), dtype, ["C", "W"])
+            if table.shape != self._shape:
+                raise ValueError(f"{name} must have the shape {self._shape}, not {table.shape}")
+            setattr(self, name, table)
+        if not np.isfinite(self.q).all() or self.visits.min() < 0:
+            raise ValueError("q must be finite, and visits at least 0")
+
+    def _learner(self) -> Learner:
+        return Learner(
+            self.rule,
+            self.gamma,
+            schedules.compiled(self.learning_rate),
+            self.exploration.code,
+            schedules.compiled(self.exploration.amount),
+            self.max_episode_steps,
+            self.q,
+            self.visits,
+            self.progress,
+            *self.history,
+        )
+
+    def _world_seed(self) -> int:
+        return int(np.random.SeedSequence([self.seed, self.steps]).generate_state(1)[0])
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(gamma={self.gamma:g}, seed={self.seed}, steps={self.steps:,})"
+
+
+class QLearning(TabularAgent):
+    """Off-policy: Q(s, a) moves towards r + γ max Q(s', ·). See `TabularAgent` for the settings."""
+
+    name, rule = "q-learning", learning.Q_LEARNING
+
+
+class Sarsa(TabularAgent):
+    """On-policy: Q(s, a) moves towards r + γ Q(s', a'). See `TabularAgent` for the settings."""
+
+    name, rule = "sarsa", learning.SARSA
+
+
+AGENTS: dict[str, type[TabularAgent]] = {agent.name: agent for agent in (QLearning, Sarsa)}

@@ -1,0 +1,130 @@
+"""How an agent picks its actions while it learns. By default each explores less as time goes on."""
+
+import math
+from dataclasses import dataclass, fields
+from typing import ClassVar
+
+import numpy as np
+
+from qcade.agents.tabular import schedules
+from qcade.agents.tabular.schedules import Decay
+from qcade.envs.jit import inlined
+from qcade.envs.streams import Stream, below, uniform
+
+EPSILON_GREEDY, SOFTMAX, CONFIDENCE_BONUS = range(3)
+
+
+@dataclass(frozen=True)
+class Exploration:
+    """A rule with one setting, its amount: a number or a `Decay` over the steps so far."""
+
+    name: ClassVar[str]
+    code: ClassVar[int]
+    most: ClassVar[float] = math.inf
+
+    def __post_init__(self) -> None:
+        setting = fields(self)[0].name
+        object.__setattr__(self, setting, schedules.checked(setting, self.amount, self.most))
+
+    @property
+    def amount(self) -> float | Decay:
+        return getattr(self, fields(self)[0].name)
+
+
+@dataclass(frozen=True)
+class EpsilonGreedy(Exploration):
+    """A uniformly random action with chance ε, and otherwise a best one."""
+
+    epsilon: float | Decay = Decay(1.0, 10_000)
+    name, code, most = "epsilon-greedy", EPSILON_GREEDY, 1
+
+
+@dataclass(frozen=True)
+class Softmax(Exploration):
+    """Each action with a chance proportional to exp(Q / temperature)."""
+
+    temperature: float | Decay = Decay(10.0, 2_000)
+    name, code = "softmax", SOFTMAX
+
+
+@dataclass(frozen=True)
+class ConfidenceBonus(Exploration):
+    """The best of Q + weight × √(ln(visits to the state) / visits to the pair); untried first."""
+
+    weight: float | Decay = Decay(30.0, 30_000)
+    name, code = "confidence-bonus", CONFIDENCE_BONUS
+
+
+EXPLORATIONS = {rule.name: rule for rule in (EpsilonGreedy, Softmax, ConfidenceBonus)}
+
+
+@inlined
+def explore(
+    code: int, amount: float, q: np.ndarray, visits: np.ndarray, stream: Stream
+) -> tuple[Stream, int]:
+    """Choose an action from one state's values and visits."""
+    if code == EPSILON_GREEDY:
+        stream, draw = uniform(stream)
+        if draw < amount:
+            return below(stream, len(q))
+    elif amount > 0:
+        if code == SOFTMAX:
+            return _softmax(q, amount, stream)
+        return _most_promising(q, visits, amount, stream)
+    return _greedy(q, stream)
+
+
+@inlined
+def largest(q: np.ndarray) -> float:
+    top = q[0]
+    for action in range(1, len(q)):
+        top = max(top, q[action])
+    return top
+
+
+@inlined
+def _greedy(q: np.ndarray, stream: Stream) -> tuple[Stream, int]:
+    """Ties are broken at random, or an agent that starts from zeros would only try action 0."""
+    chosen, top, ties = 0, q[0], 1
+    for action in range(1, len(q)):
+        if q[action] >= top:
+            stream, chosen, top, ties = _challenge(action, q[action], chosen, top, ties, stream)
+    return stream, chosen
+
+
+@inlined
+def _challenge(
+    action: int, value: float, chosen: int, top: float, ties: int, stream: Stream
+) -> tuple[Stream, int, float, int]:
+    """The new leader, given a value of at least `top`. The k-th equal wins with chance 1/k."""
+    if value > top:
+        return stream, action, value, 1
+    stream, draw = below(stream, ties + 1)
+    return stream, action if draw == 0 else chosen, top, ties + 1
+
+
+@inlined
+def _softmax(q: np.ndarray, temperature: float, stream: Stream) -> tuple[Stream, int]:
+    top, total, chosen = largest(q), 0.0, 0
+    for action in range(len(q)):  # each takes the lead by its share of the weight so far
+        weight = math.exp((q[action] - top) / temperature)
+        total += weight
+        stream, draw = uniform(stream)
+        chosen = action if draw * total < weight else chosen
+    return stream, chosen
+
+
+@inlined
+def _most_promising(
+    q: np.ndarray, visits: np.ndarray, weight: float, stream: Stream
+) -> tuple[Stream, int]:
+    total = 0
+    for action in range(len(q)):
+        total += visits[action]
+    log_total = math.log(max(total, 1))
+    chosen, top, ties = 0, -math.inf, 0
+    for action in range(len(q)):
+        bonus = weight * math.sqrt(log_total / visits[action]) if visits[action] else math.inf
+        if q[action] + bonus >= top:
+            stream, chosen, top, ties = _challenge(action, q[action] + bonus, chosen, top, ties, stream)
+    return stream, chosen

@@ -1,0 +1,54 @@
+"""Many seeds at once, across cores."""
+
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from qcade.envs import checks
+from qcade.envs.jit import cores
+
+if TYPE_CHECKING:
+    from qcade.agents.tabular.agent import TabularAgent
+
+
+class Population(list["TabularAgent"]):
+    """A list of agents that learn together. Each learns what it would have learned alone."""
+
+    @property
+    def q(self) -> np.ndarray:
+        """[agents, S, A]"""
+        return np.stack([agent.q for agent in self])
+
+    def learn(self, steps: int, evaluate_every: int | None = None) -> Self:
+        stopping = threading.Event()
+
+        def run(agent: "TabularAgent") -> None:
+            if not stopping.is_set():
+                agent._learn(steps, evaluate_every, lambda _: not stopping.is_set())
+
+        if all(agent.compiled for agent in self):
+            with ThreadPoolExecutor(cores()) as pool:
+                try:
+                    list(pool.map(run, self))
+                finally:
+                    stopping.set()
+        else:  # they take turns on the one env
+            for agent in self:
+                run(agent)
+        for agent in self[:1]:
+            agent.facts.warn_if_too_short(agent.max_episode_steps)
+        if steps and (lost := sum(agent.found_no_reward for agent in self)):
+            warn_of_no_reward(f"{lost} of the {len(self)} agents")
+        return self
+
+
+def warn_of_no_reward(who: str) -> None:
+    warnings.warn(
+        f"{who} never found a positive reward, so there was nothing to aim for. Learn for more "
+        "steps, explore more (try ConfidenceBonus), raise max_episode_steps, or use a smaller world",
+        checks.QcadeWarning,
+        stacklevel=3,
+    )

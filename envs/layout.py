@@ -1,0 +1,133 @@
+"""Maps and levels written as text, read the way people save and type them."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+Source = str | os.PathLike[str] | Iterable[str] | Iterable[Iterable[str]]
+
+MAX_CHARACTERS = 100_000_000
+
+_PADDING = "\ufeff\u200b\"'"  # byte-order marks, and the quotes that spreadsheets add
+_CELL = re.compile(rf"[^\s,;{_PADDING}]")
+_NOT_CELLS = re.compile(rf"[\s,;{_PADDING}]+")
+_SPACE = rf"(?:[^\S\t]|[{_PADDING}])"
+_EMPTY_CELL = re.compile(rf"[,;](?=[\s{_PADDING}]*+[,;])|\t(?={_SPACE}*+\t)")
+_LEAD = re.compile(rf"[\s,;{_PADDING}]*+")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A rectangle of symbols that remembers where each one stood in its text."""
+
+    cells: np.ndarray  # [rows, columns] of upper-case bytes
+    lines: list[tuple[int, str]]  # each row's line number and text
+    origin: str
+
+    @property
+    def rows(self) -> list[str]:
+        return [row.tobytes().decode() for row in self.cells]
+
+    def find(self, symbols: str) -> np.ndarray:
+        """A mask of the cells that hold one of the symbols."""
+        wanted = np.zeros(256, bool)
+        wanted[list(symbols.encode())] = True
+        return wanted[self.cells]
+
+    def error(self, row: int, column: int, problem: str) -> ValueError:
+        number, line = self.lines[row]
+        return _error(self.origin, number, _position(line, column), problem)
+
+
+def read_layout(source: Source, legend: dict[str, str]) -> Layout:
+    """Read text, rows or a file. `legend` maps each allowed symbol to its meaning."""
+    origin, text = _text(source)
+    lines = [(n, line) for n, line in enumerate(text.splitlines(), 1) if _CELL.search(line)]
+    if not lines:
+        raise ValueError(f"{origin} is empty")
+
+    unknown = re.compile(f"[^{re.escape(''.join(legend) + ''.join(legend).lower())}]")
+    margin = min(_leading_cells(line) for _, line in lines)  # a spreadsheet's empty first columns
+    rows: list[str] = []
+    for number, line in lines:
+        row = _NOT_CELLS.sub("", line)
+        if stranger := unknown.search(row):
+            meanings = ", ".join(f"{symbol} {meaning}" for symbol, meaning in legend.items())
+            problem = f"unknown symbol {stranger[0]!r}. The symbols are: {meanings}"
+            if isinstance(source, str) and len(lines) == 1 and re.search(r"\.\w+$|/", source):
+                problem += ". To read a file, pass a pathlib.Path"
+            raise _error(origin, number, _position(line, stranger.start()), problem)
+        if (gap := _empty_cell(line, margin)) is not None:
+            raise _error(origin, number, gap, "empty cell. Every cell needs a symbol")
+        if rows and len(row) != len(rows[0]):
+            problem = (
+                f"ragged row: it has {len(row)} cells, but line {lines[0][0]} has {len(rows[0])}"
+            )
+            raise _error(origin, number, _position(line, min(len(row), len(rows[0]))), problem)
+        rows.append(row)
+    cells = np.frombuffer("".join(rows).upper().encode(), np.uint8).reshape(len(rows), -1)
+    return Layout(cells, lines, origin)
+
+
+def _text(source: Source) -> tuple[str, str]:
+    origin = "the layout"
+    if isinstance(source, os.PathLike):
+        origin = os.fspath(source)
+        try:
+            with Path(source).open(encoding="utf-8-sig") as file:
+                text = file.read(MAX_CHARACTERS + 1)
+        except UnicodeDecodeError:
+            raise ValueError(f"{origin} is not UTF-8 text. Save it again as UTF-8") from None
+    elif isinstance(source, str):
+        text = source
+    else:
+        try:
+            text = "\n".join(_row_text(row) for row in source)
+        except TypeError:
+            raise ValueError("layout must be text, a list of rows of text, or a Path") from None
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"{origin} is longer than the limit of {MAX_CHARACTERS:,} characters")
+    return origin, text
+
+
+def _row_text(row: Iterable[str]) -> str:
+    if isinstance(row, str):
+        return row.rstrip("\r\n")
+    # FrozenLake keeps its map as an array of bytes.
+    return ",".join(cell.decode() if isinstance(cell, bytes) else cell for cell in row)
+
+
+def _lead(line: str) -> str:
+    """What stands before the first symbol."""
+    return next(_LEAD.finditer(line))[0]
+
+
+def _leading_cells(line: str) -> int:
+    lead = _lead(line)
+    return lead.count(",") + lead.count(";")
+
+
+def _empty_cell(line: str, margin: int) -> int | None:
+    """The position of the first empty cell before the line's last symbol."""
+    if _leading_cells(line) > margin:
+        return margin
+    gap = _EMPTY_CELL.search(line, len(_lead(line)), len(line) - len(_lead(line[::-1])))
+    return gap.end() if gap else None
+
+
+def _position(line: str, column: int) -> int:
+    """Where a cell stands in its line, or where it would if the row went on."""
+    end = 0
+    for index, cell in enumerate(_CELL.finditer(line)):
+        if index == column:
+            return cell.start()
+        end = cell.end()
+    return end
+
+
+def _error(origin: str, line: int, position: int, problem: str) -> ValueError:
+    return ValueError(f"{origin}, line {line}, column {position + 1}: {problem}")

@@ -1,0 +1,233 @@
+"""The one table type, which worlds build, envs sample and solvers read."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qcade.envs import checks, mdp_formats
+from qcade.envs.sampling import PythonSampler, Table, accumulate
+
+MAX_STATES = 20_000_000
+MAX_OUTCOMES = 250_000_000
+SUM_TOLERANCE = 1e-6  # wide enough for float32; sums within it are rescaled to 1
+
+Outcome = tuple[float, int, float, bool]
+
+
+class MDP:
+    """A finite Markov decision process, validated once and then read-only.
+
+    The pair `state * num_actions + action` owns the outcomes `first[pair]` to `first[pair + 1]`,
+    each with a `probability`, a `next_state`, a `reward` and whether it `terminated` the episode.
+    `start` is the distribution of the first state. With chance `noise`, a uniformly random action
+    replaces the chosen one.
+
+    Most users want `from_arrays` or `from_table`. The constructor takes over the arrays that it
+    is given, so that a large table is never copied: they become read-only.
+    """
+
+    ARRAYS = ("first", "probability", "next_state", "reward", "terminated", "start")
+
+    def __init__(
+        self,
+        first: ArrayLike,
+        probability: ArrayLike,
+        next_state: ArrayLike,
+        reward: ArrayLike,
+        terminated: ArrayLike,
+        start: ArrayLike,
+        noise: float = 0.0,
+    ) -> None:
+        self.start = _frozen(_distribution(start))
+        self.num_states = len(self.start)
+        self.noise = checks.probability("noise", noise)
+        self.reward = _frozen(reward, np.float64)
+        self.terminated = _frozen(terminated, np.bool_)
+        first, next_state = np.asarray(first), np.asarray(next_state)
+        probability = np.asarray(probability, np.float64)
+
+        shapes = {array.shape for array in (probability, next_state, self.reward, self.terminated)}
+        if shapes != {(probability.size,)}:
+            raise ValueError("probability, next_state, reward and terminated need one equal length")
+        check_size(self.num_states, probability.size)
+        self.num_actions = (first.size - 1) // self.num_states
+        self.first = _frozen(self._checked_first(first, probability.size), np.uint32)
+        self.next_state = _frozen(self._checked_states(next_state), np.uint32)
+        self.probability = _frozen(self._normalised(probability))
+        self._refuse(~np.isfinite(self.reward), self.reward, "rewards must be finite")
+
+    @classmethod
+    def from_arrays(
+        cls, P: Any, R: Any, start: ArrayLike | None = None, terminal: ArrayLike | None = None
+    ) -> Self:
+        """From transition probabilities P[A, S, S], dense or a list of sparse matrices.
+
+        R is [S, A], or [A, S, S] in either of P's forms. `start` is a state or a distribution,
+        by default uniform over the states that are not terminal. `terminal` is a list of states
+        or a boolean mask: entering one ends the episode, and its own rows are ignored.
+        """
+        return cls(*mdp_formats.from_arrays(P, R, start, terminal))
+
+    @classmethod
+    def from_table(cls, P: Any, start: ArrayLike | None = None) -> Self:
+        """From Gymnasium's form: P[s][a] lists (probability, next state, reward, terminated)."""
+        return cls(*mdp_formats.from_table(P, start))
+
+    def outcomes(self, state: int, action: int) -> list[Outcome]:
+        """What an action can lead to, in Gymnasium's form, with the action noise spelled out."""
+        pair = checks.integer("state", state, 0, self.num_states - 1) * self.num_actions
+        weights = np.full(self.num_actions, self.noise / self.num_actions)
+        weights[checks.action(action, self.num_actions)] += 1 - self.noise
+        return [
+            (
+                float(weights[taken] * self.probability[k]),
+                int(self.next_state[k]),
+                float(self.reward[k]),
+                bool(self.terminated[k]),
+            )
+            for taken in np.flatnonzero(weights)
+            for k in range(self.first[pair + taken], self.first[pair + taken + 1])
+        ]
+
+    @property
+    def P(self) -> Mapping[int, dict[int, list[Outcome]]]:
+        """`P[state][action]`, as Gymnasium's toy_text has it. Rows are built when they are read."""
+        return _Rows(self)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the dynamics, rewards and start."""
+        digest = hashlib.sha256(f"{self.num_actions} {self.noise!r}".encode())
+        for name in self.ARRAYS:
+            digest.update(getattr(self, name))
+        return digest.hexdigest()
+
+    @cached_property
+    def table(self) -> Table:
+        """The form that compiled code samples. Solvers do without it and its memory."""
+        cumulative = self.probability
+        if not self.deterministic:
+            cumulative = np.empty_like(self.probability)
+            accumulate(self.first, self.probability, cumulative)
+        start_states = np.flatnonzero(self.start)
+        return Table(
+            self.first,
+            _frozen(cumulative),
+            self.next_state,
+            self.reward,
+            self.terminated,
+            _frozen(start_states, np.uint32),
+            _frozen(np.cumsum(self.start[start_states])),
+            self.num_actions,
+            self.noise,
+        )
+
+    @cached_property
+    def sampler(self) -> PythonSampler:
+        return PythonSampler(self.table)
+
+    @property
+    def deterministic(self) -> bool:
+        """Whether each action has one outcome, action noise aside."""
+        return len(self.probability) == len(self.first) - 1
+
+    @cached_property
+    def pays(self) -> bool:
+        """Whether any reward is positive."""
+        return bool(self.reward.max() > 0)
+
+    def __repr__(self) -> str:
+        return f"MDP({self.num_states:,} states, {self.num_actions:,} actions)"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (*(getattr(self, name) for name in self.ARRAYS), self.noise)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self  # read-only, and Gymnasium copies an env's arguments freely
+
+    def _checked_first(self, first: np.ndarray, num_outcomes: int) -> np.ndarray:
+        fits = self.num_actions and first.shape == (self.num_states * self.num_actions + 1,)
+        if not fits or first.dtype.kind not in "iu" or first[0] != 0 or first[-1] != num_outcomes:
+            raise ValueError(
+                "first must hold states × actions + 1 integers, from 0 to the number of outcomes"
+            )
+        empty = first[1:] <= first[:-1]
+        if empty.any():
+            raise ValueError(f"{self._name(empty.argmax())}: probabilities sum to 0, not to 1")
+        return first
+
+    def _checked_states(self, states: np.ndarray) -> np.ndarray:
+        if states.dtype.kind not in "iu":
+            raise ValueError(f"next states must be integers, not {states.dtype}")
+        outside = (states < 0) | (states >= self.num_states)
+        self._refuse(outside, states, f"next states must be from 0 to {self.num_states - 1}")
+        return states
+
+    def _normalised(self, probability: np.ndarray) -> np.ndarray:
+        self._refuse(~(probability > 0), probability, "probabilities must be above 0")
+        single = probability.size == len(self.first) - 1
+        sums = probability if single else np.add.reduceat(probability, self.first[:-1])
+        worst = sums.argmax() if sums.max() - 1 > 1 - sums.min() else sums.argmin()
+        error = abs(sums[worst] - 1)
+        if error > SUM_TOLERANCE:
+            raise ValueError(
+                f"{self._name(worst)}: probabilities sum to {sums[worst]:.8g}, not to 1"
+            )
+        # Mere rounding is left alone, so that a table keeps its fingerprint when it is rebuilt.
+        return probability / np.repeat(sums, np.diff(self.first)) if error > 1e-12 else probability
+
+    def _refuse(self, bad: np.ndarray, values: np.ndarray, rule: str) -> None:
+        if bad.any():
+            outcome = bad.argmax()
+            pair = np.searchsorted(self.first, outcome, side="right") - 1
+            raise ValueError(f"{self._name(pair)}: {rule}, not {values[outcome]}")
+
+    def _name(self, pair: Any) -> str:
+        return f"state {pair // self.num_actions}, action {pair % self.num_actions}"
+
+
+def check_size(num_states: int, num_outcomes: int, cause: str = "this table") -> None:
+    """Refuse a table past the limits. Builders call it before they allocate."""
+    for count, limit, what in (
+        (num_states, MAX_STATES, "states"),
+        (num_outcomes, MAX_OUTCOMES, "outcomes"),
+    ):
+        if count > limit:
+            amount = f"{count:,}" if count < 10**18 else "more than 10^18"
+            raise ValueError(f"{cause} has {amount} {what}; the limit is {limit:,}")
+
+
+class _Rows(Mapping[int, dict[int, list[Outcome]]]):
+    def __init__(self, mdp: MDP) -> None:
+        self._mdp = mdp
+
+    def __getitem__(self, state: int) -> dict[int, list[Outcome]]:
+        if not 0 <= state < len(self):
+            raise KeyError(state)
+        return {a: self._mdp.outcomes(int(state), a) for a in range(self._mdp.num_actions)}
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(len(self)))
+
+    def __len__(self) -> int:
+        return self._mdp.num_states
+
+
+def _distribution(start: ArrayLike) -> np.ndarray:
+    start = np.asarray(start, np.float64)
+    if start.ndim != 1 or not (start >= 0).all():
+        raise ValueError("start must hold one probability, at least 0, for each state")
+    total = start.sum()
+    if abs(total - 1) > SUM_TOLERANCE:
+        raise ValueError(f"start probabilities sum to {total:.8g}, not to 1")
+    return start / total if abs(total - 1) > 1e-12 else start
+
+
+def _frozen(values: ArrayLike, dtype: type | None = None) -> np.ndarray:
+    array: np.ndarray = np.ascontiguousarray(values, dtype)
+    array.flags.writeable = False
+    return array

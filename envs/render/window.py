@@ -1,0 +1,77 @@
+"""A window of its own for each env, so that closing one leaves the others alone."""
+
+import os
+import time
+
+import numpy as np
+import pygame
+
+
+class Window:
+    """Shows pictures at a steady rate. Once its user has closed it, it stays closed."""
+
+    def __init__(self, title: str) -> None:
+        self.title = title
+        self.closed = False
+        self.presses: list[int] = []  # keys that went down and have not been taken yet
+        self._window: pygame.Window | None = None
+        self._due = 0.0
+
+    def show(self, picture: np.ndarray, fps: float) -> None:
+        if self.closed:
+            return
+        image = pygame.image.frombuffer(picture.tobytes(), picture.shape[1::-1], "RGB")
+        window = self._open(image.size)
+        screen = window.get_surface()
+        if screen.size != image.size:
+            screen.fill((0, 0, 0))
+            image = pygame.transform.scale(image, image.get_rect().fit(screen.get_rect()).size)
+        screen.blit(image, image.get_rect(center=screen.get_rect().center))
+        window.flip()
+
+        self._due = max(self._due + 1 / fps, time.perf_counter())
+        self._listen()
+        while not self.closed and (wait := self._due - time.perf_counter()) > 0:
+            time.sleep(min(wait, 0.01))
+            self._listen()  # a window that does not take its events freezes
+
+    def close(self) -> None:
+        if self._window is not None and pygame.display.get_init():
+            self._window.destroy()
+        self._window, self.closed = None, True
+        _open_windows.discard(self)
+
+    def _open(self, size: tuple[int, int]) -> pygame.Window:
+        if not pygame.display.get_init():
+            self._window = None  # someone's pygame.quit() has destroyed it
+        if self._window is None:
+            require_display()
+            self._window = pygame.Window(self.title, size, resizable=True)
+            _open_windows.add(self)
+        return self._window
+
+    def _listen(self) -> None:
+        for event in pygame.event.get():  # there is one queue for all windows
+            for owner in list(_open_windows):
+                if event.type == pygame.QUIT:
+                    owner.close()
+                elif getattr(event, "window", None) is owner._window:
+                    if event.type == pygame.WINDOWCLOSE:
+                        owner.close()
+                    elif event.type == pygame.KEYDOWN:
+                        owner.presses = [*owner.presses[-15:], event.key]
+
+
+_open_windows: set[Window] = set()
+
+
+def require_display() -> None:
+    """SDL falls back to drawing nowhere, which would leave a user waiting for a window."""
+    os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or SIGTERM would only close the window
+    try:
+        pygame.display.init()
+        hidden = pygame.display.get_driver() in ("offscreen", "dummy")
+    except pygame.error as error:
+        raise OSError(f"cannot open a window: {error}") from None
+    if hidden and "SDL_VIDEODRIVER" not in os.environ:
+        raise OSError("cannot open a window: there is no display. Render to rgb_array or a GIF")

@@ -1,0 +1,81 @@
+"""Random streams whose whole state is one 64-bit counter (SplitMix64).
+
+A counter is cheap to keep for each env and each seed, is saved as a number, and gives the same
+draws on every machine and NumPy version.
+"""
+
+import secrets
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from qcade.envs import checks
+from qcade.envs.jit import inlined, kernel
+
+Stream = Any  # np.uint64, which compiled code hands back to Python as an int
+
+_STRIDE = 0x9E3779B97F4A7C15
+_BLOCK = 256
+
+
+@inlined
+def scramble(bits: Stream) -> Stream:
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@inlined
+def uniform(stream: Stream) -> tuple[Stream, float]:
+    """The advanced stream, and a draw from [0, 1)."""
+    stream += np.uint64(_STRIDE)
+    return stream, float(np.int64(scramble(stream) >> np.uint64(11))) * 2.0**-53
+
+
+@inlined
+def below(stream: Stream, count: int) -> tuple[Stream, int]:
+    """The advanced stream, and a draw from 0 to count - 1."""
+    stream, draw = uniform(stream)
+    return stream, int(draw * count)
+
+
+def checked_seed(seed: int | None) -> int:
+    """The seed, or a fresh one for None."""
+    return secrets.randbits(63) if seed is None else checks.integer("seed", seed)
+
+
+def seeded(seed: int | None, count: int = 1) -> np.ndarray:
+    """The streams of seed, seed + 1 and so on."""
+    streams = np.empty(count, np.uint64)
+    _seed_all(np.uint64(checked_seed(seed) % 2**64), streams)
+    return streams
+
+
+@kernel
+def _seed_all(seed: Stream, streams: np.ndarray) -> None:
+    for i in range(len(streams)):
+        streams[i] = scramble(seed + np.uint64(i))
+
+
+@kernel
+def _fill(streams: np.ndarray, block: np.ndarray) -> None:
+    for i in range(len(block)):
+        streams[0], block[i] = uniform(streams[0])
+
+
+class Uniforms:
+    """One stream for Python code, drawn in blocks to spread the cost of a call."""
+
+    def __init__(self, seed: int | None) -> None:
+        self._streams = seeded(seed)
+        self._block: Iterator[float] = iter([])
+
+    def draw(self) -> float:
+        value = next(self._block, None)
+        if value is None:
+            block = np.empty(_BLOCK)
+            _fill(self._streams, block)
+            self._block = iter(block.tolist())
+            return next(self._block)
+        return value

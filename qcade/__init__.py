@@ -1,0 +1,67 @@
+"""Reinforcement-learning worlds with an answer key.
+
+Importing qcade only registers its Gymnasium ids. The public names load on first use.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from qcade.registration import register as _register
+
+if TYPE_CHECKING:
+    from qcade.agents.evaluation import Report, evaluate
+    from qcade.agents.planning import Solution, solve
+    from qcade.agents.storage import load, save
+    from qcade.agents.tabular import (
+        ConfidenceBonus,
+        Decay,
+        EpsilonGreedy,
+        QLearning,
+        Sarsa,
+        Softmax,
+    )
+    from qcade.envs.checks import QcadeWarning
+    from qcade.envs.mdp import MDP
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "envs.mdp": ["MDP"],
+    "envs.checks": ["QcadeWarning"],
+    "agents.planning": ["solve", "Solution"],
+    "agents.evaluation": ["evaluate", "Report"],
+    "agents.storage": ["save", "load"],
+    "agents.tabular": ["QLearning", "Sarsa", "EpsilonGreedy", "Softmax", "ConfidenceBonus", "Decay"],
+}
+
+__all__ = [
+    "MDP",
+    "ConfidenceBonus",
+    "Decay",
+    "EpsilonGreedy",
+    "QLearning",
+    "QcadeWarning",
+    "Report",
+    "Sarsa",
+    "Softmax",
+    "Solution",
+    "evaluate",
+    "load",
+    "save",
+    "solve",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            globals()[name] = getattr(importlib.import_module(f"qcade.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'qcade' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+_register()
