@@ -102,7 +102,9 @@ class EnvFacts:
 
 def inspect_env(env: Any) -> EnvFacts:
     if not isinstance(env, gym.Env):
-        raise TypeError(f"expected one Gymnasium env, as gym.make returns, not {type(env).__name__}")
+        raise TypeError(
+            f"expected one Gymnasium env, as gym.make returns, not {type(env).__name__}"
+        )
     outer, limits, causes, watched = env, [], [], False
     while True:
         if patched := {"step", "reset"} & vars(env).keys():

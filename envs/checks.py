@@ -51,9 +51,12 @@ def keywords(owner: str, function: Callable[..., Any], given: Iterable[str], *al
 
 
 def suggest(word: str, options: list[str]) -> str:
+    return f"{closest(word, options)}Choose from: {', '.join(options)}"
+
+
+def closest(word: str, options: list[str]) -> str:
     close = difflib.get_close_matches(word, options, n=1)
-    hint = f"Did you mean {close[0]!r}? " if close else ""
-    return f"{hint}Choose from: {', '.join(options)}"
+    return f"Did you mean {close[0]!r}? " if close else ""
 
 
 def action(value: Any, num_actions: int) -> int:

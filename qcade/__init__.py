@@ -31,7 +31,14 @@ _MODULES = {
     "agents.planning": ["solve", "Solution"],
     "agents.evaluation": ["evaluate", "Report"],
     "agents.storage": ["save", "load"],
-    "agents.tabular": ["QLearning", "Sarsa", "EpsilonGreedy", "Softmax", "ConfidenceBonus", "Decay"],
+    "agents.tabular": [
+        "QLearning",
+        "Sarsa",
+        "EpsilonGreedy",
+        "Softmax",
+        "ConfidenceBonus",
+        "Decay",
+    ],
 }
 
 __all__ = [

@@ -85,7 +85,11 @@ class PredictPlayer:
     def table(self, facts: EnvFacts) -> np.ndarray | None:
         """The action in every state, or None if the agent's choice depends on more than that."""
         mdp, space = facts.require_table(), facts.env.observation_space
-        size = mdp.num_states if isinstance(space, gym.spaces.Discrete) else math.prod(space.shape or ())
+        size = (
+            mdp.num_states
+            if isinstance(space, gym.spaces.Discrete)
+            else math.prod(space.shape or ())
+        )
         width = max(64, _NUMBERS_PER_BATCH // size)  # a network may make one-hots of indices
         states = np.arange(mdp.num_states)
 

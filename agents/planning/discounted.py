@@ -6,10 +6,19 @@ plus γ/(1 - γ) times each (Puterman, Markov Decision Processes, section 6.6).
 
 import numpy as np
 
-from qcade.agents.planning.model import ROUNDING, TIE, magnitude
+from qcade.agents.planning.model import (
+    ROUNDING,
+    Model,
+    action_values,
+    all_states,
+    backup,
+    follow,
+    magnitude,
+)
+from qcade.agents.planning.policy_iteration import (
+    policy_iteration,
+)
 from qcade.agents.planning.value_iteration import sweeps
-from qcade.agents.planning.policy_iteration import policy_iteration, refuse_paying_loop, chain_values
-from qcade.agents.planning.model import Model, action_values, all_states, backup, follow
 
 
 class _Estimate:

@@ -6,11 +6,14 @@ is 0. A state with no such policy is worth -inf.
 
 import numpy as np
 
-from qcade.agents.planning.model import ROUNDING, TIE, magnitude
-from qcade.agents.planning.value_iteration import sweeps
-from qcade.agents.planning.policy_iteration import policy_iteration, refuse_paying_loop, chain_values
 from qcade.agents.planning.graph import UNREACHED, Predecessors
-from qcade.agents.planning.model import STOP, Model, action_values, follow
+from qcade.agents.planning.model import ROUNDING, STOP, TIE, Model, action_values, follow, magnitude
+from qcade.agents.planning.policy_iteration import (
+    chain_values,
+    policy_iteration,
+    refuse_paying_loop,
+)
+from qcade.agents.planning.value_iteration import sweeps
 
 
 def solve_undiscounted(

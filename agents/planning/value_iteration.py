@@ -61,10 +61,14 @@ class _Wave:
     def __bool__(self) -> bool:
         return len(self.layer_ends) > _WAVE_DEPTH  # a shallower wave is only a plain sweep
 
-    def roll(self, model: Model, gamma: float, v: np.ndarray, floor: np.ndarray, goal: float) -> None:
+    def roll(
+        self, model: Model, gamma: float, v: np.ndarray, floor: np.ndarray, goal: float
+    ) -> None:
         inner, layer = 0, 0
         while inner < self.layer_ends[-1]:
-            inner, layer = _roll(model, gamma, v, floor, goal, self.order, self.layer_ends, inner, layer)
+            inner, layer = _roll(
+                model, gamma, v, floor, goal, self.order, self.layer_ends, inner, layer
+            )
 
 
 @inlined

@@ -100,7 +100,9 @@ def reading(folder: Path) -> Iterator[None]:
     except KeyError as error:
         raise ValueError(f"the run in {folder} is damaged: {error} is missing") from None
     except json.JSONDecodeError as error:
-        raise ValueError(f"the run in {folder} is damaged: {MANIFEST} is not JSON: {error}") from None
+        raise ValueError(
+            f"the run in {folder} is damaged: {MANIFEST} is not JSON: {error}"
+        ) from None
     except (
         ValueError, TypeError, AttributeError, OverflowError, RecursionError,
         safetensors.SafetensorError,

@@ -19,7 +19,7 @@ from qcade.agents.tabular.stepping import learn_on_env
 from qcade.envs import checks, streams
 
 MAX_PAIRS = 250_000_000
-DEFAULT_LEARNING_RATE = Decay(1.0, 30, 0.6)
+DEFAULT_LEARNING_RATE = Decay(1.0, 10, 0.6)
 _VALUES_PER_SLICE = 2_000_000  # about 10 ms on a table; Ctrl-C is heard between slices
 _STEPS_PER_ENV_SLICE = 2_000
 
@@ -181,7 +181,9 @@ class TabularAgent:
                 learn_on_env(self._learner(), self.env, self._indexer, stop, env_seed)
                 env_seed = None
             if self.steps % every == 0:
-                worth = exact_return(self.facts.require_table(), self.max_episode_steps, self.policy)
+                worth = exact_return(
+                    self.facts.require_table(), self.max_episode_steps, self.policy
+                )
                 self.curve_points.append((self.steps, worth))
             if callback is not None and callback(self) is False:
                 break
@@ -228,7 +230,9 @@ class TabularAgent:
         return int(np.random.SeedSequence([self.seed, self.steps]).generate_state(1)[0])
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}(gamma={self.gamma:g}, seed={self.seed}, steps={self.steps:,})"
+        return (
+            f"{type(self).__name__}(gamma={self.gamma:g}, seed={self.seed}, steps={self.steps:,})"
+        )
 
 
 class QLearning(TabularAgent):

@@ -35,7 +35,7 @@ class Exploration:
 class EpsilonGreedy(Exploration):
     """A uniformly random action with chance ε, and otherwise a best one."""
 
-    epsilon: float | Decay = Decay(1.0, 10_000)
+    epsilon: float | Decay = Decay(0.2, 100_000)
     name, code, most = "epsilon-greedy", EPSILON_GREEDY, 1
 
 
@@ -126,5 +126,7 @@ def _most_promising(
     for action in range(len(q)):
         bonus = weight * math.sqrt(log_total / visits[action]) if visits[action] else math.inf
         if q[action] + bonus >= top:
-            stream, chosen, top, ties = _challenge(action, q[action] + bonus, chosen, top, ties, stream)
+            stream, chosen, top, ties = _challenge(
+                action, q[action] + bonus, chosen, top, ties, stream
+            )
     return stream, chosen

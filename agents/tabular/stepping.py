@@ -9,7 +9,9 @@ from qcade.agents.tabular.learning import NONE, Learner, act, learn_one_step
 from qcade.envs.jit import specialised
 
 
-def learn_on_env(agent: Learner, env: gym.Env, indexer: Indexer, until: int, seed: int | None) -> None:
+def learn_on_env(
+    agent: Learner, env: gym.Env, indexer: Indexer, until: int, seed: int | None
+) -> None:
     """As `learn_on_table`. With a seed, a new episode starts, since the env may have moved."""
     now = agent.progress[0]
     if seed is not None:

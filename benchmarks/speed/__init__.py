@@ -1,0 +1,1 @@
+"""Times qcade beside its peers: `python -m qcade.benchmarks.speed`."""

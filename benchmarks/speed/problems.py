@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import sparse
 
+GAMMA, TOLERANCE = 0.99, 1e-6
+EPSILON, LEARNING_RATE = 0.1, 0.5
 MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
 Arrays = tuple[list[sparse.csr_array], np.ndarray]  # P as [A][S, S], and R [S, A]
 

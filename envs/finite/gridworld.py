@@ -21,7 +21,15 @@ DEFAULT_LAYOUT = """
     . # . H . H .
     . . . . . # C
 """
-LEGEND = {".": "floor", "F": "floor", "#": "wall", "H": "hole", "C": "coin", "G": "goal", "S": "start"}
+LEGEND = {
+    ".": "floor",
+    "F": "floor",
+    "#": "wall",
+    "H": "hole",
+    "C": "coin",
+    "G": "goal",
+    "S": "start",
+}
 MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))  # up, right, down, left
 
 
@@ -54,7 +62,9 @@ class CoinGrid(World):
         self.num_cells = grid.cells.size
         self.coins = np.flatnonzero(grid.find("C"))
         num_states = self.num_cells << len(self.coins)
-        cause = f"a map with {self.num_cells:,} cells and {len(self.coins)} coins, each doubling it,"
+        cause = (
+            f"a map with {self.num_cells:,} cells and {len(self.coins)} coins, each doubling it,"
+        )
         check_size(num_states, num_states * (12 if slip else 4), cause)
 
         target, fell = self._moves(grid)
@@ -123,7 +133,9 @@ class CoinGrid(World):
 
     def features(self, states: np.ndarray) -> np.ndarray:
         taken, cell = np.divmod(states, self.num_cells)
-        place = np.stack(np.divmod(cell, self.shape[1]), 1) / np.maximum(np.array(self.shape) - 1, 1)
+        place = np.stack(np.divmod(cell, self.shape[1]), 1) / np.maximum(
+            np.array(self.shape) - 1, 1
+        )
         return np.hstack([place, bits(taken, len(self.coins))], dtype=np.float32)
 
     def symbols(self, taken: int) -> list[list[str]]:
@@ -171,7 +183,9 @@ def _start_cells(grid: Layout, distance: np.ndarray) -> np.ndarray:
     marked = np.flatnonzero(grid.find("S"))
     if stuck := marked[np.isinf(distance[marked])].tolist():
         raise grid.error(*divmod(stuck[0], columns), "no goal can be reached from this start")
-    starts = marked if len(marked) else np.flatnonzero(grid.find(".F").ravel() & (distance < np.inf))
+    starts = (
+        marked if len(marked) else np.flatnonzero(grid.find(".F").ravel() & (distance < np.inf))
+    )
     if not len(starts):
         goal = int(grid.find("G").argmax())
         raise grid.error(*divmod(goal, columns), "this goal cannot be reached from any floor cell")

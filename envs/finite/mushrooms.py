@@ -60,7 +60,10 @@ class Mushrooms(Clearing):
         P = [
             [
                 [(chance, here, pick_reward, False), (1 - chance, here, 0, False)],
-                [(move_chance, 1 - here, -move_cost, False), (1 - move_chance, here, -move_cost, False)],
+                [
+                    (move_chance, 1 - here, -move_cost, False),
+                    (1 - move_chance, here, -move_cost, False),
+                ],
             ]
             for here, chance in enumerate(self.chances)
         ]

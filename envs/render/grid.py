@@ -45,7 +45,9 @@ class GridScene(Scene):
         rows, columns = self.world.shape
         surface = sky(width, height, clouds=not small)
         if self.world.edges == "wall":
-            fence = pygame.Rect(left, top, columns * unit, rows * unit).inflate(unit // 2, unit // 2)
+            fence = pygame.Rect(left, top, columns * unit, rows * unit).inflate(
+                unit // 2, unit // 2
+            )
             pygame.draw.rect(surface, sprites.PALETTE["S"], fence, border_radius=unit // 4)
         else:
             cliff = sprite(sprites.CLIFF, (unit, max(1, unit // 2)))
@@ -80,8 +82,19 @@ def sky(width: int, height: int, clouds: bool) -> pygame.Surface:
     surface = pygame.Surface((width, height))
     surface.blit(pygame.transform.scale(pygame.surfarray.make_surface(column[None]), surface.size))
     size = min(width, height) / 24
-    for across, down in ((0.12, 0.07), (0.7, 0.05), (0.96, 0.5), (0.03, 0.66), (0.45, 0.97)) * clouds:
-        for dx, dy, radius in ((-1.2, 0.2, 0.7), (-0.3, -0.2, 1), (0.7, 0.1, 0.8), (1.5, 0.3, 0.55)):
+    for across, down in (
+        (0.12, 0.07),
+        (0.7, 0.05),
+        (0.96, 0.5),
+        (0.03, 0.66),
+        (0.45, 0.97),
+    ) * clouds:
+        for dx, dy, radius in (
+            (-1.2, 0.2, 0.7),
+            (-0.3, -0.2, 1),
+            (0.7, 0.1, 0.8),
+            (1.5, 0.3, 0.55),
+        ):
             centre = (across * width + dx * size, down * height + dy * size)
             pygame.draw.aacircle(surface, (244, 250, 255), centre, radius * size)
     return surface

@@ -1,0 +1,59 @@
+"""The `qcade` command. Each subcommand is a documented dataclass with a `run` method."""
+
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+import gymnasium as gym
+import tyro
+
+import qcade
+from qcade.cli import output
+
+COMMANDS = {
+    "list": "listing.List",
+    "solve": "solving.Solve",
+    "train": "training.Train",
+    "evaluate": "evaluating.Evaluate",
+}
+INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if arguments == ["--version"]:
+        print(f"qcade {qcade.__version__}")
+        sys.exit(0)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = output.show_warning
+            status = _run(arguments)
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    except BrokenPipeError:  # as in `qcade list | head -1`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 1
+    except (*output.USER_ERRORS, gym.error.Error) as error:
+        output.show_error(error)
+        status = 1
+    sys.exit(status)
+
+
+def _run(arguments: list[str]) -> int:
+    commands = {}
+    # A command that is named is the only one imported, so that each starts fast.
+    for name in [arguments[0]] if arguments[0] in COMMANDS else COMMANDS:
+        module, attribute = COMMANDS[name].split(".")
+        commands[name] = getattr(importlib.import_module(f"qcade.cli.{module}"), attribute)
+    command = tyro.extras.subcommand_cli_from_dict(
+        commands,
+        prog="qcade",
+        description="Reinforcement-learning worlds with an answer key.",
+        args=arguments,
+        config=(tyro.conf.FlagCreatePairsOff,),
+    )
+    return command.run() or 0

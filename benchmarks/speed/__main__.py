@@ -1,0 +1,95 @@
+"""Runs each comparison, one side after the other, and prints the ratios as Markdown."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import tyro
+
+from qcade.benchmarks.speed.comparisons import COMPARISONS, REQUIREMENTS, Call, Comparison
+from qcade.envs.jit import cache_folder
+
+Measurement = tuple[float, float]  # the figure, and the process's peak memory in MB
+
+
+def main(
+    only: str = "", rounds: int = 3, python: str = sys.executable, peers: Path | None = None
+) -> None:
+    """Time qcade beside its peers. Let nothing else run meanwhile.
+
+    Args:
+        only: Run only the rows whose name contains this.
+        rounds: How often the two sides take turns. Each keeps its best.
+        python: The Python, 3.12 or 3.13, with which to make the peers' virtual environment.
+        peers: That environment's folder. By default it is in qcade's cache.
+    """
+    chosen = [row for row in COMPARISONS if only.lower() in row.name.lower()]
+    if not chosen:
+        sys.exit(f"no row's name contains {only!r}")
+    theirs = ""
+    if any(row.peer for row in chosen):
+        theirs = _install_peers(python, (peers or cache_folder() / "peers").absolute())
+    print("| Path | qcade | Peer | Its figure | Ratio | Target | Met |", "|---" * 7 + "|", sep="\n")
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(Path(__file__).parent, Path(folder, "speed"))  # for the peers to import
+        for row in chosen:
+            ours, peer = [], []
+            for _ in range(max(1, rounds)):
+                ours.append(_measure(sys.executable, f"{__package__}.ours", row.ours, folder))
+                if row.peer:
+                    peer.append(_measure(theirs, "speed.peers", row.theirs, folder))
+            best = min if row.unit == "s" else max
+            print(table_row(row, best(ours), best(peer, default=None)), flush=True)
+
+
+def table_row(row: Comparison, ours: Measurement, theirs: Measurement | None) -> str:
+    if theirs is None:
+        cells, met = ["", "", "", f"under {row.target:g} s"], ours[0] < row.target
+    else:
+        ratio = theirs[0] / ours[0] if row.unit == "s" else ours[0] / theirs[0]
+        cells = [row.peer, _figure(row, theirs), f"{ratio:,.1f}×", f"{row.target:g}×"]
+        met = ratio >= row.target
+    return f"| {' | '.join([row.name, _figure(row, ours), *cells, 'yes' if met else 'no'])} |"
+
+
+def _figure(row: Comparison, measurement: Measurement) -> str:
+    figure, memory = measurement
+    if row.unit == "s":
+        in_process = row.ours[0] not in ("added_import", "train_command")
+        return f"{figure:.3g} s" + f", {memory:,.0f} MB" * in_process
+    return f"{figure / 1e6:.3g}M/s" if figure >= 1e6 else f"{figure / 1e3:.3g}k/s"
+
+
+def _measure(python: str, module: str, call: Call, folder: str) -> Measurement:
+    # These two would hold OpenBLAS to a slower kernel than the machine's own.
+    env = {
+        k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+    }
+    command = [python, "-m", module, json.dumps(call)]
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{call} failed:\n{done.stderr}")
+    figure, memory = json.loads(done.stdout.splitlines()[-1])
+    return figure, memory
+
+
+def _install_peers(python: str, folder: Path) -> str:
+    theirs = folder / "bin" / "python"
+    try:
+        if not theirs.exists():
+            subprocess.run(
+                [python, "-c", "import sys; sys.exit(sys.version_info < (3, 12))"], check=True
+            )
+            subprocess.run([python, "-m", "venv", folder], check=True)
+        subprocess.run([theirs, "-m", "pip", "install", "--quiet", *REQUIREMENTS], check=True)
+    except (OSError, subprocess.CalledProcessError):
+        sys.exit(f"could not install the peers in {folder}. They need --python 3.12 or 3.13")
+    return str(theirs)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

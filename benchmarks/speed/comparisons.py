@@ -1,0 +1,66 @@
+"""What is compared with what, and the target for each."""
+
+from typing import NamedTuple
+
+Call = tuple[str | int, ...]  # a function of `ours` or `peers`, and its arguments
+
+
+class Comparison(NamedTuple):
+    """With a peer, the target is a least ratio. Without one, it is a most number of seconds."""
+
+    name: str
+    ours: Call
+    target: float
+    peer: str = ""
+    theirs: Call = ()
+    unit: str = "/s"
+
+
+REQUIREMENTS = [
+    "envpool==1.2.7",
+    "gym-simplegrid==1.1.*",
+    "gymnasium==1.3.*",
+    "gymnax==1.0.1",
+    "minigrid==3.4.*",
+    "quantecon==0.13.*",
+]
+
+COMPARISONS = [
+    Comparison("step: CoinGrid", ("step", "CoinGrid"), 2, "gym-simplegrid", ("simplegrid",)),
+    Comparison("step: Mushrooms", ("step", "Mushrooms"), 2, "gym-simplegrid", ("simplegrid",)),
+    Comparison(
+        "make_vec: 64 envs", ("vector", "CoinGrid", 64),
+        15, "envpool FrozenLake", ("envpool_vector", "FrozenLake-v1", 64),
+    ),
+    *(
+        Comparison(
+            f"make_vec: {count:,} envs", ("vector", "CoinGrid", count),
+            8, "gymnax FourRooms", ("gymnax_scan", count),
+        )
+        for count in (1024, 16384)
+    ),
+    *(
+        Comparison(f"tabular: {agent}, {seeds} seed{'s' * (seeds > 1)}", ("tabular", agent, seeds, steps), *rest)
+        for agent in ("QLearning", "Sarsa")
+        for seeds, steps, *rest in (
+            (1, 5_000_000, 500, "tutorial loop", ("tutorial_loop",)),
+            (1, 5_000_000, 1, "JAX scan", ("jax_scan", 1, 5_000_000)),
+            (256, 200_000, 3, "JAX scan, vmap", ("jax_scan", 256, 200_000)),
+        )
+    ),
+    *(
+        Comparison(
+            f"solve: {kind}, {states:,} states", ("solve", kind, states),
+            target, "QuantEcon", ("quantecon_solve", kind, states), "s",
+        )
+        for kind, states, target in (
+            ("grid", 10**5, 2), ("grid", 10**6, 6), ("maze", 10**5, 1),
+            ("random", 10**5, 1), ("random", 10**6, 1),
+        )
+    ),
+    Comparison("render: CoinGrid", ("render",), 2, "Minigrid", ("minigrid_render",)),
+    Comparison("start: a map of 1,000,000 states", ("build_map", 1000), 2, unit="s"),
+    Comparison("start: import qcade", ("added_import",), 0.03, unit="s"),
+    Comparison("start: qcade train CoinGrid", ("train_command", False), 2, unit="s"),
+    Comparison("start: the same, compiling", ("train_command", True), 10, unit="s"),
+]  # fmt: skip

@@ -1,0 +1,3 @@
+from qcade.cli import main
+
+main()

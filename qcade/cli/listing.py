@@ -1,0 +1,43 @@
+"""`qcade list`"""
+
+from dataclasses import dataclass
+
+from qcade.agents.tabular import AGENTS
+from qcade.cli import output
+from qcade.cli.worlds import SHORT_NAMES
+from qcade.registration import SUMMARIES
+
+TOY_TEXT = {
+    "FrozenLake-v1": "Cross slippery ice",
+    "FrozenLake8x8-v1": "The same, on a larger lake",
+    "CliffWalking-v1": "The short way runs along a cliff",
+    "Taxi-v4": "Fetch a passenger and drop them off",
+}
+
+
+@dataclass
+class List:
+    """Show the worlds that can be solved exactly, and the agents."""
+
+    json: bool = False
+    """Print JSON."""
+
+    def run(self) -> None:
+        worlds = [
+            *(
+                {"name": name, "id": id_, "summary": SUMMARIES[id_]}
+                for name, id_ in SHORT_NAMES.items()
+            ),
+            *({"name": id_, "id": id_, "summary": summary} for id_, summary in TOY_TEXT.items()),
+        ]
+        if self.json:
+            output.show_json({"worlds": worlds, "agents": list(AGENTS)})
+            return
+        output.say("Worlds", "bold")
+        for world in worlds:
+            output.say(f"  {world['name']:<18}{world['summary']}")
+        output.say(
+            "  A map file works too, and so does any other Gymnasium id, without the answer key."
+        )
+        output.say("Agents", "bold")
+        output.say(f"  {', '.join(AGENTS)}")

@@ -1,0 +1,82 @@
+"""From the WORLD on the command line to an env."""
+
+import ast
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+import gymnasium as gym
+import tyro
+
+from qcade.envs import checks
+from qcade.registration import SUMMARIES
+
+SHORT_NAMES = {gym.spec(env_id).name: env_id for env_id in SUMMARIES}
+
+World = Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="WORLD")]
+
+
+@dataclass(kw_only=True)
+class WorldOptions:
+    set: Annotated[
+        list[list[str]], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="NAME=VALUE ...")
+    ] = field(default_factory=list)
+    """Arguments of the world, as in `--set slip=0.1 edges=wall`."""
+    max_episode_steps: int | None = None
+    """The time limit. By default it is the world's own, or 200 where it has none."""
+
+    def make(self, world: str, **defaults: Any) -> gym.Env:
+        env_id, arguments = identify(world)
+        arguments.update(_setting(text) for group in self.set for text in group)
+        if (limit := arguments.pop("max_episode_steps", self.max_episode_steps)) is not None:
+            arguments["max_episode_steps"] = checks.integer("max_episode_steps", limit, 1)
+        try:
+            return gym.make(env_id, **{**defaults, **arguments})
+        except TypeError as error:  # gym.make appends all the arguments, a whole map among them
+            raise TypeError(str(error).partition(" was raised from the environment")[0]) from None
+        except (LookupError, AssertionError, ImportError) as error:
+            raise ValueError(f"cannot make {env_id}: {error!r}") from None
+
+
+def identify(world: str) -> tuple[str, dict[str, Any]]:
+    """The id, and the arguments that the name implies."""
+    for name, env_id in SHORT_NAMES.items():
+        if world.lower() == name.lower() or world.lower() == f"{name}-v0".lower():
+            return env_id, {}
+    path = Path(world).expanduser()
+    if world not in gym.registry and path.exists() and not path.is_dir():
+        return SHORT_NAMES["CoinGrid"], {"layout": path}
+    versions = [spec for spec in gym.registry.values() if world == spec.id.rpartition("-v")[0]]
+    if versions:
+        return max(versions, key=lambda spec: spec.version or 0).id, {}
+    if world in gym.registry or (":" in world and not path.suffix):
+        return world, {}
+    if path.suffix or path.is_dir():
+        raise FileNotFoundError(f"there is no map file at {world}")
+    hint = checks.closest(world, [*SHORT_NAMES, *gym.registry])
+    raise ValueError(f"unknown world {world!r}. {hint}`qcade list` shows the worlds")
+
+
+def short_name(world: str) -> str:
+    """A name fit for a folder."""
+    env_id, arguments = identify(world)
+    return (
+        Path(world).stem if arguments else env_id.split(":")[-1].split("/")[-1].removesuffix("-v0")
+    )
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ValueError(f"--set takes NAME=VALUE, not {text!r}")
+    name = name.strip().replace("-", "_")
+    if name == "layout":
+        return name, Path(value).expanduser()
+    # Read as text, `false` would be true.
+    words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+    if value.lower() in words:
+        return name, words[value.lower()]
+    try:
+        return name, ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        return name, value
