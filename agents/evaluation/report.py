@@ -76,7 +76,8 @@ class Report:
             )
             lines.append(f"regret   {_brief(self.regret)}")
         if self.score is not None:
-            lines.append(f"score    {self.score:.3f}")
+            shown = min(self.score, 0.999) if self.regret else self.score  # 1.000 means optimal
+            lines.append(f"score    {shown:.3f}")
         return "\n".join(lines + [f"note: {note}" for note in self.notes])
 
     def __repr__(self) -> str:

@@ -143,7 +143,7 @@ class TabularAgent:
         amount = schedules.value_at(agent.exploration_amount, self.steps)
         for place, index in np.ndenumerate(states):
             self._predictions[0], actions[place] = explore(
-                agent.exploration, amount, agent.q[index], agent.visits[index], self._predictions[0]
+                agent.exploration, amount, agent.q[index], agent.visits[index], agent.num_actions, self._predictions[0]
             )
         return actions + self._first_action, None
 
@@ -215,9 +215,10 @@ class TabularAgent:
     def _learner(self) -> Learner:
         return Learner(
             self.rule,
+            self.exploration.code,
+            self._shape[1],
             self.gamma,
             schedules.compiled(self.learning_rate),
-            self.exploration.code,
             schedules.compiled(self.exploration.amount),
             self.max_episode_steps,
             self.q,

@@ -60,33 +60,33 @@ EXPLORATIONS = {rule.name: rule for rule in (EpsilonGreedy, Softmax, ConfidenceB
 
 @inlined
 def explore(
-    code: int, amount: float, q: np.ndarray, visits: np.ndarray, stream: Stream
+    code: int, amount: float, q: np.ndarray, visits: np.ndarray, count: int, stream: Stream
 ) -> tuple[Stream, int]:
-    """Choose an action from one state's values and visits."""
+    """Choose one of `count` actions from one state's values and visits."""
     if code == EPSILON_GREEDY:
         stream, draw = uniform(stream)
         if draw < amount:
-            return below(stream, len(q))
+            return below(stream, count)
     elif amount > 0:
         if code == SOFTMAX:
             return _softmax(q, amount, stream)
         return _most_promising(q, visits, amount, stream)
-    return _greedy(q, stream)
+    return _greedy(q, count, stream)
 
 
 @inlined
-def largest(q: np.ndarray) -> float:
+def largest(q: np.ndarray, count: int) -> float:
     top = q[0]
-    for action in range(1, len(q)):
+    for action in range(1, count):
         top = max(top, q[action])
     return top
 
 
 @inlined
-def _greedy(q: np.ndarray, stream: Stream) -> tuple[Stream, int]:
+def _greedy(q: np.ndarray, count: int, stream: Stream) -> tuple[Stream, int]:
     """Ties are broken at random, or an agent that starts from zeros would only try action 0."""
     chosen, top, ties = 0, q[0], 1
-    for action in range(1, len(q)):
+    for action in range(1, count):
         if q[action] >= top:
             stream, chosen, top, ties = _challenge(action, q[action], chosen, top, ties, stream)
     return stream, chosen
@@ -105,7 +105,7 @@ def _challenge(
 
 @inlined
 def _softmax(q: np.ndarray, temperature: float, stream: Stream) -> tuple[Stream, int]:
-    top, total, chosen = largest(q), 0.0, 0
+    top, total, chosen = largest(q, len(q)), 0.0, 0
     for action in range(len(q)):  # each takes the lead by its share of the weight so far
         weight = math.exp((q[action] - top) / temperature)
         total += weight

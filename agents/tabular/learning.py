@@ -4,13 +4,14 @@
 table is known; on any other env, Python calls the same two around the env's own `step`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from qcade.agents.tabular.exploration import explore, largest
+from qcade.agents.tabular.exploration import EPSILON_GREEDY, explore, largest
 from qcade.agents.tabular.schedules import Schedule, value_at
 from qcade.envs.jit import inlined, kernel
+from qcade.envs.registers import copy_back, local_copy
 from qcade.envs.sampling import Table, sample_start, sample_step
 
 Q_LEARNING, SARSA = range(2)
@@ -31,11 +32,15 @@ PROGRESS = np.dtype(
 )  # fmt: skip
 
 
+Progress = Any  # one such record
+
+
 class Learner(NamedTuple):
     rule: int
+    exploration: int
+    num_actions: int
     gamma: float
     learning_rate: Schedule
-    exploration: int
     exploration_amount: Schedule
     limit: int
     q: np.ndarray
@@ -46,9 +51,9 @@ class Learner(NamedTuple):
 
 
 @inlined
-def observe(agent: Learner, reward: float, next_state: int, terminated: bool, cut: bool) -> None:
+def observe(agent: Learner, now: Progress, reward: float, next_state: int, terminated: bool, cut: bool) -> None:
     """Learn from the outcome of the action that `act` chose."""
-    now, q = agent.progress[0], agent.q
+    q = agent.q
     state, action = np.uint64(now.state), np.uint64(now.action)
     now.state, now.action = next_state, NONE
 
@@ -56,31 +61,29 @@ def observe(agent: Learner, reward: float, next_state: int, terminated: bool, cu
     if terminated:
         ahead = 0.0
     elif agent.rule == SARSA:
-        ahead = q[np.uint64(next_state), np.uint64(act(agent))]
+        ahead = q[np.uint64(next_state), np.uint64(act(agent, now))]
     else:
-        ahead = largest(q[np.uint64(next_state)])
+        ahead = largest(q[np.uint64(next_state)], agent.num_actions)
     learning_rate = value_at(agent.learning_rate, agent.visits[state, action])
     q[state, action] += learning_rate * (reward + agent.gamma * ahead - q[state, action])
 
     agent.visits[state, action] += 1
-    _count(agent, reward, terminated or cut)
+    _count(agent, now, reward, terminated or cut)
 
 
 @inlined
-def act(agent: Learner) -> int:
+def act(agent: Learner, now: Progress) -> int:
     """The action for the present state. SARSA has already chosen it."""
-    now = agent.progress[0]
     if now.action == NONE:
         state, amount = np.uint64(now.state), value_at(agent.exploration_amount, now.steps)
         now.stream, now.action = explore(
-            agent.exploration, amount, agent.q[state], agent.visits[state], now.stream
+            agent.exploration, amount, agent.q[state], agent.visits[state], agent.num_actions, now.stream
         )
     return now.action
 
 
 @inlined
-def _count(agent: Learner, reward: float, ended: bool) -> None:
-    now = agent.progress[0]
+def _count(agent: Learner, now: Progress, reward: float, ended: bool) -> None:
     now.steps += 1
     now.elapsed += 1
     now.episode_return += reward
@@ -95,14 +98,31 @@ def _count(agent: Learner, reward: float, ended: bool) -> None:
 @kernel
 def learn_on_table(agent: Learner, table: Table, until: int) -> None:
     """Learn until that many steps in all, or until the episode history is full."""
-    now = agent.progress[0]
+    if agent.exploration != EPSILON_GREEDY or agent.num_actions != 4:
+        _learn(agent, table, until)
+    # The usual cases are spelled out, so that the compiler unrolls a copy for each.
+    elif agent.rule == SARSA:
+        _learn(Learner(SARSA, EPSILON_GREEDY, 4, *agent[3:]), table, until)
+    else:
+        _learn(Learner(Q_LEARNING, EPSILON_GREEDY, 4, *agent[3:]), table, until)
+
+
+@inlined
+def _learn(agent: Learner, table: Table, until: int) -> None:
+    now = local_copy(agent.progress[0])
     while now.steps < until and now.episodes < len(agent.episode_ends):
         if now.state == NONE:
             now.world_stream, now.state = sample_start(table, now.world_stream)
         now.world_stream, next_state, reward, terminated = sample_step(
-            table, now.state, act(agent), now.world_stream
+            table, now.state, act(agent, now), now.world_stream
         )
-        observe(agent, reward, next_state, terminated, False)
+        observe(agent, now, reward, next_state, terminated, False)
+    copy_back(agent.progress[0], now)
+
+
+@kernel
+def first_action(agent: Learner) -> int:
+    return act(agent, agent.progress[0])
 
 
 @kernel
@@ -110,5 +130,6 @@ def learn_one_step(
     agent: Learner, reward: float, next_state: int, terminated: bool, cut: bool, go_on: bool
 ) -> int:
     """`observe`, and then the next action if the episode and the learning go on."""
-    observe(agent, reward, next_state, terminated, cut)
-    return act(agent) if go_on and agent.progress[0].state != NONE else NONE
+    now = agent.progress[0]
+    observe(agent, now, reward, next_state, terminated, cut)
+    return act(agent, now) if go_on and now.state != NONE else NONE

@@ -5,7 +5,7 @@ import math
 import gymnasium as gym
 
 from qcade.agents.tabular.indexing import Indexer
-from qcade.agents.tabular.learning import NONE, Learner, act, learn_one_step
+from qcade.agents.tabular.learning import NONE, Learner, first_action, learn_one_step
 from qcade.envs.jit import specialised
 
 
@@ -16,8 +16,8 @@ def learn_on_env(
     now = agent.progress[0]
     if seed is not None:
         now["state"], now["action"], now["elapsed"], now["episode_return"] = NONE, NONE, 0, 0.0
-    first_action = int(env.action_space.start)  # type: ignore[attr-defined]
-    choose = specialised(act, agent)
+    offset = int(env.action_space.start)  # type: ignore[attr-defined]
+    choose = specialised(first_action, agent)
     learn = specialised(learn_one_step, agent, 0.0, 0, False, False, False)
 
     left, room = until - int(now["steps"]), len(agent.episode_ends) - int(now["episodes"])
@@ -27,7 +27,7 @@ def learn_on_env(
             seed = None
         action = choose(agent)
         while action != NONE:
-            observation, reward, terminated, truncated, _ = env.step(first_action + action)
+            observation, reward, terminated, truncated, _ = env.step(offset + action)
             if not math.isfinite(reward):
                 raise ValueError(f"the env paid a reward of {reward}; rewards must be finite")
             state, left = indexer.one(observation), left - 1

@@ -23,6 +23,7 @@ REQUIREMENTS = [
     "gymnax==1.0.1",
     "minigrid==3.4.*",
     "quantecon==0.13.*",
+    "six",  # gymnax imports it without asking for it
 ]
 
 COMPARISONS = [
