@@ -143,7 +143,12 @@ class TabularAgent:
         amount = schedules.value_at(agent.exploration_amount, self.steps)
         for place, index in np.ndenumerate(states):
             self._predictions[0], actions[place] = explore(
-                agent.exploration, amount, agent.q[index], agent.visits[index], agent.num_actions, self._predictions[0]
+                agent.exploration,
+                amount,
+                agent.q[index],
+                agent.visits[index],
+                agent.num_actions,
+                self._predictions[0],
             )
         return actions + self._first_action, None
 

@@ -43,7 +43,7 @@ class EpsilonGreedy(Exploration):
 class Softmax(Exploration):
     """Each action with a chance proportional to exp(Q / temperature)."""
 
-    temperature: float | Decay = Decay(10.0, 2_000)
+    temperature: float | Decay = Decay(10.0, 300_000, 5)
     name, code = "softmax", SOFTMAX
 
 
@@ -51,7 +51,7 @@ class Softmax(Exploration):
 class ConfidenceBonus(Exploration):
     """The best of Q + weight × √(ln(visits to the state) / visits to the pair); untried first."""
 
-    weight: float | Decay = Decay(30.0, 30_000)
+    weight: float | Decay = Decay(50.0, 3_000_000)
     name, code = "confidence-bonus", CONFIDENCE_BONUS
 
 

@@ -51,7 +51,9 @@ class Learner(NamedTuple):
 
 
 @inlined
-def observe(agent: Learner, now: Progress, reward: float, next_state: int, terminated: bool, cut: bool) -> None:
+def observe(
+    agent: Learner, now: Progress, reward: float, next_state: int, terminated: bool, cut: bool
+) -> None:
     """Learn from the outcome of the action that `act` chose."""
     q = agent.q
     state, action = np.uint64(now.state), np.uint64(now.action)
@@ -77,7 +79,12 @@ def act(agent: Learner, now: Progress) -> int:
     if now.action == NONE:
         state, amount = np.uint64(now.state), value_at(agent.exploration_amount, now.steps)
         now.stream, now.action = explore(
-            agent.exploration, amount, agent.q[state], agent.visits[state], agent.num_actions, now.stream
+            agent.exploration,
+            amount,
+            agent.q[state],
+            agent.visits[state],
+            agent.num_actions,
+            now.stream,
         )
     return now.action
 

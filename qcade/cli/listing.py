@@ -36,8 +36,6 @@ class List:
         output.say("Worlds", "bold")
         for world in worlds:
             output.say(f"  {world['name']:<18}{world['summary']}")
-        output.say(
-            "  A map file works too, and so does any other Gymnasium id, without the answer key."
-        )
+        output.say("  Or a map file. Any other Gymnasium id works too, without the answer key.")
         output.say("Agents", "bold")
         output.say(f"  {', '.join(AGENTS)}")

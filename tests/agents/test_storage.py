@@ -1,0 +1,141 @@
+import json
+import os
+import pickle
+import sys
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import qcade
+from qcade import MDP, ConfidenceBonus, Decay, QLearning, Sarsa, Softmax
+
+WORLDS = {
+    "grid": lambda: gym.make("qcade/CoinGrid-v0", layout="S.C\n.HG", slip=0.2, max_episode_steps=9),
+    "forest": lambda: gym.make("qcade/MushroomForest-v0", patches=3),
+    "lake": lambda: gym.make("FrozenLake-v1", desc=["SF", "HG"]),
+    "table": lambda: gym.make(
+        "qcade/MDP-v0", mdp=MDP.from_arrays(np.full((2, 2, 2), 0.5), np.eye(2))
+    ),
+}
+
+
+@pytest.fixture
+def run(tmp_path):
+    agent = QLearning(gym.make("qcade/CoinGrid-v0"), seed=0).learn(20_000)
+    return qcade.save(agent, tmp_path / "run")
+
+
+def rewrite(run, change):
+    manifest = json.loads((run / "run.json").read_text())
+    change(manifest)
+    (run / "run.json").write_text(json.dumps(manifest))
+
+
+@pytest.mark.parametrize("world", WORLDS)
+@pytest.mark.parametrize(
+    ("kind", "exploration"), [(QLearning, None), (Sarsa, Softmax()), (Sarsa, ConfidenceBonus(2))]
+)
+def test_resuming_is_exact(world, kind, exploration, tmp_path):
+    def new():
+        return kind(WORLDS[world](), 0.9, Decay(0.7, 50), exploration, seed=3)
+
+    qcade.save(new().learn(5003, 1000), tmp_path / "run")
+    resumed, whole = qcade.load(tmp_path / "run").learn(5003, 1000), new().learn(10_006, 1000)
+    for name in ("q", "visits", "episode_returns", "episode_ends", "curve"):
+        np.testing.assert_equal(getattr(resumed, name), getattr(whole, name))
+
+
+def test_five_saves_and_loads_change_nothing(run):
+    before = {path.name: path.read_bytes() for path in run.iterdir()}
+    for _ in range(5):
+        qcade.save(qcade.load(run), run, overwrite=True)
+    assert {path.name: path.read_bytes() for path in run.iterdir()} == before
+
+
+def test_a_run_holds_its_map(tmp_path):
+    (tmp_path / "map.txt").write_text("S..G")
+    env = gym.make("qcade/CoinGrid-v0", layout=tmp_path / "map.txt")
+    qcade.save(QLearning(env, seed=0).learn(5000), tmp_path / "run")
+    (tmp_path / "map.txt").unlink()
+    agent = qcade.load(tmp_path / "run")
+    assert qcade.evaluate(agent, agent.env).mean_return == 7
+
+
+def test_a_wrapped_world_has_to_be_passed(tmp_path):
+    env = gym.wrappers.TransformReward(gym.make("qcade/Mushrooms-v0"), abs)
+    agent = Sarsa(env, seed=0).learn(500)
+    qcade.save(agent, tmp_path / "run")
+    with pytest.raises(ValueError, match="env="):
+        qcade.load(tmp_path / "run")
+    np.testing.assert_equal(qcade.load(tmp_path / "run", env).q, agent.q)
+
+
+def test_nothing_is_overwritten_unless_asked(run, tmp_path):
+    agent = qcade.load(run).learn(5)
+    with pytest.raises(FileExistsError, match="already holds a run"):
+        qcade.save(agent, run)
+    with pytest.raises(FileExistsError, match="not a run folder"):
+        qcade.save(agent, tmp_path, overwrite=True)
+    (run / "notes.txt").write_text("mine")
+    qcade.save(agent, run, overwrite=True)
+    assert qcade.load(run).steps == 20_005
+    assert sorted(path.suffix for path in run.iterdir()) == [".json", ".safetensors", ".txt"]
+
+
+@pytest.mark.parametrize("replacements_that_work", [0, 1])
+def test_a_failed_save_leaves_the_old_run_whole(run, monkeypatch, replacements_that_work):
+    outcomes = [os.replace] * replacements_that_work
+
+    def replace(*paths):
+        if not outcomes:
+            raise OSError("disk full")
+        outcomes.pop()(*paths)
+
+    monkeypatch.setattr(os, "replace", replace)
+    with pytest.raises(OSError, match="disk full"):
+        qcade.save(qcade.load(run).learn(5), run, overwrite=True)
+    assert qcade.load(run).steps == 20_000
+
+
+def test_a_run_for_a_different_world_is_refused(run):
+    with pytest.raises(ValueError, match="different world"):
+        qcade.load(run, gym.make("qcade/CoinGrid-v0", slip=0.1))
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda run: (run / "run.json").write_text("{"), "damaged: run.json is not JSON"),
+        (lambda run: (run / "run.json").write_text("[]"), "damaged"),
+        (lambda run: (run / "run.json").unlink(), "not a run folder"),
+        (lambda run: next(run.glob("*.safetensors")).unlink(), "damaged: .* is missing"),
+        (lambda run: next(run.glob("*.safetensors")).write_bytes(b"x"), "checksum"),
+        (lambda run: rewrite(run, lambda m: m.pop("agent")), "damaged: 'agent' is missing"),
+        (lambda run: rewrite(run, lambda m: m.update(version=99)), "Upgrade qcade"),
+        (lambda run: rewrite(run, lambda m: m["agent"].update(gamma=7)), "damaged: gamma"),
+        (lambda run: rewrite(run, lambda m: m["agent"]["progress"].update(state=999)), "state"),
+    ],
+)
+def test_damage_is_named(run, damage, cause):
+    damage(run)
+    with pytest.raises(ValueError, match=cause):
+        qcade.load(run)
+
+
+def test_a_pickle_is_refused_unopened(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "sprung"),)
+
+    (tmp_path / "agent.pkl").write_bytes(pickle.dumps(Trap()))
+    with pytest.raises(ValueError, match="never opened"):
+        qcade.load(tmp_path / "agent.pkl")
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_a_name_in_a_run_is_never_imported(run):
+    rewrite(run, lambda manifest: manifest["world"].update(id="this:FrozenLake-v1"))
+    with pytest.raises(ValueError, match="cannot rebuild its world"):
+        qcade.load(run)
+    assert "this" not in sys.modules

@@ -1,0 +1,194 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.monitor import Monitor
+
+import qcade
+from qcade import MDP, ConfidenceBonus, Decay, EpsilonGreedy, QLearning, Sarsa, Softmax
+
+both_agents = pytest.mark.parametrize("kind", [QLearning, Sarsa])
+every_exploration = pytest.mark.parametrize("rule", [EpsilonGreedy, Softmax, ConfidenceBonus])
+GREEDY = EpsilonGreedy(0)
+
+
+def world(table, limit=100):
+    return gym.make("qcade/MDP-v0", mdp=MDP.from_table(table, 0), max_episode_steps=limit)
+
+
+def regrets(agents, env):
+    return np.array([qcade.evaluate(agent, env).regret for agent in agents])
+
+
+@pytest.mark.parametrize(
+    ("env_id", "q_learning", "sarsa"),
+    [
+        ("qcade/CoinGrid-v0", 0.25, 0.25),
+        ("qcade/Mushrooms-v0", 0.01, 0.01),
+        ("FrozenLake-v1", 0.02, 0.02),
+        ("Taxi-v4", 0.5, 0.5),
+        ("CliffWalking-v1", 0, 4),
+    ],
+)
+def test_the_defaults_learn(env_id, q_learning, sarsa):
+    env = gym.make(env_id)
+    ours = regrets(QLearning.many(env, 20).learn(1_000_000), env)
+    assert np.median(ours) <= q_learning
+    assert np.median(regrets(Sarsa.many(env, 20).learn(1_000_000), env)) <= sarsa
+    if "CoinGrid" in env_id:
+        assert (ours == 0).sum() >= 19
+
+
+@both_agents
+def test_updates_worked_by_hand(kind):
+    env = world([[[(1, 1, 2, False)]], [[(1, 1, 8, True)]]])
+    agent = kind(env, gamma=0.5, learning_rate=0.5)
+    assert agent.learn(2).q.tolist() == [[1], [4]]
+    assert agent.learn(2).q.tolist() == [[1 + 0.5 * (2 + 0.5 * 4 - 1)], [6]]
+    assert (agent.episode_returns.tolist(), agent.episode_ends.tolist()) == ([10, 10], [2, 4])
+
+
+@pytest.mark.parametrize(("kind", "value"), [(QLearning, 4), (Sarsa, 2)])
+def test_only_sarsa_counts_its_own_exploring(kind, value):
+    env = world([[[(1, 1, 0, False)]] * 2, [[(1, 1, 0, True)], [(1, 1, 4, True)]]])
+    agent = kind(env, 1, Decay(1, 1), EpsilonGreedy(1), seed=0).learn(100_000)
+    assert agent.q[0] == pytest.approx([value] * 2, abs=0.05)
+
+
+@both_agents
+@pytest.mark.parametrize("stepped", [False, True])
+def test_only_termination_stops_the_bootstrap(kind, stepped):
+    for ended, value in ((False, 2), (True, 1)):
+        env = world([[[(1, 0, 1, ended)]]], limit=1)
+        agent = kind(gym.Wrapper(env) if stepped else env, gamma=0.5, learning_rate=1)
+        assert agent.learn(100).q[0, 0] == pytest.approx(value)
+
+
+def test_a_rate_of_one_over_n_gives_the_mean():
+    env = world([[[(0.5, 0, 1, True), (0.5, 0, 3, True)]]])
+    agent = QLearning(env, learning_rate=Decay(1, 1), seed=0).learn(1000)
+    assert agent.q[0, 0] == pytest.approx(agent.episode_returns.mean())
+
+
+@both_agents
+@every_exploration
+def test_stepping_a_wrapped_env_learns_what_the_compiled_loop_does(kind, rule):
+    env = gym.make("qcade/CoinGrid-v0", layout="S.C\n.HG")
+    recorded = gym.wrappers.RecordEpisodeStatistics(env, buffer_length=10_000)
+    compiled, stepped = (kind(e, exploration=rule(), seed=1).learn(5000) for e in (env, recorded))
+    assert (compiled.compiled, stepped.compiled) == (True, False)
+    np.testing.assert_array_equal(compiled.q, stepped.q)
+    assert list(recorded.return_queue) == compiled.episode_returns.tolist()
+
+
+@pytest.mark.parametrize(
+    ("exploration", "shares"),
+    [
+        (EpsilonGreedy(0.3), [0.1, 0.45, 0.45]),
+        (Softmax(2), np.exp([0, 1, 1]) / np.exp([0, 1, 1]).sum()),
+        (Softmax(0), [0, 0.5, 0.5]),
+    ],
+)
+def test_how_often_each_action_is_tried(exploration, shares):
+    agent = QLearning(world([[[(1, 0, 1, True)]] * 3]), 1, 0, exploration, seed=0)
+    agent.q[0] = [0, 2, 2]
+    np.testing.assert_allclose(agent.learn(100_000).visits[0] / 100_000, shares, atol=0.006)
+
+
+@every_exploration
+def test_each_rule_explores_less_later_and_learns(rule):
+    env = gym.make("qcade/CoinGrid-v0")
+    agents = QLearning.many(env, 5, exploration=rule()).learn(1_000_000)
+    assert np.median(regrets(agents, env)) <= 0.25
+    returns = agents[0].episode_returns
+    assert returns[2000:3000].mean() < returns[-1000:].mean()
+
+
+def test_a_confidence_bonus_swims_up_the_river():
+    left = [[(1, max(s - 1, 0), 5 * (s == 0), False)] for s in range(6)]
+    middle = [
+        [(0.3, s + 1, 0, False), (0.6, s, 0, False), (0.1, s - 1, 0, False)] for s in range(1, 5)
+    ]
+    first, last = (
+        [(0.3, 1, 0, False), (0.7, 0, 0, False)],
+        [(0.3, 5, 10_000, False), (0.7, 4, 0, False)],
+    )
+    env = world(list(zip(left, [first, *middle, last], strict=True)))
+
+    def swimmers(exploration):
+        agents = QLearning.many(env, 20, gamma=0.95, exploration=exploration).learn(100_000)
+        return sum(agent.policy.all() for agent in agents)
+
+    assert qcade.solve(env, 0.95).policy.all()
+    assert swimmers(EpsilonGreedy(0.1)) <= 5
+    assert swimmers(ConfidenceBonus(3000)) >= 18
+
+
+def test_the_cliff_as_sutton_and_barto_show_it():
+    env = gym.make("CliffWalking-v1", max_episode_steps=100_000)
+    settings = {"gamma": 1, "learning_rate": 0.5, "exploration": EpsilonGreedy(0.1)}
+    for kind, published in ((QLearning, -50), (Sarsa, -25)):
+        agents = kind.many(env, 100, **settings).learn(25_000)
+        earned = np.mean([agent.episode_returns[200:500] for agent in agents])
+        assert earned == pytest.approx(published, abs=3)
+
+
+def test_ties_are_broken_at_random_so_every_seed_crosses_the_lake():
+    env = gym.make("FrozenLake-v1", is_slippery=False)
+    assert not regrets(QLearning.many(env, 30, exploration=GREEDY).learn(50_000), env).any()
+
+
+def test_a_run_that_finds_no_reward_says_what_to_change():
+    env = gym.make("FrozenLake8x8-v1")
+    with pytest.warns(qcade.QcadeWarning, match="never found a positive reward.*more steps"):
+        QLearning(env, seed=0).learn(50)
+
+
+@both_agents
+def test_many_seeds_and_many_calls_change_nothing(kind):
+    env = gym.make("qcade/CoinGrid-v0", slip=0.2)
+    together = kind.many(env, [4, 9]).learn(20_000, evaluate_every=5000)
+    alone = kind(env, seed=9).learn(7001).learn(12_999)
+    np.testing.assert_array_equal(together.q[1], alone.q)
+    assert not np.array_equal(*together.q)
+    assert together[1].curve.steps.tolist() == [5000, 10_000, 15_000, 20_000]
+    assert together[1].curve.returns[-1] == qcade.evaluate(alone, env).mean_return
+
+
+def test_blackjack_tuples():
+    env = gym.make("Blackjack-v1")
+    agent = QLearning(env, gamma=1, seed=0).learn(30_000)
+    stick, hit = 0, 1
+    assert agent.predict([(20, 10, 0), (8, 10, 0)])[0].tolist() == [stick, hit]
+    assert qcade.evaluate(agent, env).interval[0] > -0.25  # random play earns about -0.4
+
+
+def test_spaces_that_do_not_start_at_zero():
+    env = gym.make("qcade/Mushrooms-v0")
+    env = gym.wrappers.TransformObservation(env, lambda s: s - 5, gym.spaces.Discrete(2, start=-5))
+    env = gym.wrappers.TransformAction(env, lambda a: a - 3, gym.spaces.Discrete(2, start=3))
+    agent = QLearning(env, gamma=0.5, seed=0).learn(20_000)
+    assert agent.predict(np.array([-5, -4]))[0].tolist() == [3, 3]
+
+
+def test_sb3_evaluate_policy_accepts_them():
+    agent = QLearning(gym.make("CliffWalking-v1"), seed=0).learn(100_000)
+    assert evaluate_policy(agent, Monitor(gym.make("CliffWalking-v1")), 3) == (-13, 0)
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda env: QLearning(env, gamma=2), "gamma"),
+        (lambda env: QLearning(env, learning_rate=-1), "learning_rate"),
+        (lambda env: QLearning(env, exploration=0.1), "must be an EpsilonGreedy"),
+        (lambda env: EpsilonGreedy(1.5), "epsilon"),
+        (lambda env: QLearning(env).learn(-1), "steps"),
+        (lambda env: QLearning(env).predict(-1), "does not fit"),
+        (lambda env: QLearning(gym.make("CartPole-v1")), "discrete observations"),
+        (lambda env: Sarsa(gym.wrappers.TransformReward(env, lambda _: np.nan)).learn(1), "finite"),
+    ],
+)
+def test_bad_input_is_refused(make, cause):
+    with pytest.raises(ValueError, match=cause):
+        make(gym.make("FrozenLake-v1"))

@@ -1,0 +1,121 @@
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from qcade import load
+from qcade.agents.evaluation.report import KEYS
+
+
+def test_list(qcade):
+    assert "MushroomForest" in qcade("list").out
+    assert "qcade/CoinGrid-v0" in [world["id"] for world in qcade("list --json").json["worlds"]]
+
+
+def test_train_on_a_map_shows_progress_the_policy_and_the_regret(qcade):
+    Path("[red]my.map").write_text("S.C\n##G")
+    status, out, err = qcade("train [red]my.map --steps 2e4")
+    assert status == 0
+    assert "20,000 steps" in err
+    assert "S→  → C" in out
+    assert "return   17  (exact)\noptimum  17  (within 100 steps)\nregret   0\n" in out
+    assert load("runs/_red_my-q-learning-seed0").steps == 20_000
+
+
+@pytest.mark.parametrize(
+    ("world", "drawn", "optimum"),
+    [
+        ("coingrid", "1 of 1 coins taken", "9.04"),
+        ("FrozenLake-v1", "S←  ↑  ↑  ↑", "0.7442"),
+        ("Taxi-v4", "carry to R", "7.93"),
+        ("CliffWalking-v1", "S↑  H  H", "-13"),
+        ("Mushrooms", "move in patch 0, pick in patch 1", "67.875"),
+    ],
+)
+def test_train_and_solve_on_each_world(qcade, world, drawn, optimum):
+    for command in ("train", "solve"):
+        out = qcade(f"{command} {world}").out
+        assert drawn in out
+        assert f"optimum  {optimum} " in out
+
+
+def test_evaluate_recomputes_the_report_of_train(qcade):
+    trained = qcade("train FrozenLake-v1 --agent sarsa --seed 4 --out a --json").json
+    assert list(trained) == [*KEYS, "run"]
+    assert qcade("evaluate a --json").json == trained
+
+
+def test_settings_reach_the_world_and_the_agent(qcade):
+    assert qcade("solve FrozenLake-v1 --set is_slippery=false --json").json["mean_return"] == 1
+    qcade("train Mushrooms --gamma 0.5 --learning-rate 0.01 --exploration softmax=2 --out a")
+    agent = load("a")
+    assert (agent.gamma, agent.learning_rate, agent.exploration.temperature) == (0.5, 0.01, 2)
+
+
+def test_a_second_run_gets_a_folder_of_its_own(qcade):
+    folders = [qcade("train Mushrooms --steps 99 --json").json["run"] for _ in range(2)]
+    assert folders == ["runs/Mushrooms-q-learning-seed0", "runs/Mushrooms-q-learning-seed0-2"]
+
+
+def test_resume(qcade):
+    qcade("train Mushrooms --steps 500 --agent sarsa --out half")
+    assert qcade("train Mushrooms --steps 500 --resume --out half").status == 0
+    qcade("train Mushrooms --steps 1000 --agent sarsa --out whole")
+    np.testing.assert_equal(load("half").q, load("whole").q)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("train CoinGird", "Did you mean 'CoinGrid'"),
+        ("train missing.txt", "no map file at missing.txt"),
+        ("train bad.txt", "bad.txt, line 1, column 2: unknown symbol '?'"),
+        ("train CoinGrid --agent sarza", "Did you mean 'sarsa'"),
+        ("train CoinGrid --set slp=0.1", "Did you mean 'slip'"),
+        ("train CoinGrid --set slip", "NAME=VALUE"),
+        ("train FrozenLake-v1 --set map_name=9x9", "9x9"),
+        ("train CoinGrid --gamma 2", "gamma must be"),
+        ("train CoinGrid --steps -1", "steps must be"),
+        ("train CoinGrid --exploration softmax=hot", "softmax=hot"),
+        ("train CoinGrid --out run", "already holds a run"),
+        ("train CoinGrid --out bad.txt/run", "not a writable folder"),
+        ("train CoinGrid --out run --resume", "different world"),
+        ("train Mushrooms --out run --resume --agent sarsa", "keeps the run's own agent"),
+        ("train CartPole-v1", "discrete observations"),
+        ("solve Blackjack-v1", "no table"),
+        ("solve Mushrooms --gamma 1", "Use a gamma below 1"),
+        ("evaluate nowhere", "no run folder at nowhere"),
+        ("evaluate run --world CoinGrid", "different world"),
+    ],
+)
+def test_an_error_is_one_line_that_names_the_cause(qcade, line, cause):
+    Path("bad.txt").write_text("S?G")
+    qcade("train Mushrooms --steps 99 --out run")
+    status, out, err = qcade(line)
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert cause in err
+
+
+def test_evaluate_goes_on_past_a_bad_run(qcade):
+    qcade("train Mushrooms --steps 99 --out run")
+    result = qcade("evaluate nowhere run --json")
+    assert (result.status, result.json["run"]) == (1, "run")
+
+
+@pytest.mark.slow
+def test_ctrl_c_keeps_the_work(qcade, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")  # so that progress shows while it runs
+    monkeypatch.setenv("TERM", "xterm")
+    command = [sys.executable, "-m", "qcade", "train", "Mushrooms", "--steps", "1e12", "--out", "a"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        shown = b""
+        while b"lately" not in shown and process.poll() is None:
+            shown += process.stderr.read1()
+        process.send_signal(signal.SIGINT)
+        last_words = process.communicate(timeout=60)[1].decode()
+    assert process.returncode == 130
+    assert f"stopped after {load('a').steps:,} steps" in last_words
+    assert load("a").steps > 0
