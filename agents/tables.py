@@ -23,12 +23,13 @@ _RECORDERS = {
     "gymnasium.wrappers.rendering.RenderCollection",
     "stable_baselines3.common.monitor.Monitor",
 }
+_PLATFORMER = "qcade.envs.platformer.env.PlatformerEnv"
 _TABLE_ENVS = {
     "gymnasium.envs.toy_text.cliffwalking.CliffWalkingEnv",
     "gymnasium.envs.toy_text.frozen_lake.FrozenLakeEnv",
     "gymnasium.envs.toy_text.taxi.TaxiEnv",
     "qcade.envs.finite.env.FiniteEnv",
-    "qcade.envs.platformer.env.PlatformerEnv",
+    _PLATFORMER,
 }
 
 
@@ -65,6 +66,10 @@ class EnvFacts:
             return self.base.mdp
         return MDP.from_table(self.base.P, self.base.initial_state_distrib)
 
+    @property
+    def is_platformer(self) -> bool:
+        return any(_name(cls) == _PLATFORMER for cls in type(self.base).__mro__)
+
     def require_table(self) -> MDP:
         if self.mdp is None:
             raise ValueError(f"this env cannot be solved exactly: {self.no_table}")
@@ -90,11 +95,11 @@ class EnvFacts:
     def warn_if_too_short(self, limit: int) -> str | None:
         """Warn of a limit within which a start cannot reach a goal, and return the warning."""
         needed = getattr(getattr(self.base, "world", None), "steps_to_goal", None)
-        if self.no_table or needed is None or needed <= limit:
+        if self.altered or needed is None or needed <= limit:
             return None
         message = (
             f"the time limit of {limit} steps is too short: from the farthest start, the nearest "
-            f"goal is {needed} steps away. Raise max_episode_steps"
+            f"goal is at least {needed} steps away. Raise max_episode_steps"
         )
         warnings.warn(message, checks.QcadeWarning, stacklevel=3)
         return message

@@ -61,7 +61,14 @@ def _compile(function: Function, **options: bool) -> Function:
     compiled = numba.njit(
         nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False, **options
     )(function)
-    if numba.config.DISABLE_JIT or numba.config.BOUNDSCHECK:
+    if numba.config.DISABLE_JIT:
+        return cast(Function, compiled)
+    # Left alone, Numba compiles a helper again for each constant that it is called with.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: template(
+        [*map(numba.types.unliteral, args)], kws
+    )
+    if numba.config.BOUNDSCHECK:  # the cache does not tell checked code from unchecked
         return cast(Function, compiled)
 
     # Numba watches only a function's own file, so an edited helper would leave its callers stale.

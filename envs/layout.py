@@ -42,6 +42,10 @@ class Layout:
         number, line = self.lines[row]
         return _error(self.origin, number, _position(line, column), problem)
 
+    def error_at(self, cell: int, problem: str) -> ValueError:
+        """For a cell counted along the rows."""
+        return self.error(cell // self.cells.shape[1], cell % self.cells.shape[1], problem)
+
 
 def read_layout(source: Source, legend: dict[str, str]) -> Layout:
     """Read text, rows or a file. `legend` maps each allowed symbol to its meaning."""

@@ -96,10 +96,7 @@ def _rewards(
         R = _numbers("R", R.toarray() if sparse.issparse(R) else R)
         if R.shape == (num_states, num_actions):
             return R.ravel()[pairs]
-    if isinstance(R, np.ndarray) and R.dtype != object:
-        shape = R.shape
-    else:
-        shape = (len(R), *R[0].shape)
+    shape = (len(R), *R[0].shape) if _is_sparse_list(R) else R.shape
     if shape != (num_actions, num_states, num_states):
         raise ValueError(
             f"R must have the shape [states, actions] = {(num_states, num_actions)} or "

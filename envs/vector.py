@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from qcade.envs import checks, streams
-from qcade.envs.jit import inlined
+from qcade.envs.jit import inlined, specialised
 
 NO_LIMIT = 2**62
 MAX_ENVS = 10_000_000
@@ -72,8 +72,9 @@ class NativeVectorEnv(VectorEnv):
         self._elapsed = np.full(self.num_envs, ENDED)
         self._same_step = autoreset_mode is AutoresetMode.SAME_STEP
         self._resets_itself = False  # not before the first reset
+        self._kernel: Any = None
 
-    def _restart(self, mask: np.ndarray) -> None:
+    def _restart(self, mask: np.ndarray, options: dict[str, Any]) -> None:
         """Start a new episode in the masked envs."""
         raise NotImplementedError
 
@@ -89,6 +90,14 @@ class NativeVectorEnv(VectorEnv):
 
     def _reseed(self, chosen: np.ndarray | int, fresh: np.ndarray) -> None:
         self._streams[chosen] = fresh
+
+    def _call(self, step_kernel: Any, arguments: tuple[Any, ...]) -> bool:
+        if self._kernel is None:
+            self._kernel = specialised(step_kernel, *arguments)
+        return self._kernel(*arguments)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_kernel": None}
 
     def reset(
         self,
@@ -108,7 +117,7 @@ class NativeVectorEnv(VectorEnv):
         elif seed is not None:
             super().reset(seed=checks.integer("seed", seed))
             self._reseed(mask, streams.seeded(seed, self.num_envs)[mask])
-        self._restart(np.ascontiguousarray(mask))
+        self._restart(np.ascontiguousarray(mask), options or {})
         self._resets_itself = self.metadata["autoreset_mode"] is not AutoresetMode.DISABLED
         return self._observe()
 
@@ -129,7 +138,7 @@ class NativeVectorEnv(VectorEnv):
         ended = terminated | truncated
         if not ended.any():
             return result
-        self._restart(ended)
+        self._restart(ended, {})
         observations, info = self._observe()
         final_info.update({key: ended.copy() for key in final_info if key.startswith("_")})
         info.update(

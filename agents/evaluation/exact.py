@@ -19,6 +19,14 @@ def exact_return(mdp: MDP, limit: int, policy: np.ndarray) -> float:
     return policy_return(_model(mdp), mdp.start, limit, policy)
 
 
+def exact_chance(mdp: MDP, limit: int, policy: np.ndarray, goals: np.ndarray) -> float:
+    """The chance that an episode ends in one of the masked states within the limit."""
+    arrives = np.add.reduceat(
+        mdp.probability * (mdp.terminated & goals[mdp.next_state]), mdp.first[:-1]
+    )
+    return policy_return(_model(mdp)._replace(reward=arrives), mdp.start, limit, policy)
+
+
 def exact_optimum(mdp: MDP, limit: int) -> float:
     known = _optima.setdefault(mdp, {})
     if limit not in known:

@@ -10,7 +10,7 @@ from qcade.agents.evaluation.players import ArrayPlayer, PredictPlayer
 from qcade.agents.evaluation.report import Report
 from qcade.agents.evaluation.sampled import play_episodes
 from qcade.agents.planning import Solution
-from qcade.agents.tables import inspect_env
+from qcade.agents.tables import EnvFacts, inspect_env
 from qcade.envs import checks
 from qcade.envs.mdp import MDP
 
@@ -29,15 +29,13 @@ def evaluate(
 
     Where the return has to be sampled, or `sample` asks for it, `episodes` (1,000) are played
     from `seed`. An env with no time limit is judged at 200 steps, or at `max_episode_steps`.
+    On the platformer, each level of the env's set is played once.
     """
     facts = inspect_env(gym.make("qcade/MDP-v0", mdp=env) if isinstance(env, MDP) else env)
     limit, seed = facts.episode_limit(max_episode_steps), checks.integer("seed", seed)
     if episodes is not None:
-        episodes = checks.integer("episodes", episodes, 1, 100_000_000)
-    if isinstance(policy, Solution):
-        policy = policy.policy
-    has_predict = hasattr(policy, "predict")
-    player = PredictPlayer(policy, facts) if has_predict else ArrayPlayer(policy, facts, seed)
+        episodes = checks.integer("episodes", episodes, 1, 10_000_000)
+    player = player_for(policy, facts, seed)
 
     notes = []
     if facts.limit is None and max_episode_steps is None:
@@ -45,17 +43,41 @@ def evaluate(
     if too_short := facts.warn_if_too_short(limit):
         notes.append(too_short)
 
+    if facts.is_platformer:
+        from qcade.agents.evaluation.levels import judge_on_levels
+
+        report = judge_on_levels(player, facts, limit, episodes, seed, sample)
+    else:
+        report = _judge(player, facts, limit, episodes or DEFAULT_EPISODES, seed, sample)
+    report.notes[:0] = notes
+    return report
+
+
+def player_for(policy: Any, facts: EnvFacts, seed: int) -> ArrayPlayer | PredictPlayer:
+    if isinstance(policy, Solution):
+        policy = policy.policy
+    has_predict = hasattr(policy, "predict")
+    return PredictPlayer(policy, facts) if has_predict else ArrayPlayer(policy, facts, seed)
+
+
+def _judge(
+    player: ArrayPlayer | PredictPlayer,
+    facts: EnvFacts,
+    limit: int,
+    episodes: int,
+    seed: int,
+    sample: bool,
+) -> Report:
     mdp = facts.mdp
     table = None if sample or mdp is None else player.table(facts)
     if mdp is not None and table is not None:
         report = Report(exact_return(mdp, limit, table), True, limit)
     else:
-        report = play_episodes(player, facts.env, limit, episodes or DEFAULT_EPISODES, seed)
+        report = play_episodes(player, facts.env, limit, [None] * episodes, seed)
         if not sample:
             cause = facts.no_table or "the agent's choice depends on more than the state"
-            notes.append(f"sampled because {cause}")
+            report.notes.append(f"sampled because {cause}")
     if mdp is not None:
         report.find_optimum = partial(exact_optimum, mdp, limit)
         report.find_blind_returns = partial(exact_blind_returns, mdp, limit)
-    report.notes = notes
     return report

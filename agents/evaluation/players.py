@@ -90,20 +90,25 @@ class PredictPlayer:
             if isinstance(space, gym.spaces.Discrete)
             else math.prod(space.shape or ())
         )
-        width = max(64, _NUMBERS_PER_BATCH // size)  # a network may make one-hots of indices
+        width = max(256, _NUMBERS_PER_BATCH // size)  # a network may make one-hots of indices
         states = np.arange(mdp.num_states)
 
-        def ask(states: np.ndarray) -> np.ndarray:
-            batches = (states[i : i + width] for i in range(0, len(states), width))
-            return np.concatenate([self.act_on_batch(facts.observations(b)) for b in batches])
-
-        probe = np.resize(states[:: max(1, len(states) // 64)], 64)
-        if not np.array_equal(ask(probe), ask(probe)) or self.has_memory:
+        if not self.is_steady(facts.observations(np.resize(states[:: len(states) // 64 + 1], 64))):
             return None
-        return checks.indices("the agent's actions", ask(states), mdp.num_actions)
+        batches = (facts.observations(states[i : i + width]) for i in range(0, len(states), width))
+        actions = np.concatenate([self.act_on_batch(batch) for batch in batches])
+        return checks.indices("the agent's actions", actions, mdp.num_actions)
+
+    def is_steady(self, probe: np.ndarray | None) -> bool:
+        """Whether it has no memory, and answers the same when it is asked again."""
+        if probe is None:
+            self.has_memory = True  # for all we know
+            return False
+        same = np.array_equal(self.act_on_batch(probe), self.act_on_batch(probe))
+        return same and not self.has_memory
 
     def _predict(self, observation: Any) -> Any:
-        memory = {} if self._memory is None else {"state": self._memory}
+        memory: dict[str, Any] = {} if self._memory is None else {"state": self._memory}
         answer = self._agent.predict(observation, deterministic=True, **memory)
         action, self._memory = answer if isinstance(answer, tuple) else (answer, None)
         self.has_memory |= self._memory is not None

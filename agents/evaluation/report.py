@@ -28,7 +28,7 @@ class Report:
     episodes: int | None = None
     success_rate: float | None = None
     notes: list[str] = field(default_factory=list)
-    find_optimum: Callable[[], float] | None = None
+    find_optimum: Callable[[], float | None] | None = None
     find_blind_returns: Callable[[], tuple[float, float]] | None = None
 
     @cached_property

@@ -1,6 +1,7 @@
 """Returns estimated by playing."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -10,10 +11,13 @@ from scipy.special import stdtrit
 from qcade.agents.evaluation.report import Report
 
 
-def play_episodes(player: Any, env: gym.Env, limit: int, episodes: int, seed: int) -> Report:
-    returns, successes = np.zeros(episodes), []
-    for episode in range(episodes):
-        observation, info = env.reset(seed=None if episode else seed)
+def play_episodes(
+    player: Any, env: gym.Env, limit: int, starts: Sequence[dict[str, Any] | None], seed: int
+) -> Report:
+    """One episode for each of `starts`, which are the options of its reset."""
+    returns, successes = np.zeros(len(starts)), []
+    for episode, options in enumerate(starts):
+        observation, info = env.reset(seed=None if episode else seed, options=options)
         total = 0.0
         for step in range(limit):
             action = player.act(observation, first=step == 0)
@@ -26,8 +30,14 @@ def play_episodes(player: Any, env: gym.Env, limit: int, episodes: int, seed: in
         returns[episode] = total
         if "is_success" in info:
             successes.append(bool(info["is_success"]))
-    success_rate = sum(successes) / episodes if successes else None
-    return Report(float(returns.mean()), False, limit, interval(returns), episodes, success_rate)
+    return summarise(returns, np.array(successes), limit)
+
+
+def summarise(returns: np.ndarray, successes: np.ndarray, limit: int) -> Report:
+    success_rate = float(successes.sum() / len(returns)) if len(successes) else None
+    return Report(
+        float(returns.mean()), False, limit, interval(returns), len(returns), success_rate
+    )
 
 
 def interval(returns: np.ndarray) -> tuple[float, float] | None:

@@ -1,5 +1,7 @@
 """Which states can reach which, whatever the rewards."""
 
+import math
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
@@ -18,11 +20,18 @@ def state_graph(model: Model) -> sparse.csr_array:
 
 
 def reachable(model: Model, start: np.ndarray) -> np.ndarray:
-    """The states that an episode can visit, in ascending order; the last may be the end."""
-    seen = np.append(start > 0, False)
-    queue = np.empty(len(seen), np.uint32)
-    _spread(model, seen, queue)
-    return np.flatnonzero(seen).astype(np.uint32)
+    """The states that an episode can visit, in ascending order."""
+    return np.flatnonzero(depths(model, start)[0][:-1] >= 0).astype(np.uint32)
+
+
+def depths(model: Model, start: np.ndarray) -> tuple[np.ndarray, int]:
+    """The fewest steps from a start to each state and to the end, or -1; and the period.
+
+    A state is only ever met at times that differ from its depth by a multiple of the period.
+    """
+    depth = np.append(np.where(start > 0, 0, -1), -1).astype(np.int32)
+    period = _spread(model, depth, np.empty(len(depth), np.uint32))
+    return depth, max(period, 1)
 
 
 def closed_classes(chain: Model) -> tuple[np.ndarray, np.ndarray]:
@@ -82,17 +91,21 @@ class Predecessors:
 
 
 @kernel
-def _spread(model: Model, seen: np.ndarray, queue: np.ndarray) -> None:
-    head = tail = 0
+def _spread(model: Model, depth: np.ndarray, queue: np.ndarray) -> int:
+    head = tail = period = 0
     for state in range(model.num_states):
-        if seen[state]:
+        if depth[state] == 0:
             queue[tail], tail = state, tail + 1
     while head < tail:
-        pair, head = queue[head] * model.num_actions, head + 1
+        pair, steps, head = queue[head] * model.num_actions, depth[queue[head]] + 1, head + 1
         for state in model.successor[model.first[pair] : model.first[pair + model.num_actions]]:
-            if not seen[state] and state < model.num_states:
-                queue[tail], tail = state, tail + 1
-            seen[state] = True
+            if depth[state] < 0:
+                depth[state] = steps
+                if state < model.num_states:
+                    queue[tail], tail = state, tail + 1
+            elif depth[state] != steps and period != 1 and state < model.num_states:
+                period = math.gcd(period, steps - depth[state])
+    return period
 
 
 @kernel

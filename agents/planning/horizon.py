@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qcade.agents.planning.graph import reachable
+from qcade.agents.planning.graph import depths, reachable
 from qcade.agents.planning.model import Model, backup, follow
 from qcade.envs.jit import kernel
 
@@ -11,24 +11,29 @@ _OUTCOMES_PER_CALL = 50_000_000  # Ctrl-C is heard between calls
 
 def optimal_return(model: Model, start: np.ndarray, limit: int) -> float:
     """The most that any policy can expect, one that watches the clock included."""
-    states = reachable(model, start)
-    can_end = bool(states[-1] == model.num_states)
+    depth, period = depths(model, start)
+    states = np.flatnonzero(depth[:-1] >= 0).astype(np.uint32)
+    # At any one time an episode can only be in one of these groups, so only that one is backed up.
+    group = depth[states] % period
+    states, bounds = (
+        states[np.argsort(group, kind="stable")],
+        np.append(0, np.bincount(group).cumsum()),
+    )
     v, spare = np.zeros((2, model.num_states + 1))
     best = np.empty(model.num_states, np.int64)
     left, drift = limit, np.nan
     while left and np.isnan(drift):
-        steps = min(left, 1 + _OUTCOMES_PER_CALL // len(model.successor))
+        steps = min(left, 1 + period * _OUTCOMES_PER_CALL // len(model.successor))
         left, drift = _induct(
-            model, states[: len(states) - can_end], can_end, left, steps, v, spare, best
+            model, states, bounds, depth[-1] >= 0, limit, left, steps, v, spare, best
         )
-    return float(start @ v[:-1]) + (left * drift if left else 0)
+    return float(start @ v[:-1]) + (left // period * drift if left else 0)
 
 
 def policy_return(model: Model, start: np.ndarray, limit: int, policy: np.ndarray) -> float:
     """What a policy expects: actions [S], or probabilities [S, A]."""
     chain = follow(model, policy)
     states = reachable(chain, start)
-    states = states[states < chain.num_states]
     # pay[s] is the reward expected t steps after s, so the return is the sum of start·pay over t.
     pay, spare = np.append(chain.reward, 0), np.zeros(chain.num_states + 1)
     calm = 1e-15 * np.abs(pay[states]).max()
@@ -44,20 +49,22 @@ def policy_return(model: Model, start: np.ndarray, limit: int, policy: np.ndarra
 
 @kernel
 def _induct(
-    model: Model, states: np.ndarray, can_end: bool, left: int, steps: int, v: np.ndarray,
-    spare: np.ndarray, best: np.ndarray,
+    model: Model, states: np.ndarray, bounds: np.ndarray, can_end: bool, limit: int, left: int,
+    steps: int, v: np.ndarray, spare: np.ndarray, best: np.ndarray,
 ) -> tuple[int, float]:  # fmt: skip
-    """Returns the steps left and, once all values grow alike, what each further step adds."""
+    """Returns the steps left and, once all values grow alike, what each further period adds."""
+    period = len(bounds) - 1
     for _ in range(steps):
-        least, most = backup(model, 1.0, states, v, spare, best)
+        left -= 1
+        group = states[bounds[left % period] : bounds[left % period + 1]]
+        least, most = backup(model, 1.0, group, v, spare, best)
         size = 0.0
-        for state in states:
+        for state in group:
             v[state] = spare[state]
             size = max(size, abs(v[state]))
-        left -= 1
         if can_end:
             least, most = min(least, 0.0), max(most, 0.0)
-        if most - least <= 1e-15 * size:
+        if left % period == 0 and limit - left >= period and most - least <= 1e-15 * size:
             return left, (least + most) / 2
     return left, np.nan
 

@@ -24,7 +24,7 @@ def solve_undiscounted(
     rewards = model.reward.reshape(model.num_states, -1)
     free = rewards == 0
     resting = graph.prune(free.all(axis=1, keepdims=True) if model.noise else free)
-    safe, depth = _safe_pairs(graph, resting.any(axis=1))
+    safe, depth = _safe_pairs(graph, np.any(resting, axis=1))
     doomed = depth[:-1] == UNREACHED
     if start[doomed].any():
         raise ValueError(

@@ -68,7 +68,8 @@ def read(folder: Path) -> tuple[dict[str, Any], Arrays]:
         raise FileNotFoundError(f"there is no run folder at {folder}")
     if not (folder / MANIFEST).is_file():
         raise ValueError(
-            f"{folder} is not a run folder: one holds a {MANIFEST}. Pickles and zips are never opened"
+            f"{folder} is not a run folder, which holds a {MANIFEST}. "
+            "Pickles and zips are never opened"
         )
     with reading(folder):
         if (folder / MANIFEST).stat().st_size > MAX_MANIFEST_BYTES:

@@ -37,7 +37,7 @@ def load(path: str | os.PathLike[str], env: gym.Env | None = None) -> TabularAge
     if facts is None:
         raise ValueError(
             f"the run in {folder} cannot rebuild its world ({name}), which was wrapped, is not "
-            "registered, or took arguments that JSON cannot hold. Pass it: qcade.load(path, env=...)"
+            "registered, or took arguments that JSON cannot hold. Pass it as env=, or as --world"
         )
     if difference:
         raise ValueError(f"the run in {folder} is for a different world ({name}): {difference}")

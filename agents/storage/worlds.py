@@ -36,7 +36,7 @@ def describe(facts: EnvFacts) -> tuple[dict[str, Any], Arrays]:
 
 
 def rebuild(world: dict[str, Any], arrays: Arrays) -> EnvFacts | None:
-    """The described world, if it can be described. Only ids that are already registered are built."""
+    """The world, if it could be described. Only ids that are already registered are built."""
     limit = world["max_episode_steps"]
     limit = -1 if limit is None else checks.integer("max_episode_steps", limit, 1)
     facts = None

@@ -11,7 +11,7 @@ from qcade.envs import checks
 
 
 class Indexer:
-    """Numbers the values of a Discrete, MultiDiscrete or MultiBinary, or a Tuple or Dict of them."""
+    """Numbers the values of Discrete, MultiDiscrete and MultiBinary, and of Tuples and Dicts."""
 
     def __init__(self, space: spaces.Space) -> None:
         self.space = space

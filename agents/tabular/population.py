@@ -48,7 +48,7 @@ class Population(list["TabularAgent"]):
 def warn_of_no_reward(who: str) -> None:
     warnings.warn(
         f"{who} never found a positive reward, so there was nothing to aim for. Learn for more "
-        "steps, explore more (try ConfidenceBonus), raise max_episode_steps, or use a smaller world",
+        "steps, explore more (try ConfidenceBonus), raise max_episode_steps, or shrink the world",
         checks.QcadeWarning,
         stacklevel=3,
     )

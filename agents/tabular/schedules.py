@@ -52,7 +52,7 @@ def compiled(value: float | Decay) -> Schedule:
 
 @inlined
 def value_at(schedule: Schedule, count: int) -> float:
-    """A power costs more than all the rest of a step, so it is looked up by count + 1's top bits."""
+    """A power costs more than the rest of a step, so it is looked up by count + 1's top bits."""
     if len(schedule) == 1:
         return schedule[0]
     bits = np.float64(count + 1).view(np.int64)

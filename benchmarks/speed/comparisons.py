@@ -41,12 +41,15 @@ COMPARISONS = [
         for count in (1024, 16384)
     ),
     *(
-        Comparison(f"tabular: {agent}, {seeds} seed{'s' * (seeds > 1)}", ("tabular", agent, seeds, steps), *rest)
+        Comparison(
+            f"tabular: {agent}, {seeds} seed{'s' * (seeds > 1)}", ("tabular", agent, seeds, steps),
+            target, peer, (call, seeds, steps),
+        )
         for agent in ("QLearning", "Sarsa")
-        for seeds, steps, *rest in (
-            (1, 5_000_000, 500, "tutorial loop", ("tutorial_loop",)),
-            (1, 5_000_000, 1, "JAX scan", ("jax_scan", 1, 5_000_000)),
-            (256, 200_000, 3, "JAX scan, vmap", ("jax_scan", 256, 200_000)),
+        for seeds, steps, target, peer, call in (
+            (1, 5_000_000, 500, "tutorial loop", "tutorial_loop"),
+            (1, 5_000_000, 1, "JAX scan", "jax_scan"),
+            (256, 200_000, 3, "JAX scan, vmap", "jax_scan"),
         )
     ),
     *(
@@ -60,6 +63,15 @@ COMPARISONS = [
         )
     ),
     Comparison("render: CoinGrid", ("render",), 2, "Minigrid", ("minigrid_render",)),
+    Comparison(
+        "platformer: step", ("step", "Platformer"),
+        10, "envpool CoinRun", ("envpool_vector", "CoinrunEasy-v0", 1),
+    ),
+    Comparison(
+        "platformer: make_vec, 64 envs", ("vector", "Platformer", 64),
+        15, "envpool CoinRun", ("envpool_vector", "CoinrunEasy-v0", 64),
+    ),
+    Comparison("platformer: solving a level", ("solve_level",), 1, unit="s"),
     Comparison("start: a map of 1,000,000 states", ("build_map", 1000), 2, unit="s"),
     Comparison("start: import qcade", ("added_import",), 0.03, unit="s"),
     Comparison("start: qcade train CoinGrid", ("train_command", False), 2, unit="s"),

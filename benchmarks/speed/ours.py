@@ -1,6 +1,7 @@
 """qcade's side of each comparison, through the interfaces that users call."""
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -46,6 +47,17 @@ def solve(kind: str, states: int) -> float:
     return timing.seconds(lambda: qcade.solve(mdp, problems.GAMMA, tolerance=problems.TOLERANCE))
 
 
+def solve_level() -> float:
+    """The median of ten `normal` levels, from `gym.make` on."""
+
+    def seconds(number: int) -> float:
+        began = time.perf_counter()
+        qcade.solve(gym.make("qcade/Platformer-v0", levels=[number]))
+        return time.perf_counter() - began
+
+    return statistics.median(map(seconds, range(10)))
+
+
 def build_map(side: int) -> float:
     rows = ["." * (side - 1) + "G", *["." * side] * (side - 1)]
     return timing.seconds(lambda: gym.make("qcade/CoinGrid-v0", layout=rows, slip=0.1).reset())
@@ -53,7 +65,7 @@ def build_map(side: int) -> float:
 
 def added_import() -> float:
     """What `import qcade` takes once Gymnasium is loaded."""
-    code = "import gymnasium, time; t = time.perf_counter(); import qcade; print(time.perf_counter() - t)"
+    code = "import gymnasium, timeit; print(timeit.timeit('import qcade', number=1))"
     return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5))
 
 

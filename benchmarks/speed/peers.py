@@ -54,7 +54,7 @@ def minigrid_render() -> float:
     return timing.frames(gym.make("MiniGrid-Empty-8x8-v0", render_mode="rgb_array"))
 
 
-def tutorial_loop(steps: int = 30_000) -> float:
+def tutorial_loop(*_: int, steps: int = 30_000) -> float:
     """Q-learning as courses write it: NumPy around `gym.make`."""
     env, rng = gym.make("CliffWalking-v1"), np.random.default_rng(0)
 

@@ -125,7 +125,7 @@ class CoinGrid(World):
     def locate(self, state: int) -> tuple[int, int, int]:
         """The mask of coins taken, the row and the column."""
         taken, cell = divmod(state, self.num_cells)
-        return taken, *divmod(cell, self.shape[1])
+        return taken, cell // self.shape[1], cell % self.shape[1]
 
     def coins_left(self, taken: int) -> list[tuple[int, int]]:
         cells = self.coins.tolist()
@@ -179,16 +179,15 @@ def _distance_to_goal(grid: Layout, target: np.ndarray) -> np.ndarray:
 
 
 def _start_cells(grid: Layout, distance: np.ndarray) -> np.ndarray:
-    columns = grid.cells.shape[1]
     marked = np.flatnonzero(grid.find("S"))
     if stuck := marked[np.isinf(distance[marked])].tolist():
-        raise grid.error(*divmod(stuck[0], columns), "no goal can be reached from this start")
+        raise grid.error_at(stuck[0], "no goal can be reached from this start")
     starts = (
         marked if len(marked) else np.flatnonzero(grid.find(".F").ravel() & (distance < np.inf))
     )
     if not len(starts):
         goal = int(grid.find("G").argmax())
-        raise grid.error(*divmod(goal, columns), "this goal cannot be reached from any floor cell")
+        raise grid.error_at(goal, "this goal cannot be reached from any floor cell")
     return starts
 
 

@@ -8,7 +8,7 @@ from gymnasium.vector import AutoresetMode
 from qcade.envs.finite.builders import Builder, build
 from qcade.envs.finite.env import FiniteEnv
 from qcade.envs.finite.observations import Observer
-from qcade.envs.jit import kernel, specialised
+from qcade.envs.jit import kernel
 from qcade.envs.sampling import Table, sample_start, sample_step
 from qcade.envs.vector import ENDED, Info, NativeVectorEnv, Step, all_valid, tick
 
@@ -37,9 +37,8 @@ class FiniteVectorEnv(NativeVectorEnv):
         )
         self._states = np.zeros(self.num_envs, np.int64)
         self._plain, self._table = obs == "index", self.mdp.table
-        self._kernel: Any = None
 
-    def _restart(self, mask: np.ndarray) -> None:
+    def _restart(self, mask: np.ndarray, options: dict[str, Any]) -> None:
         _restart(self.mdp.table, mask, self._states, self._elapsed, self._streams)
 
     def _advance(self, actions: np.ndarray) -> Step | None:
@@ -50,15 +49,10 @@ class FiniteVectorEnv(NativeVectorEnv):
             self._table, self._limit, actions, self._states, self._elapsed, self._streams,
             states, rewards, terminated, truncated,
         )  # fmt: skip
-        if self._kernel is None:
-            self._kernel = specialised(_advance, *arguments)
-        if not self._kernel(*arguments):
+        if not self._call(_advance, arguments):
             return None
         observations = states if self._plain else self.observer.many(states)
         return observations, rewards, terminated, truncated, {}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_kernel": None}
 
     def _observe(self) -> tuple[np.ndarray, Info]:
         return self.observer.many(self._states), {}

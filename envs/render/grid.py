@@ -71,9 +71,9 @@ class GridScene(Scene):
 
     def stamps(self, state: int, small: bool) -> Iterator[Stamp]:
         unit, _, _, left, top = self._frames[small]
-        taken, *here = self.world.locate(state)
+        taken, here_row, here_column = self.world.locate(state)
         things = [(sprites.COIN, *coin) for coin in self.world.coins_left(taken)]
-        for art, row, column in [*things, (sprites.ROBOT, *here)]:
+        for art, row, column in [*things, (sprites.ROBOT, here_row, here_column)]:
             yield art, left + column * unit, top + row * unit, unit, unit
 
 

@@ -225,7 +225,12 @@ def to_array(surface: pygame.Surface) -> np.ndarray:
 def write(
     surface: pygame.Surface, text: str, size: int, colour: Colour, **anchor: tuple[float, float]
 ) -> None:
-    """Draw text. The font is not kept, since anyone's `pygame.quit()` would break it."""
-    pygame.font.init()
-    image = pygame.font.Font(None, size).render(text, True, colour)
+    image = lettering(text, size, colour)
     surface.blit(image, image.get_rect(**anchor))
+
+
+@functools.lru_cache(maxsize=256)
+def lettering(text: str, size: int, colour: Colour) -> pygame.Surface:
+    """The font is not kept, since anyone's `pygame.quit()` would break it."""
+    pygame.font.init()
+    return pygame.font.Font(None, size).render(text, True, colour)

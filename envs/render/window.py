@@ -14,6 +14,7 @@ class Window:
         self.title = title
         self.closed = False
         self.presses: list[int] = []  # keys that went down and have not been taken yet
+        self.held: set[int] = set()
         self._window: pygame.Window | None = None
         self._due = 0.0
 
@@ -60,6 +61,9 @@ class Window:
                         owner.close()
                     elif event.type == pygame.KEYDOWN:
                         owner.presses = [*owner.presses[-15:], event.key]
+                        owner.held.add(event.key)
+                    elif event.type == pygame.KEYUP:
+                        owner.held.discard(event.key)
 
 
 _open_windows: set[Window] = set()

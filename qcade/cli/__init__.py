@@ -18,12 +18,14 @@ COMMANDS = {
     "solve": "solving.Solve",
     "train": "training.Train",
     "evaluate": "evaluating.Evaluate",
+    "play": "playing.Play",
 }
 INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # it would spoil the JSON
     if arguments == ["--version"]:
         print(f"qcade {qcade.__version__}")
         sys.exit(0)

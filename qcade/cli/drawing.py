@@ -73,7 +73,7 @@ def _cells(symbols: Any, actions: np.ndarray, arrows: str) -> list[list[str]]:
 def _coin_grid(world: CoinGrid, policy: np.ndarray) -> Iterator[Panel]:
     """One panel for each set of taken coins that the policy comes to."""
     states = reachable(follow(model_of(world.mdp), policy), world.mdp.start)
-    layers = np.unique(states[states < len(policy)] // world.num_cells).tolist()
+    layers = np.unique(states // world.num_cells).tolist()
     for taken in sorted(layers, key=int.bit_count)[: MOST_PANELS + 1]:
         title = f"{taken.bit_count()} of {len(world.coins)} coins taken"
         actions = policy.reshape(-1, world.num_cells)[taken]

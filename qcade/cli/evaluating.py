@@ -30,9 +30,9 @@ class Evaluate(WorldOptions):
     def run(self) -> int:
         if not self.runs:
             raise ValueError("name at least one run folder")
-        if self.set and self.world is None:
-            raise ValueError("--set needs --world")
-        env = None if self.world is None else self.make(self.world)
+        if (self.set or self.level is not None) and self.world is None:
+            raise ValueError("--set and --level need --world")
+        env = None if self.world is None else self.make(self.world, levels=0, obs="index")
         failures = 0
         for folder in self.runs:
             try:
@@ -41,7 +41,8 @@ class Evaluate(WorldOptions):
                     output.say(f"{folder}: {agent.name}, {agent.steps:,} steps", "bold")
                 show_report(
                     agent, agent.env, self.json, {"run": str(folder)}, draw=len(self.runs) == 1,
-                    max_episode_steps=self.max_episode_steps, episodes=self.episodes, seed=self.seed,
+                    max_episode_steps=self.max_episode_steps, episodes=self.episodes,
+                    seed=self.seed,
                 )  # fmt: skip
             except output.USER_ERRORS as error:  # one bad run does not hide the others
                 output.show_error(error)

@@ -1,11 +1,13 @@
 """`qcade solve`"""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from qcade.agents.planning import solve
 from qcade.agents.tables import inspect_env
 from qcade.cli import output
+from qcade.cli.episodes import show_episode
 from qcade.cli.reporting import show_report
 from qcade.cli.worlds import World, WorldOptions
 
@@ -16,18 +18,26 @@ class Solve(WorldOptions):
 
     world: World
     """A short name, a Gymnasium id or a map file."""
-    gamma: float = 0.99
-    """The discount, from 0 to 1."""
+    gamma: float | None = None
+    """The discount, from 0 to 1. The default is 0.99, and 1 for the Platformer."""
     method: Literal["value_iteration", "policy_iteration"] = "value_iteration"
     """Both give the same values."""
+    play: bool = False
+    """Show an optimal episode in a window."""
+    gif: Path | None = None
+    """Save an optimal episode as a GIF."""
+    seed: int = 0
+    """The seed of that episode."""
     json: bool = False
     """Print the report as JSON."""
 
     def run(self) -> None:
-        env = self.make(self.world)
+        drawing = {"render_mode": "rgb_array"} if self.play or self.gif else {}
         with output.progress_bar("solving", None):
-            mdp = inspect_env(env).require_table()
-            best = solve(mdp, self.gamma, self.method)
+            env = self.make(self.world, levels=0, obs="index", **drawing)
+            facts = inspect_env(env)
+            mdp, usual = facts.require_table(), 1.0 if facts.is_platformer else 0.99
+            best = solve(mdp, usual if self.gamma is None else self.gamma, self.method)
         starts = mdp.start > 0
         value = float(mdp.start[starts] @ best.v[starts])
         if not self.json:
@@ -39,3 +49,5 @@ class Solve(WorldOptions):
             )
         extras = {"gamma": best.gamma, "start_value": value, "error": best.error}
         show_report(best, env, self.json, extras)
+        if drawing:
+            show_episode(best, env, self.seed, self.play, self.gif)

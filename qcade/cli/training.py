@@ -47,7 +47,10 @@ class Train(WorldOptions):
     """Print the report as JSON."""
 
     def run(self) -> int:
-        steps, env = checks.integer("steps", self.steps), self.make(self.world)
+        steps, env = (
+            checks.integer("steps", self.steps),
+            self.make(self.world, levels=0, obs="index"),
+        )
         agent = self._resumed(env) if self.resume else self._new(env)
         replace = self.overwrite or self.resume
         # Before learning, so that no work is lost to a folder that cannot take it.

@@ -13,6 +13,8 @@ from qcade.registration import SUMMARIES
 
 SHORT_NAMES = {gym.spec(env_id).name: env_id for env_id in SUMMARIES}
 
+PLATFORMER = SHORT_NAMES["Platformer"]
+
 World = Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="WORLD")]
 
 
@@ -22,12 +24,26 @@ class WorldOptions:
         list[list[str]], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="NAME=VALUE ...")
     ] = field(default_factory=list)
     """Arguments of the world, as in `--set slip=0.1 edges=wall`."""
+    level: int | None = None
+    """The one level of the Platformer to use."""
     max_episode_steps: int | None = None
     """The time limit. By default it is the world's own, or 200 where it has none."""
 
-    def make(self, world: str, **defaults: Any) -> gym.Env:
+    def make(
+        self, world: str, levels: str | int | None = None, obs: str | None = None, **defaults: Any
+    ) -> gym.Env:
+        """`levels` and `obs` are the command's defaults for the platformer, if it is that."""
         env_id, arguments = identify(world)
         arguments.update(_setting(text) for group in self.set for text in group)
+        if self.level is not None:
+            if env_id != PLATFORMER:
+                raise ValueError(f"--level is for the Platformer, not for {world}")
+            arguments["levels"] = [self.level]
+        if env_id == PLATFORMER:
+            if levels is not None and not {"levels", "layout"} & arguments.keys():
+                arguments["levels"] = levels
+            if obs is not None:
+                arguments.setdefault("obs", obs)
         if (limit := arguments.pop("max_episode_steps", self.max_episode_steps)) is not None:
             arguments["max_episode_steps"] = checks.integer("max_episode_steps", limit, 1)
         try:
@@ -45,7 +61,9 @@ def identify(world: str) -> tuple[str, dict[str, Any]]:
             return env_id, {}
     path = Path(world).expanduser()
     if world not in gym.registry and path.exists() and not path.is_dir():
-        return SHORT_NAMES["CoinGrid"], {"layout": path}
+        return PLATFORMER if path.suffix.lower() == ".level" else SHORT_NAMES["CoinGrid"], {
+            "layout": path
+        }
     versions = [spec for spec in gym.registry.values() if world == spec.id.rpartition("-v")[0]]
     if versions:
         return max(versions, key=lambda spec: spec.version or 0).id, {}

@@ -2,6 +2,8 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.envs.toy_text import FrozenLakeEnv
+from hypothesis import given
+from hypothesis import strategies as st
 from stable_baselines3 import DQN
 
 import qcade
@@ -44,6 +46,29 @@ def test_the_optimum_may_watch_the_clock():
     mdp = MDP.from_table([[[(1, 0, 1, False)], [(1, 0, 5, True)]]])
     report = qcade.evaluate([0], mdp, max_episode_steps=10)
     assert (report.mean_return, report.optimal_return, report.regret) == (10, 14, 4)
+
+
+@given(st.integers(0, 10**6), st.integers(1, 4), st.integers(1, 300), st.sampled_from([0, 0.1]))
+def test_the_optimum_equals_plain_backward_induction(seed, period, limit, ending):
+    rng, states = np.random.default_rng(seed), 3 * period
+
+    def outcome(state):  # always into the next group of three
+        return (
+            0.5,
+            (state + 1) % period + period * rng.integers(3),
+            rng.normal(),
+            rng.random() < ending,
+        )
+
+    table = [[[outcome(state), outcome(state)] for _ in range(2)] for state in range(states)]
+    v = np.zeros(states)
+    for _ in range(limit):
+        v = [
+            max(sum(p * (r + (0 if end else v[s])) for p, s, r, end in a) for a in row)
+            for row in table
+        ]
+    report = qcade.evaluate([0] * states, MDP.from_table(table, 0), max_episode_steps=limit)
+    assert report.optimal_return == pytest.approx(v[0])
 
 
 def test_the_zero_of_the_score():
@@ -109,7 +134,7 @@ def test_an_agent_that_takes_no_batches():
 
 def test_a_limit_too_short_for_the_goal_is_reported():
     env = gym.make("qcade/CoinGrid-v0", layout="S....G", max_episode_steps=4)
-    with pytest.warns(qcade.QcadeWarning, match="goal is 5 steps away"):
+    with pytest.warns(qcade.QcadeWarning, match="goal is at least 5 steps away"):
         assert "too short" in str(qcade.evaluate(np.ones(6, int), env))
 
 

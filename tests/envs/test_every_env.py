@@ -20,6 +20,15 @@ CASES = [
     for name, arguments in FINITE.items()
     for obs in ("index", "features", "pixels")
 ]
+CASES += [
+    pytest.param("qcade/Platformer-v0", arguments, id=f"Platformer-{arguments['obs']}")
+    for arguments in (
+        {"obs": "gray", "slip": 0.2},
+        {"obs": "rgb", "levels": [7, 300, 9], "difficulty": "hard"},
+        {"obs": "tiles", "levels": "validation"},
+        {"obs": "index", "layout": "S.C...G\n###.###", "slip": 0.1},
+    )
+]
 every_case = pytest.mark.parametrize(("env_id", "arguments"), CASES)
 every_id = pytest.mark.parametrize("env_id", IDS)
 

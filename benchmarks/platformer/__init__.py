@@ -1,0 +1,1 @@
+"""Checks the generated levels: `python -m qcade.benchmarks.platformer`."""

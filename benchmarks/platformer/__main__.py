@@ -1,0 +1,57 @@
+"""Prints, for each difficulty, what blind play clears and whether every level has its answer."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import tyro
+
+from qcade.benchmarks.platformer import blind
+from qcade.benchmarks.platformer.answers import check_answer
+from qcade.envs.jit import cores
+from qcade.envs.platformer.generator import DIFFICULTIES
+from qcade.envs.platformer.levels import SETS, Levels
+from qcade.envs.platformer.search import dead_end
+
+
+def main(
+    levels: Literal["test", "validation"] = "test",
+    solved: int = 200,
+    searched: int = 2000,
+    tries: int = 2000,
+) -> None:
+    """Check the generated levels.
+
+    Args:
+        levels: The set on which blind policies are fitted and judged.
+        solved: How many of its levels are solved and replayed.
+        searched: In how many training levels a search must find the flag.
+        tries: How many patterns of each length are tried.
+    """
+
+    def column(difficulty: str) -> dict[str, str]:
+        world = Levels(levels, difficulty)
+        tiles = blind.stacked(world)
+        answers = list(map(partial(check_answer, difficulty=difficulty), world.numbers[:solved]))
+        replays, pauses, states = np.array(answers).T
+        found = sum(dead_end(world.level(number)) is None for number in SETS["train"][:searched])
+        return {
+            "Cleared by the best constant action": f"{blind.best_constant(tiles):.1%}",
+            "By the best repeating pattern": f"{blind.best_pattern(tiles, tries)[0]:.1%}",
+            "By the best random mix": f"{blind.best_random(tiles):.1%}",
+            "The best line waits or backs up": f"{pauses.mean():.0%}",
+            "Replays to the flag for the stated return": f"{replays.sum()} of {len(answers)}",
+            "A search finds the flag": f"{found:,} of {searched:,}",
+            "States, median and most": f"{np.median(states):,.0f}; {states.max():,}",
+        }
+
+    with ThreadPoolExecutor(cores()) as pool:
+        columns = list(pool.map(column, DIFFICULTIES))
+    print("| |", " | ".join(DIFFICULTIES), "|\n" + "|---" * 4 + "|")
+    for name in columns[0]:
+        print(f"| {name} |", " | ".join(figures[name] for figures in columns), "|")
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

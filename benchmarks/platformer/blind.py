@@ -1,0 +1,87 @@
+"""The best that can be done without looking at the screen."""
+
+import itertools
+import math
+
+import numpy as np
+
+from qcade.envs import streams
+from qcade.envs.jit import kernel
+from qcade.envs.platformer import generator
+from qcade.envs.platformer.levels import Levels
+from qcade.envs.platformer.physics import NUM_ACTIONS, advance, start_of
+from qcade.envs.platformer.state import PLAYING, WON, unpack
+
+LIMIT = 500
+LONGEST_PATTERN = 16
+
+
+def stacked(levels: Levels) -> np.ndarray:
+    tiles = generator.blank(len(levels.numbers))
+    for place, number in zip(tiles, levels.numbers, strict=True):
+        generator.generate(place, number, generator.DIFFICULTIES.index(levels.difficulty))
+    return tiles
+
+
+def best_constant(tiles: np.ndarray) -> float:
+    return max(_repeat(tiles, np.array([a]), LIMIT)[0] for a in range(NUM_ACTIONS)) / len(tiles)
+
+
+def best_pattern(tiles: np.ndarray, tries: int) -> tuple[float, list[int]]:
+    """The best share cleared, by annealing at each length on these very levels."""
+    rng, found = np.random.default_rng(0), []
+    for length in range(2, LONGEST_PATTERN + 1):
+        pattern, worth = rng.integers(1, 5, size=length), -math.inf
+        best = worth, pattern.tolist()
+        for done in range(tries):
+            other = pattern.copy()
+            changed = rng.integers(length, size=rng.integers(1, 3))
+            other[changed] = rng.integers(NUM_ACTIONS, size=len(changed))
+            cleared, nearness = _repeat(tiles, other, 48)
+            if cleared + nearness > worth - rng.exponential(1 - done / tries):
+                pattern, worth = other, cleared + nearness
+            best = max(best, (cleared + nearness / len(tiles), other.tolist()))
+        found.append((_repeat(tiles, np.array(best[1]), LIMIT)[0] / len(tiles), best[1]))
+    return max(found)
+
+
+def best_random(tiles: np.ndarray, rounds: int = 5) -> float:
+    """The best share cleared by any mix, in fifths, of the actions that do not go left."""
+    best, stream = 0, streams.seeded(0)
+    for mix in itertools.combinations_with_replacement(range(NUM_ACTIONS - 1), 5):
+        for hold in (1, 4):
+            best = max(best, _gamble(tiles, np.array(mix), hold, rounds, stream))
+    return best / (rounds * len(tiles))
+
+
+@kernel
+def _repeat(tiles: np.ndarray, pattern: np.ndarray, patience: int) -> tuple[int, float]:
+    """The levels cleared, and a sum that grows as the others come near the flag."""
+    cleared, nearness = 0, 0.0
+    for level in tiles:
+        key = start_of(level)
+        state, moved = unpack(key), 0
+        for step in range(LIMIT):
+            key, reward, _ = advance(level, key, pattern[step % len(pattern)])
+            state, moved = unpack(key), step if reward > 0 else moved
+            if state.outcome != PLAYING or step - moved > patience:
+                break
+        cleared += state.outcome == WON
+        nearness += (state.camera / len(level)) ** 2
+    return cleared, nearness
+
+
+@kernel
+def _gamble(tiles: np.ndarray, mix: np.ndarray, hold: int, rounds: int, stream: np.ndarray) -> int:
+    cleared = 0
+    for episode in range(rounds * len(tiles)):
+        level, choice = tiles[episode % len(tiles)], 0
+        key = start_of(level)
+        for step in range(LIMIT):
+            if step % hold == 0:
+                stream[0], choice = streams.below(stream[0], len(mix))
+            key, _, _ = advance(level, key, mix[choice])
+            if unpack(key).outcome != PLAYING:
+                break
+        cleared += unpack(key).outcome == WON
+    return cleared

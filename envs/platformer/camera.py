@@ -1,0 +1,131 @@
+"""What agents see: a pure function of the level and the state.
+
+Each kind of tile has a gray of its own and a shape of its own, and the gray picks its colour.
+"""
+
+import numpy as np
+
+from qcade.envs.jit import inlined, kernel
+from qcade.envs.platformer import tiles
+from qcade.envs.platformer.physics import LEAD, TOP_FALL, TOP_SPEED, place
+from qcade.envs.platformer.state import PERIOD, UNITS, is_taken, unpack
+from qcade.envs.platformer.tiles import (
+    COIN,
+    FINISHED,
+    FLAG,
+    PLANT,
+    ROWS,
+    THINGS,
+    TILE,
+    VIEW,
+    WALKER,
+    Level,
+    is_solid,
+    is_thing,
+)
+
+SIDE = VIEW * TILE
+HERO = tiles.START
+_STEM = HERO + 1
+_LOOKS = {  # gray, colour and shape
+    tiles.AIR: (0, (132, 196, 244), "...... ...... ...... ...... ...... ......"),
+    tiles.GROUND: (80, (150, 102, 66), "###### ###### ###### ###### ###### ######"),
+    tiles.BRICK: (96, (196, 108, 72), "###### ###### ###### ###### ###### ######"),
+    tiles.PIPE: (64, (52, 140, 140), "###### ###### ###### ###### ###### ######"),
+    tiles.COIN: (128, (255, 214, 74), "...... ..##.. .#..#. .#..#. ..##.. ......"),
+    tiles.WALKER: (160, (172, 102, 206), "...... ...... .####. .####. .####. .#..#."),
+    tiles.URCHIN: (216, (38, 32, 52), "...... .#..#. .####. .####. .####. .####."),
+    tiles.FLYER: (200, (240, 130, 30), "...... ##..## .####. .####. ..##.. ......"),
+    tiles.PLANT: (184, (226, 50, 66), ".#..#. .#..#. .####. .####. .####. ..##.."),
+    tiles.FLAG: (40, (255, 250, 238), "###... ###... ###... ###... ###... ###..."),
+    HERO: (255, (30, 70, 190), "####.. ####.. ####.. ####.. ####.. ####.."),
+    _STEM: (184, (226, 50, 66), ".####. .####. ...... ...... ...... ......"),
+}
+_GRAYS = np.array([gray for gray, _, _ in _LOOKS.values()], np.uint8)
+_SHAPES = np.array(
+    [[[c == "#" for c in row] for row in look[2].split()] for look in _LOOKS.values()]
+)
+COLOURS = np.zeros((256, 3), np.uint8)
+COLOURS[_GRAYS] = [colour for _, colour, _ in _LOOKS.values()]
+
+_SOLIDS, _COINS, _FINISH, _WALKERS, _DANGERS, _ENEMIES_BEFORE = range(6)
+TILE_FEATURES = 6 * ROWS * VIEW + 4
+
+
+@kernel
+def draw_frame(level: Level, key: int, frame: np.ndarray) -> None:
+    """Fill an [84, 84] frame."""
+    state = unpack(key)
+    for row in range(ROWS):  # terrain is flat colour, so one line is drawn and five are copied
+        line = frame[row * TILE]
+        for across in range(VIEW):
+            tile = level[np.uint64(state.camera + across), row]
+            gray = _GRAYS[tile if is_solid(tile) else tiles.AIR]
+            for x in range(TILE):
+                line[across * TILE + x] = gray
+        for y in range(1, TILE):
+            for x in range(SIDE):
+                frame[row * TILE + y, x] = line[x]
+
+    index, edge = 0, state.camera * TILE
+    for column in range(state.camera - 1, state.camera + VIEW + 1):
+        at_flag = level[column, FINISHED] > level[column - 1, FINISHED] and column > 0
+        for row in range(ROWS if level[column, THINGS] or at_flag else 0):
+            kind = level[column, row]
+            x, y = place(kind, column, row, state.phase)
+            if at_flag and not is_solid(kind):  # a finishing line, since any height counts
+                _stamp(frame, FLAG, column * TILE - edge, row * TILE)
+            if is_thing(kind) and not is_taken(state.taken, index):
+                _stamp(frame, kind, x - edge, y)
+                if kind == PLANT and y + TILE < (row + 1) * TILE:
+                    _stamp(frame, _STEM, x - edge, y + TILE)
+            index += is_thing(kind)
+    _stamp(frame, HERO, 2 * state.offset, 2 * state.y)
+
+
+@inlined
+def _stamp(frame: np.ndarray, kind: int, left: int, top: int) -> None:
+    for y in range(max(top, 0), min(top + TILE, SIDE)):
+        for x in range(max(left, 0), min(left + TILE, SIDE)):
+            if _SHAPES[kind, np.uint64(y - top), np.uint64(x - left)]:
+                frame[np.uint64(y), np.uint64(x)] = _GRAYS[kind]
+
+
+@kernel
+def describe_tiles(level: Level, key: int, features: np.ndarray) -> None:
+    """Six planes of how much of each tile is covered, then the hero's place and speeds."""
+    state = unpack(key)
+    for i in range(len(features)):
+        features[i] = 0
+    index, edge = 0, state.camera * TILE
+    for column in range(state.camera - 1, state.camera + VIEW + 1):
+        for row in range(ROWS):
+            kind = level[column, row]
+            if is_solid(kind) or level[column, FINISHED]:
+                _cover(
+                    features,
+                    _SOLIDS if is_solid(kind) else _FINISH,
+                    column * TILE - edge,
+                    row * TILE,
+                )
+            if is_thing(kind) and not is_taken(state.taken, index):
+                x, y = place(kind, column, row, state.phase)
+                plane = _COINS if kind == COIN else _WALKERS if kind == WALKER else _DANGERS
+                _cover(features, plane, x - edge, y)
+                if kind != COIN:
+                    x, y = place(kind, column, row, state.phase + PERIOD - 1)
+                    _cover(features, _ENEMIES_BEFORE, x - edge, y)
+            index += is_thing(kind)
+    features[-4] = state.offset / ((LEAD + 1) * UNITS)
+    features[-3] = state.y / (ROWS * UNITS)
+    features[-2] = state.speed / TOP_SPEED
+    features[-1] = (state.rise + TOP_FALL) / (2 * TOP_FALL)
+
+
+@inlined
+def _cover(features: np.ndarray, plane: int, left: int, top: int) -> None:
+    for row in range(max(top // TILE, 0), min((top + TILE - 1) // TILE + 1, ROWS)):
+        for across in range(max(left // TILE, 0), min((left + TILE - 1) // TILE + 1, VIEW)):
+            area = (TILE - abs(top - row * TILE)) * (TILE - abs(left - across * TILE))
+            i = (plane * ROWS + row) * VIEW + across
+            features[i] = min(features[i] + area / TILE**2, 1)

@@ -1,0 +1,211 @@
+"""Any number of games in progress. The single env is one of them, and the vector env many."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from qcade.envs import checks
+from qcade.envs.jit import inlined, kernel, specialised
+from qcade.envs.platformer import camera, generator, physics
+from qcade.envs.platformer.camera import SIDE, TILE_FEATURES, describe_tiles, draw_frame
+from qcade.envs.platformer.levels import Levels
+from qcade.envs.platformer.state import OUTCOME_SHIFT, PLAYING, UNITS, WON, unpack
+from qcade.envs.platformer.tiles import LEFT_MARGIN
+from qcade.envs.sampling import noisy_action
+from qcade.envs.streams import below
+from qcade.envs.vector import ENDED, all_valid, tick
+
+KINDS = ("gray", "rgb", "tiles", "index")
+STACK = 4
+ANY_LEVEL = -2
+
+GAME = np.dtype(
+    [
+        ("level", "i8"),
+        ("x_pos", "i8"),
+        ("coins", "i8"),
+        ("won", "?"),
+        ("score", "f8"),
+        ("steps", "i8"),
+        ("keys", "i8", STACK),  # the last states, newest last
+        ("farthest", "i8", 2),  # the hero's rightmost place, before the last step and after it
+        ("drawn", "i8"),  # the step up to which `frames` is fresh
+        ("turn", "i8"),  # the level's place in the set; -1 after a new seed
+    ],
+    align=True,
+)
+
+
+class Arcade(NamedTuple):
+    """What compiled code needs to run the games."""
+
+    games: np.ndarray
+    levels: np.ndarray  # one for each game, or one drawn level for all
+    listed: np.ndarray  # the set's numbers, or only its first if it is a range
+    set_size: int
+    difficulty: int  # -1 for a drawn level
+    slip: float
+
+
+class Games:
+    def __init__(self, count: int, obs: str, arguments: dict[str, Any]) -> None:
+        checks.keywords("Platformer", Levels, arguments, "obs", "render_mode", "max_episode_steps")
+        self.kind = checks.choice("obs", obs, KINDS)
+        self.world = world = Levels(**arguments)
+        self.space = self._space()
+        self.records = np.zeros(count, GAME)
+        self.records["turn"] = -1
+        self.arcade = Arcade(
+            self.records,
+            generator.blank(count) if world.drawn is None else world.drawn[None],
+            np.array(world.numbers[:1] if isinstance(world.numbers, range) else world.numbers),
+            len(world.numbers),
+            generator.DIFFICULTIES.index(world.difficulty) if world.drawn is None else -1,
+            world.slip,
+        )
+        self._frames = np.zeros((count, STACK if obs == "gray" else 1, SIDE, SIDE), np.uint8)
+        self._shape = (count, *(self.space.shape or ()))
+        self._kernel: Any = None
+
+    def _space(self) -> spaces.Space:
+        if self.kind == "index":
+            if self.world.no_table:
+                raise ValueError(
+                    f'obs="index" numbers one table\'s states, but {self.world.no_table}'
+                )
+            return spaces.Discrete(len(self.world.enumeration.keys))
+        if self.kind == "tiles":
+            return spaces.Box(0, 1, (TILE_FEATURES,), np.float32)
+        shape = (STACK, SIDE, SIDE) if self.kind == "gray" else (SIDE, SIDE, 3)
+        return spaces.Box(0, 255, shape, np.uint8)
+
+    def checked_number(self, number: Any) -> int:
+        """A level that `reset` was asked for. State indices hold for the env's own level only."""
+        number = self.world.checked_number(number)
+        if not self.world.no_table and number != self.world.numbers[0]:
+            raise ValueError(f"this env has the one level {self.world.numbers[0]}, not {number}")
+        return number
+
+    def level(self, index: int) -> np.ndarray:
+        return self.arcade.levels[index % len(self.arcade.levels)]
+
+    def observe(self) -> np.ndarray:
+        """A fresh observation of each game."""
+        if self.kind == "index":
+            return self.world.enumeration.index(self.records["keys"][:, -1])
+        out = np.empty(self._shape, self.space.dtype)
+        if self._kernel is None:
+            painter = {"gray": _stack_frames, "rgb": _colour_frames, "tiles": _describe}[self.kind]
+            self._kernel = specialised(painter, self.records, self.arcade.levels, self._frames, out)
+        self._kernel(self.records, self.arcade.levels, self._frames, out)
+        return out
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_kernel": None}
+
+
+@inlined
+def _own(levels: np.ndarray, game: int) -> int:
+    return min(game, len(levels) - 1)
+
+
+@kernel
+def restart(arcade: Arcade, i: int, number: int, streams: np.ndarray) -> None:
+    """Start game i on a level, or on the set's next. A seed picks where in the set it begins."""
+    game = arcade.games[i]
+    if number == ANY_LEVEL:
+        if game.turn < 0:
+            streams[i], game.turn = below(streams[i], arcade.set_size)
+        else:
+            game.turn = (game.turn + 1) % arcade.set_size
+        ranged = len(arcade.listed) < arcade.set_size
+        number = arcade.listed[0] + game.turn if ranged else arcade.listed[game.turn]
+    if arcade.difficulty >= 0 and (number != game.level or game.keys[0] == 0):
+        generator.generate(arcade.levels[i], number, arcade.difficulty)
+    key = physics.start_of(arcade.levels[_own(arcade.levels, i)])
+    for age in range(STACK):
+        game.keys[age] = key
+    game.level, game.coins, game.score, game.steps, game.drawn = number, 0, 0.0, 0, -STACK
+    game.farthest[1] = 0
+    _note(game, key)
+    game.farthest[0] = game.farthest[1]
+
+
+@kernel
+def step(arcade: Arcade, i: int, action: int, streams: np.ndarray) -> tuple[float, bool]:
+    """The reward, and whether the episode terminated."""
+    game = arcade.games[i]
+    streams[i], action = noisy_action(action, physics.NUM_ACTIONS, arcade.slip, streams[i])
+    key, reward, coins = physics.advance(
+        arcade.levels[_own(arcade.levels, i)], game.keys[STACK - 1], action
+    )
+    for age in range(STACK - 1):
+        game.keys[age] = game.keys[age + 1]
+    game.keys[STACK - 1] = key
+    game.coins += coins
+    game.score += reward
+    game.steps += 1
+    _note(game, key)
+    return reward, key >> OUTCOME_SHIFT != PLAYING
+
+
+@inlined
+def _note(game: Any, key: int) -> None:
+    state = unpack(key)
+    x = state.camera * UNITS + state.offset
+    game.x_pos = 2 * (x - LEFT_MARGIN * UNITS)
+    game.farthest[0], game.farthest[1] = game.farthest[1], max(game.farthest[1], x)
+    game.won = state.outcome == WON
+
+
+@kernel
+def step_all(
+    arcade: Arcade, limit: int, actions: np.ndarray, elapsed: np.ndarray, streams: np.ndarray,
+    rewards: np.ndarray, terminated: np.ndarray, truncated: np.ndarray,
+) -> bool:  # fmt: skip
+    if not all_valid(actions, physics.NUM_ACTIONS):
+        return False
+    for i in range(len(actions)):
+        if elapsed[i] == ENDED:
+            restart(arcade, i, ANY_LEVEL, streams)
+            rewards[i], terminated[i], elapsed[i], truncated[i] = 0.0, False, 0, False
+        else:
+            rewards[i], terminated[i] = step(arcade, i, actions[i], streams)
+            elapsed[i], truncated[i] = tick(elapsed[i], limit, terminated[i])
+    return True
+
+
+@kernel
+def _stack_frames(
+    games: np.ndarray, levels: np.ndarray, frames: np.ndarray, out: np.ndarray
+) -> None:
+    """Step t's frame is drawn once, into slot t % 4 of a ring, and copied from there."""
+    for i in range(len(games)):
+        game = games[i]
+        for age in range(STACK):
+            moment = game.steps - (STACK - 1) + age
+            frame, copy = frames[i, moment % STACK], out[i, age]
+            if moment > game.drawn:
+                draw_frame(levels[_own(levels, i)], game.keys[age], frame)
+            for pixel in range(SIDE * SIDE):
+                copy.flat[pixel] = frame.flat[pixel]
+        game.drawn = game.steps
+
+
+@kernel
+def _colour_frames(
+    games: np.ndarray, levels: np.ndarray, frames: np.ndarray, out: np.ndarray
+) -> None:
+    for i in range(len(games)):
+        draw_frame(levels[_own(levels, i)], games[i].keys[STACK - 1], frames[i, 0])
+        for y in range(SIDE):
+            for x in range(SIDE):
+                for channel in range(3):
+                    out[i, y, x, channel] = camera.COLOURS[frames[i, 0, y, x], channel]
+
+
+@kernel
+def _describe(games: np.ndarray, levels: np.ndarray, _: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(games)):
+        describe_tiles(levels[_own(levels, i)], games[i].keys[STACK - 1], out[i])

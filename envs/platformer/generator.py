@@ -1,0 +1,207 @@
+"""Endless levels: a row of obstacles, with safe ground between them.
+
+Each obstacle can be passed from a standstill on the ground before it, whatever the clock shows, so
+every level can be cleared. All choices are integer hashes of the level's number.
+"""
+
+import numpy as np
+
+from qcade.envs.jit import inlined, kernel
+from qcade.envs.platformer.tiles import (
+    AIR,
+    BRICK,
+    COIN,
+    DEPTH,
+    FLAG,
+    FLYER,
+    GROUND,
+    LEFT_MARGIN,
+    PIPE,
+    PLANT,
+    RIGHT_MARGIN,
+    ROWS,
+    START,
+    URCHIN,
+    WALKER,
+    Level,
+    finish,
+)
+from qcade.envs.streams import Stream, scramble
+
+DIFFICULTIES = ("easy", "normal", "hard")
+EASY, NORMAL, HARD = range(3)
+SET_SIZE = 200  # the test set is the first so many numbers, and the validation set the next
+FIRST_TRAINING_LEVEL = 2 * SET_SIZE
+
+_LENGTHS = (58, 68, 76)  # no obstacle begins past this column
+COLUMNS = max(_LENGTHS) + 20 + RIGHT_MARGIN  # the last obstacle and the flag take up to 20
+_LOWEST, _HIGHEST = ROWS - 2, ROWS - 5  # the row of the ground's surface
+
+_PIT, _STONES, _PIPES, _WALKERS, _URCHINS, _FLYERS, _TUNNEL, _BRICKS, _STEP = range(9)
+_WEIGHTS = (  # of those nine, at each difficulty
+    (5, 0, 2, 1, 3, 3, 0, 1, 1),
+    (2, 3, 3, 1, 2, 1, 2, 1, 1),
+    (2, 3, 3, 1, 1, 1, 4, 0, 1),
+)
+_MIXES = np.array([np.repeat(np.arange(9), weights) for weights in _WEIGHTS])
+
+
+def blank(*count: int) -> np.ndarray:
+    """Room for a level, or for several."""
+    return np.zeros((*count, COLUMNS, DEPTH), np.uint8)
+
+
+@kernel
+def generate(level: Level, number: int, difficulty: int) -> int:
+    """Write the level, and return the column after its last.
+
+    A hash of its tiles assigns each possible level to one set, and a number draws until it finds
+    one of its own set. So no two sets can share a level, even by chance.
+    """
+    own_set, luck = min(number // SET_SIZE, 2), scramble(np.uint64(3 * number + difficulty))
+    while True:
+        luck = _fork(luck, 0)
+        end, mark = _lay_out(level, difficulty, luck), np.uint64(0)
+        for column in range(end):
+            for row in range(ROWS):
+                mark += np.uint64(level[column, row] * (column * ROWS + row) ** 2)
+        if min(_roll(mark, 0, 0, 15), 2) == own_set:
+            finish(level, end)
+            return end
+
+
+@inlined
+def _fork(luck: Stream, branch: int) -> Stream:
+    return scramble(luck + np.uint64(branch + 1) * np.uint64(0xD1B54A32D192ED03))
+
+
+@kernel
+def _roll(luck: Stream, branch: int, low: int, high: int) -> int:
+    """A number from low to high. Each branch of the same luck gives an independent one."""
+    return low + int(np.int64(_fork(luck, branch) >> np.uint64(33))) % (high - low + 1)
+
+
+@kernel
+def _fill(level: Level, at: int, width: int, top: int, bottom: int, tile: int) -> int:
+    """Fill a rectangle, and return the column after it."""
+    for column in range(at, at + width):
+        for row in range(top, bottom):
+            level[column, row] = tile
+    return at + width
+
+
+@inlined
+def _ground(level: Level, at: int, width: int, floor: int) -> int:
+    return _fill(level, at, width, floor, ROWS, GROUND)
+
+
+@inlined
+def _lay_out(level: Level, difficulty: int, luck: Stream) -> int:
+    _fill(level, 0, len(level), 0, DEPTH, AIR)
+    floor = _roll(luck, 1, _LOWEST - 1, _LOWEST)
+    at = _ground(level, LEFT_MARGIN, _roll(luck, 2, 6, 8), floor)
+    level[LEFT_MARGIN + 2, floor - 1] = START
+    kind = _STEP
+    while at <= _LENGTHS[difficulty]:
+        luck = _fork(luck, 0)
+        before, kind = kind, _MIXES[difficulty, _roll(luck, 1, 0, _MIXES.shape[1] - 1)]
+        if kind == before and (kind != _PIT or difficulty > EASY):
+            continue
+        if kind == _PIT:
+            at = _pit(level, at, floor, difficulty, luck)
+        elif kind == _STONES:
+            at = _stones(level, at, floor, difficulty, luck)
+        elif kind == _PIPES:
+            at = _pipes(level, at, floor, difficulty, luck)
+        elif kind in (_WALKERS, _URCHINS):
+            at = _patrol(level, at, floor, difficulty, luck, WALKER if kind == _WALKERS else URCHIN)
+        elif kind == _FLYERS:
+            at = _flyers(level, at, floor, difficulty, luck)
+        elif kind == _TUNNEL:
+            at = _tunnel(level, at, floor, difficulty)
+        elif kind == _BRICKS:
+            at = _bricks(level, at, floor, luck)
+        else:
+            rise = _roll(luck, 3, 1, 2)
+            floor = floor - rise if floor - rise >= _HIGHEST else min(floor + rise, _LOWEST)
+        at = _ground(level, at, _roll(luck, 2, 2, 3 if difficulty else 4), floor)
+    level[at + 1, floor - 1] = FLAG
+    return _ground(level, at, 4, floor)
+
+
+@inlined
+def _pit(level: Level, at: int, floor: int, difficulty: int, luck: Stream) -> int:
+    width = _roll(luck, 3, 2 + (difficulty > EASY), 3 + (difficulty > EASY))
+    if difficulty > EASY and _roll(luck, 4, 0, 3) < difficulty:
+        level[at + width // 2, floor - 3] = FLYER
+    elif _roll(luck, 5, 0, 1):
+        level[at + width // 2, floor - 4] = COIN
+    return at + width
+
+
+@inlined
+def _stones(level: Level, at: int, floor: int, difficulty: int, luck: Stream) -> int:
+    """Stepping stones across a pit too wide to jump."""
+    for stone in range(2):
+        luck = _fork(luck, 9)
+        at += _roll(luck, 3, 2, 3)
+        row = floor - _roll(luck, 4, 0, 1)
+        if _roll(luck, 5, 0, 2) == stone:
+            level[at, row - 1] = COIN
+        width = 1 if difficulty == HARD else _roll(luck, 6, 1, 2)
+        at = _fill(level, at, width, row, row + 1, BRICK)
+    return at + 2
+
+
+@inlined
+def _pipes(level: Level, at: int, floor: int, difficulty: int, luck: Stream) -> int:
+    height = _roll(luck, 3, 3 if difficulty == HARD else 2, 2 if difficulty == EASY else 3)
+    for pipe in range(2 if difficulty == HARD else 1):
+        at = _ground(level, at, _roll(luck, 4, 1, 2) * pipe, floor)
+        _fill(level, at, 1, floor - height, floor, PIPE)
+        planted = _roll(luck, 5, 0, 2) < 1 + 2 * difficulty
+        level[at, floor - height - 1] = PLANT if planted else COIN
+        at = _ground(level, at, 1, floor)
+    return at
+
+
+@inlined
+def _patrol(level: Level, at: int, floor: int, difficulty: int, luck: Stream, enemy: int) -> int:
+    count = _roll(luck, 3, 1, 1 if difficulty == EASY else 2)
+    level[at + 1, floor - 1] = enemy
+    if count == 2:
+        level[at + 3, floor - 1] = WALKER if _roll(luck, 4, 0, 1) else enemy
+    return _ground(level, at, 1 + 2 * count, floor)
+
+
+@inlined
+def _flyers(level: Level, at: int, floor: int, difficulty: int, luck: Stream) -> int:
+    """High ones punish jumping. Low ones sweep the ground too, and have to be timed."""
+    count = _roll(luck, 3, 1 + (difficulty == HARD), 2)
+    for flyer in range(count):
+        low = _roll(luck, 4 + flyer, 0, 1) < difficulty
+        level[at + 2 * flyer, floor - (2 if low else 4)] = FLYER
+    if _roll(luck, 6, 0, 1):
+        level[at + 1, floor - 1] = COIN
+    return _ground(level, at, 2 * count, floor)
+
+
+@inlined
+def _tunnel(level: Level, at: int, floor: int, difficulty: int) -> int:
+    """Flyers dive out of shafts in its roof. Four are so out of step that one has to wait."""
+    shafts = 4 if difficulty == HARD else 2
+    _fill(level, at + 1, 3 * shafts, floor - 5, floor - 1, BRICK)
+    for column in range(at + 2, at + 1 + 3 * shafts, 3):
+        _fill(level, column, 1, floor - 4, floor - 1, AIR)
+        level[column, floor - 2] = FLYER
+    return _ground(level, at, 3 * shafts + 1, floor)
+
+
+@inlined
+def _bricks(level: Level, at: int, floor: int, luck: Stream) -> int:
+    """A choice: over the top for a coin, or underneath past a walker."""
+    width = _roll(luck, 3, 2, 3)
+    _fill(level, at + 1, width, floor - 3, floor - 2, BRICK)
+    level[at + _roll(luck, 4, 1, width), floor - 4] = COIN
+    level[at + 2, floor - 1] = WALKER
+    return _ground(level, at, width + 2, floor)

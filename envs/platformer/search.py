@@ -1,0 +1,174 @@
+"""Walking a level's states: all of them, to make an MDP, or just enough to find the flag."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qcade.envs.jit import inlined, kernel
+from qcade.envs.mdp import MDP
+from qcade.envs.platformer.physics import (
+    JUMP,
+    LEFT,
+    NOTHING,
+    NUM_ACTIONS,
+    RIGHT,
+    RIGHT_JUMP,
+    RUN,
+    RUN_JUMP,
+    advance,
+    start_of,
+)
+from qcade.envs.platformer.state import OUTCOME_SHIFT, PLAYING, WON, unpack
+from qcade.envs.platformer.tiles import COIN, Level, finish
+
+MAX_STATES = 5_000_000
+_STATES_PER_CALL = 500_000  # Ctrl-C is heard between calls
+_BOLDEST_LAST = (LEFT, JUMP, NOTHING, RIGHT, RIGHT_JUMP, RUN, RUN_JUMP)
+
+
+class TooLarge(ValueError):
+    """A level that can be played, but not solved."""
+
+
+@dataclass(frozen=True)
+class Enumeration:
+    """State i of `mdp` is `keys[i]`. The keys ascend, and one state stands for each outcome."""
+
+    keys: np.ndarray
+    mdp: MDP
+
+    def index(self, keys: np.ndarray) -> np.ndarray:
+        """An ended game's key sorts after the one that stands for its outcome."""
+        return np.searchsorted(self.keys, keys, side="right") - 1
+
+
+class _Found:
+    """The keys in the order of finding, and a hash table of their places."""
+
+    def __init__(self, level: Level, room: int) -> None:
+        self.keys, self.count = np.array([start_of(level)]), 1
+        self._resize(room)
+
+    def grow(self) -> bool:
+        room = len(self.keys)
+        if room < MAX_STATES:
+            self._resize(min(4 * room, MAX_STATES))
+        return room < MAX_STATES
+
+    @property
+    def full(self) -> bool:
+        return self.count + NUM_ACTIONS > len(self.keys)
+
+    def _resize(self, room: int) -> None:
+        self.keys = _longer(self.keys[: self.count], room)
+        self.slots = np.full(1 << (2 * room - 1).bit_length(), -1, np.int32)
+        _index_all(self.keys, self.slots, self.count)
+
+
+def enumerate_level(level: Level, slip: float = 0.0) -> Enumeration:
+    found, done = _Found(level, 1 << 20), 0
+    successors, rewards = np.empty((0, NUM_ACTIONS), np.uint32), np.empty((0, NUM_ACTIONS))
+    while done < found.count:
+        if found.full and not found.grow():
+            raise TooLarge(
+                f"this level has more than {MAX_STATES:,} states, the most that can be solved. It "
+                "can still be played. To solve it, shorten it or put fewer coins close together"
+            )
+        if len(rewards) < len(found.keys):
+            successors = _longer(successors[:done], len(found.keys))
+            rewards = _longer(rewards[:done], len(found.keys))
+        done, found.count = _spread(
+            level, found.keys, found.slots, done, found.count, successors, rewards
+        )
+
+    order = np.argsort(found.keys[:done])
+    keys, rank = found.keys[order], np.empty(done, np.uint32)
+    rank[order] = np.arange(done, dtype=np.uint32)
+    next_state = rank.take(successors.take(order, axis=0).ravel())
+    del successors
+    reward = rewards.take(order, axis=0).ravel()
+    del rewards
+    start = np.zeros(done)
+    start[rank[0]] = 1
+    ends = next_state >= np.searchsorted(keys, 1 << OUTCOME_SHIFT)
+    first = np.arange(len(reward) + 1, dtype=np.uint32)
+    return Enumeration(
+        keys, MDP(first, np.ones(len(reward)), next_state, reward, ends, start, slip)
+    )
+
+
+def dead_end(level: Level) -> int | None:
+    """The farthest camera column if the flag is out of reach; None if not, or too hard to tell."""
+    bare = np.where(level == COIN, 0, level).astype(np.uint8)  # coins only multiply the states
+    finish(bare, len(bare))
+    found = _Found(bare, 1 << 16)
+    stack = found.keys[:1]
+    while len(stack):
+        if found.full and not found.grow():
+            return None
+        height, stack = len(stack), _longer(stack, len(found.keys))
+        height, found.count = _dive(bare, found.keys, found.slots, found.count, stack, height)
+        if height < 0:
+            return None
+        stack = stack[:height]
+    return unpack(found.keys[: found.count].max()).camera
+
+
+def _longer(array: np.ndarray, length: int) -> np.ndarray:
+    """With untouched room after it, which takes no memory until it is used."""
+    longer = np.empty((length, *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer
+
+
+@inlined
+def _add(keys: np.ndarray, slots: np.ndarray, count: int, key: int) -> int:
+    """The key's place, which is `count` if it is new."""
+    last = np.uint64(len(slots) - 1)
+    slot = np.uint64(key ^ key >> 29) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(36) & last
+    while slots[slot] >= 0 and keys[np.uint64(slots[slot])] != key:
+        slot = slot + np.uint64(1) & last
+    if slots[slot] < 0:
+        slots[slot], keys[count] = count, key
+    return slots[slot]
+
+
+@kernel
+def _index_all(keys: np.ndarray, slots: np.ndarray, count: int) -> None:
+    for place in range(count):
+        _add(keys, slots, place, keys[place])
+
+
+@kernel
+def _spread(
+    level: Level, keys: np.ndarray, slots: np.ndarray, done: int, count: int,
+    successors: np.ndarray, rewards: np.ndarray,
+) -> tuple[int, int]:  # fmt: skip
+    """Breadth first. Returns how many states are done, and how many are found."""
+    stop = done + _STATES_PER_CALL
+    while done < min(count, stop) and count + NUM_ACTIONS <= len(keys):
+        for action in range(NUM_ACTIONS):
+            key, rewards[done, action], _ = advance(level, keys[done], action)
+            if key >> OUTCOME_SHIFT != PLAYING:
+                key = key >> OUTCOME_SHIFT << OUTCOME_SHIFT
+            place = successors[done, action] = _add(keys, slots, count, key)
+            count += place == count
+        done += 1
+    return done, count
+
+
+@kernel
+def _dive(
+    level: Level, keys: np.ndarray, slots: np.ndarray, count: int, stack: np.ndarray, height: int
+) -> tuple[int, int]:
+    """Depth first. Returns the stack's height, or -1 at the flag, and how many states are found."""
+    while height and count + NUM_ACTIONS <= len(keys):
+        height -= 1
+        here = stack[height]
+        for action in _BOLDEST_LAST:
+            key, _, _ = advance(level, here, action)
+            if key >> OUTCOME_SHIFT == WON:
+                return -1, count
+            if key >> OUTCOME_SHIFT == PLAYING and _add(keys, slots, count, key) == count:
+                stack[height], height, count = key, height + 1, count + 1
+    return height, count

@@ -1,0 +1,53 @@
+"""A game as people see it: as text, or as a picture."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from qcade.envs.platformer.physics import place
+from qcade.envs.platformer.state import UNITS, State, is_taken, unpack
+from qcade.envs.platformer.tiles import (
+    COIN,
+    FLAG,
+    PIPE,
+    PLANT,
+    ROWS,
+    SYMBOLS,
+    TILE,
+    VIEW,
+    Level,
+)
+
+
+def things_in_view(level: Level, state: State) -> Iterator[tuple[int, int, int, bool]]:
+    """The kind, column and row of each coin and enemy, and whether it is gone."""
+    first = state.camera - 1
+    columns = level[first : state.camera + VIEW + 1, :ROWS]
+    for index, (across, row) in enumerate(
+        np.argwhere((columns >= COIN) & (columns <= PLANT)).tolist()
+    ):
+        yield int(columns[across, row]), first + across, row, is_taken(state.taken, index)
+
+
+def text(level: Level, record: np.void) -> str:
+    state = unpack(record["keys"][-1])
+    view = level[state.camera : state.camera + VIEW, :ROWS].T.tolist()
+    rows = [
+        [SYMBOLS[tile] if tile <= PIPE or tile == FLAG else "." for tile in row] for row in view
+    ]
+    marks = [
+        (SYMBOLS[kind], *place(kind, column, row, state.phase))
+        for kind, column, row, gone in things_in_view(level, state)
+        if not gone
+    ]
+    for symbol, x, y in [*marks, ("@", 2 * (state.camera * UNITS + state.offset) - 1, 2 * state.y)]:
+        across, down = (x + TILE // 2) // TILE - state.camera, (y + TILE // 2) // TILE
+        if 0 <= across < VIEW and 0 <= down < ROWS and rows[down][across] in ".GCWUFV":
+            rows[down][across] = symbol
+    return "".join("".join(row) + "\n" for row in rows)
+
+
+def picture(level: Level, record: np.void, moment: float = 1.0) -> np.ndarray:
+    from qcade.envs.render.platformer import draw
+
+    return draw(level, record, moment)

@@ -1,0 +1,133 @@
+"""A person at the keyboard: the window, the episodes and the line under the picture."""
+
+import itertools
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+
+import numpy as np
+import pygame
+
+from qcade.agents.evaluation.optima import mean_optimum
+from qcade.agents.planning.horizon import optimal_return
+from qcade.agents.planning.model import model_of
+from qcade.agents.tables import EnvFacts
+from qcade.cli import output
+from qcade.cli.controls import PLATFORMER_HINT, controls_of, platformer_action
+from qcade.cli.episodes import step_pictures
+from qcade.envs.platformer.env import PICTURES_PER_STEP
+from qcade.envs.render import sprites
+from qcade.envs.render.window import Window, require_display
+
+_FPS = 60
+_BAR, _LEAST_WIDTH = 52, 448
+
+
+class Console:
+    def __init__(self, facts: EnvFacts, title: str) -> None:
+        self.facts, self.controls = facts, controls_of(facts)
+        self.limit = facts.episode_limit(None)
+        require_display()
+        self.window = Window(title)
+        self.earned = 0.0
+        self._optima: dict[int, Future[float | None]] = {}
+        self._optimum: Future[float | None] = Future()
+
+    def run(self, seed: int | None) -> None:
+        """The platformer repeats a level until it is cleared, or skipped with N."""
+        levels: Iterator[int | None] = itertools.repeat(None)
+        if self.facts.is_platformer:
+            numbers = self.facts.base.world.numbers
+            levels = (numbers[turn % len(numbers)] for turn in itertools.count())
+        level = next(levels)
+        try:
+            while not self.window.closed:
+                self.facts.env.reset(seed=seed, options=None if level is None else {"level": level})
+                seed = None
+                if self._episode(level):
+                    level = next(levels)
+        finally:
+            self.window.close()
+
+    def _episode(self, level: int | None) -> bool:
+        """Whether to go on to the next level."""
+        self.earned = 0.0
+        self._ask_optimum(level)
+        hint = PLATFORMER_HINT if self.facts.is_platformer else self.controls.hint
+        picture = next(step_pictures(self.facts, 1))
+        for step in range(self.limit):
+            action = None
+            while action is None:
+                if step == 0 or not self.facts.is_platformer:
+                    self._wait(picture, hint)
+                keys = self._take_keys()
+                if self.window.closed or {"r", "n"} & {*keys}:
+                    return "n" in keys
+                action = self._action(keys)
+            _, reward, terminated, truncated, info = self.facts.env.step(action)
+            self.earned += float(reward)
+            for picture in step_pictures(self.facts, PICTURES_PER_STEP):
+                self._show(picture, hint)
+            if terminated or truncated:
+                break
+
+        cleared = bool(info.get("is_success"))
+        output.say(
+            f"{'cleared' if cleared else 'ended'} after {step + 1} steps: {self._standing()}"
+        )
+        keys = []
+        while not (self.window.closed or {"return", "enter", "r", "n"} & {*keys}):
+            self._wait(picture, "Enter goes on, R starts again, Esc quits")
+            keys = self._take_keys()
+        return "n" in keys or (cleared and "r" not in keys)
+
+    def _action(self, keys: list[str]) -> int | None:
+        if self.facts.is_platformer:  # a tap between two steps counts too
+            return platformer_action({*keys, *map(pygame.key.name, self.window.held)}, {*keys})
+        return self.controls.action(keys[0]) if keys else None
+
+    def _take_keys(self) -> list[str]:
+        """All new presses on the platformer; elsewhere one, since each is a step."""
+        count = len(self.window.presses) if self.facts.is_platformer else 1
+        keys = [pygame.key.name(key) for key in self.window.presses[:count]]
+        del self.window.presses[:count]
+        if "escape" in keys:
+            self.window.close()
+        return keys
+
+    def _wait(self, picture: np.ndarray, hint: str) -> None:
+        while not (self.window.presses or self.window.closed):
+            self._show(picture, hint)
+
+    def _show(self, picture: np.ndarray, hint: str) -> None:
+        height, width, _ = picture.shape
+        screen = pygame.Surface((max(width, _LEAST_WIDTH), height + _BAR))
+        screen.fill(sprites.PALETTE["k"])
+        image = pygame.image.frombuffer(picture.tobytes(), (width, height), "RGB")
+        screen.blit(image, ((screen.width - width) // 2, 0))
+        sprites.write(screen, self._standing(), 26, sprites.PALETTE["y"], topleft=(8, height + 7))
+        sprites.write(screen, hint, 21, sprites.PALETTE["t"], topleft=(8, height + 31))
+        self.window.show(sprites.to_array(screen), _FPS)
+
+    def _standing(self) -> str:
+        best = self._optimum.result() if self._optimum.done() else np.nan
+        optimum = "unknown" if best is None else "…" if np.isnan(best) else f"{best:.2f}"
+        return f"return {self.earned:.2f}, optimum {optimum}"
+
+    def _ask_optimum(self, level: int | None) -> None:
+        """From this episode's own start, and in the background, so that play starts at once."""
+        mdp = None if level is not None else self.facts.mdp
+        start = level if level is not None else int(self.facts.base.s) if mdp else 0
+
+        def find(answer: Future[float | None]) -> None:
+            best = None
+            if level is not None:
+                best = mean_optimum(self.facts.base.world, [level], self.limit)
+            elif mdp is not None:
+                best = optimal_return(model_of(mdp), np.arange(mdp.num_states) == start, self.limit)
+            answer.set_result(best)
+
+        if start not in self._optima:
+            self._optima[start] = Future()
+            threading.Thread(target=find, args=[self._optima[start]], daemon=True).start()
+        self._optimum = self._optima[start]

@@ -1,0 +1,24 @@
+"""`qcade play`"""
+
+from dataclasses import dataclass
+
+from qcade.agents.tables import inspect_env
+from qcade.cli.worlds import World, WorldOptions
+from qcade.envs import checks
+
+
+@dataclass
+class Play(WorldOptions):
+    """Play a world by keyboard, with your return beside the optimum. Esc quits."""
+
+    world: World
+    """A short name, a Gymnasium id or a map file."""
+    seed: int | None = None
+    """The seed of the first episode."""
+
+    def run(self) -> None:
+        from qcade.cli.console import Console
+
+        seed = None if self.seed is None else checks.integer("seed", self.seed)
+        env = self.make(self.world, levels="test", render_mode="rgb_array")
+        Console(inspect_env(env), f"qcade: {self.world}").run(seed)

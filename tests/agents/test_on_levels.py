@@ -1,0 +1,108 @@
+"""Solving, learning and judging on the platformer."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import qcade
+from qcade.agents.evaluation import optima
+
+SHORT = "...C....\nS......G\n###..###"
+RUN_JUMP = 4
+
+
+class Leaper:
+    """Runs and jumps, and notes the size of each batch."""
+
+    def __init__(self):
+        self.batches = []
+
+    def predict(self, observations, deterministic=False):
+        self.batches.append(len(observations))
+        return np.full(np.shape(observations)[:-3], RUN_JUMP), None
+
+
+def game(**arguments):
+    return gym.make("qcade/Platformer-v0", **arguments)
+
+
+def by_hand(env, number):
+    env.reset(options={"level": number})
+    total, ended = 0, False
+    while not ended:
+        _, reward, terminated, truncated, info = env.step(RUN_JUMP)
+        total, ended = total + reward, terminated or truncated
+    return total, info["is_success"]
+
+
+def test_a_set_is_played_once_in_batches():
+    env, agent = game(levels="validation", difficulty="easy"), Leaper()
+    report = qcade.evaluate(agent, env)
+    expected = np.mean([by_hand(env, number) for number in range(200, 400)], axis=0)
+    assert (report.mean_return, report.success_rate) == pytest.approx(tuple(expected))
+    assert (report.exact, report.episodes, max(agent.batches)) == (True, 200, 200)
+    assert report.success_rate > 0
+
+
+def test_a_recorder_sees_every_level_and_a_wrapper_is_obeyed():
+    env = game(levels=[200, 201, 202])
+    plain = qcade.evaluate(Leaper(), env).mean_return
+    recorded = gym.wrappers.RecordEpisodeStatistics(env)
+    assert qcade.evaluate(Leaper(), recorded).mean_return == pytest.approx(plain)
+    assert np.mean(recorded.return_queue) == pytest.approx(plain)
+    doubled = qcade.evaluate(
+        Leaper(), gym.wrappers.TransformReward(env, lambda r: 2 * r), episodes=3
+    )
+    assert (doubled.mean_return, doubled.exact, doubled.regret) == (
+        pytest.approx(2 * plain),
+        False,
+        None,
+    )
+
+
+def test_the_optimum_is_found_when_asked_for_and_then_kept(tmp_path, monkeypatch):
+    best = [qcade.solve(env := game(levels=[n]), 1).v @ env.unwrapped.mdp.start for n in (200, 201)]
+    monkeypatch.setenv("QCADE_CACHE_DIR", str(tmp_path))
+    env = game(levels=[200, 201])
+    report = qcade.evaluate(Leaper(), env)
+    assert not (tmp_path / "optima.sqlite").exists()
+    assert report.optimal_return == pytest.approx(np.mean(best))
+    assert report.score <= 0  # it is one of the constant actions
+    monkeypatch.setattr(optima, "enumerate_level", None)
+    assert qcade.evaluate(Leaper(), env).optimal_return == report.optimal_return
+
+
+def test_the_cache_is_bounded_and_a_damaged_one_is_harmless(tmp_path, monkeypatch):
+    monkeypatch.setenv("QCADE_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(optima, "MOST_KEPT", 2)
+    world = game(layout=SHORT).unwrapped.world
+    values = [optima.mean_optimum(world, [-1], limit) for limit in range(5, 10)]
+    assert optima._ask("SELECT value FROM optima ORDER BY rowid") == [(v,) for v in values[-2:]]
+    (tmp_path / "optima.sqlite").write_text("damaged" * 99)
+    assert optima.mean_optimum(world, [-1], 9) == values[-1]
+
+
+def test_with_slip_the_table_and_the_game_agree():
+    env = game(layout=SHORT, slip=0.3)
+    best = qcade.solve(env)
+    exact, sampled = (
+        qcade.evaluate(best, env),
+        qcade.evaluate(best, env, episodes=2000, sample=True),
+    )
+    assert (exact.exact, sampled.exact) == (True, False)
+    assert sampled.interval[0] < exact.mean_return < sampled.interval[1]
+    assert sampled.success_rate == pytest.approx(exact.success_rate, abs=0.03)
+    assert not qcade.evaluate(Leaper(), env).exact
+
+
+def test_a_table_learns_a_level_and_is_saved(tmp_path):
+    agent = qcade.QLearning(game(layout=SHORT, obs="index"), seed=0).learn(1_000_000)
+    loaded = qcade.load(qcade.save(agent, tmp_path / "run"))
+    report = qcade.evaluate(loaded, loaded.env)
+    assert (report.exact, report.success_rate) == (True, 1)
+    assert report.regret < 0.5  # it found the coin
+
+
+def test_solve_needs_one_level():
+    with pytest.raises(ValueError, match="Choose one level"):
+        qcade.solve(game())

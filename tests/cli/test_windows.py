@@ -1,0 +1,95 @@
+"""Windows on a virtual screen, driven by real key presses."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import pygame
+import pytest
+from PIL import Image
+
+
+@pytest.fixture
+def screen(monkeypatch):
+    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
+        pytest.skip("needs Xvfb and xdotool")
+    with subprocess.Popen(
+        ["Xvfb", "-displayfd", "1", "-nolisten", "tcp"], stdout=subprocess.PIPE
+    ) as x:
+        monkeypatch.setenv("DISPLAY", f":{int(x.stdout.readline())}")
+        monkeypatch.setenv("SDL_VIDEODRIVER", "x11")
+        yield
+        x.terminate()
+
+
+def xdotool(line):
+    subprocess.run(["xdotool", *line.split()], check=True, timeout=90, stdout=subprocess.DEVNULL)
+
+
+def play(world, keys):
+    """The line that an episode ends with, once Esc has closed the window."""
+    command = ["timeout", "120", sys.executable, "-u", "-m", "qcade", "play", *world.split()]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as game:
+        xdotool("search --sync --onlyvisible --name qcade: windowfocus --sync")
+        time.sleep(1)
+        xdotool(keys)
+        line = game.stdout.readline()
+        xdotool("keyup Right keyup space key Escape")
+        assert game.communicate() == ("", "")
+    assert game.returncode == 0
+    return line
+
+
+@pytest.mark.slow
+def test_the_platformer_is_cleared_by_keyboard(screen, tmp_path):
+    (tmp_path / "wall.level").write_text("...#...\nS..#..G\n#######")  # it takes a jump
+    line = play(str(tmp_path / "wall.level"), "keydown Right keydown space")
+    assert line.startswith("cleared after")
+    assert "optimum 10.4" in line
+
+
+@pytest.mark.slow
+def test_a_grid_is_played_by_keyboard(screen, tmp_path):
+    (tmp_path / "map.txt").write_text("S.C\n##G")
+    line = play(str(tmp_path / "map.txt"), "key Right Down Right Down")
+    assert line == "ended after 4 steps: return 16.00, optimum 17.00\n"
+
+
+@pytest.mark.parametrize("env_id", ["qcade/CoinGrid-v0", "qcade/Platformer-v0"])
+def test_closing_the_window_leaves_the_env_working(env_id, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    env = gym.make(env_id, render_mode="human")
+    env.reset(seed=0)
+    pygame.event.post(pygame.Event(pygame.QUIT))
+    env.step(0)
+    assert env.unwrapped._window.closed
+    assert env.step(0)[0] in env.observation_space
+    env.close()
+
+
+@pytest.mark.slow
+def test_no_display_is_a_clear_error():
+    hidden = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER", "XDG_RUNTIME_DIR")
+    env = {name: value for name, value in os.environ.items() if name not in hidden}
+    command = [sys.executable, "-m", "qcade", "play", "CoinGrid"]
+    if sys.platform != "linux":
+        pytest.skip("only Linux can lack a display")
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 1
+    assert "error: cannot open a window" in done.stderr
+
+
+def test_the_optimal_run_is_saved_and_shown(qcade, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    Path("a.level").write_text("S...G\n##.##")
+    report = qcade("solve a.level --gif run.gif --play --json").json
+    assert (report["success_rate"], report["regret"]) == (1, 0)
+    assert report["mean_return"] == pytest.approx(10 + 4 * 0.1 - 7 * 0.01)
+    with Image.open("run.gif") as gif:
+        assert (gif.size, gif.n_frames) == ((448, 448), 1 + 2 * 7)
