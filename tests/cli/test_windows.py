@@ -27,16 +27,16 @@ def screen(monkeypatch):
 
 
 def xdotool(line):
-    subprocess.run(["xdotool", *line.split()], check=True, timeout=90, stdout=subprocess.DEVNULL)
+    subprocess.run(["xdotool", *line.split()], check=True, timeout=60, stdout=subprocess.DEVNULL)
 
 
 def play(world, keys):
     """The line that an episode ends with, once Esc has closed the window."""
-    command = ["timeout", "120", sys.executable, "-u", "-m", "qcade", "play", *world.split()]
+    command = ["timeout", "90", sys.executable, "-u", "-m", "qcade", "play", *world.split()]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as game:
-        xdotool("search --sync --onlyvisible --name qcade: windowfocus --sync")
+        xdotool("search --sync --onlyvisible --class . windowfocus --sync")
         time.sleep(1)
         xdotool(keys)
         line = game.stdout.readline()
