@@ -21,10 +21,11 @@ def exact_return(mdp: MDP, limit: int, policy: np.ndarray) -> float:
 
 def exact_chance(mdp: MDP, limit: int, policy: np.ndarray, goals: np.ndarray) -> float:
     """The chance that an episode ends in one of the masked states within the limit."""
-    arrives = np.add.reduceat(
-        mdp.probability * (mdp.terminated & goals[mdp.next_state]), mdp.first[:-1]
-    )
-    return policy_return(_model(mdp)._replace(reward=arrives), mdp.start, limit, policy)
+    outcomes = np.flatnonzero(mdp.terminated & goals[mdp.next_state]).astype(np.uint32)
+    pairs = np.searchsorted(mdp.first, outcomes, side="right") - 1
+    arrives = np.zeros(len(mdp.first) - 1)
+    np.add.at(arrives, pairs, mdp.probability[outcomes])
+    return policy_return(_model(mdp).paying(arrives), mdp.start, limit, policy)
 
 
 def exact_optimum(mdp: MDP, limit: int) -> float:

@@ -37,7 +37,7 @@ def policy_return(model: Model, start: np.ndarray, limit: int, policy: np.ndarra
     # pay[s] is the reward expected t steps after s, so the return is the sum of start·pay over t.
     pay, spare = np.append(chain.reward, 0), np.zeros(chain.num_states + 1)
     calm = 1e-15 * np.abs(pay[states]).max()
-    chain.reward[:] = 0
+    chain = chain.paying(np.zeros(chain.num_states))
     best = np.empty(chain.num_states, np.int64)
     left, total = limit, 0.0
     while left:

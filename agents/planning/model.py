@@ -27,14 +27,28 @@ class Model(NamedTuple):
     num_actions: int
     noise: float
 
+    def paying(self, reward: np.ndarray) -> "Model":
+        """The same moves with other rewards."""
+        reward.flags.writeable = False  # like a table's own, so that kernels are compiled once
+        return self._replace(reward=reward)
+
 
 def model_of(mdp: MDP) -> Model:
-    successor, reward = np.empty(len(mdp.reward), np.uint32), np.empty(len(mdp.first) - 1)
+    successor = np.where(mdp.terminated, np.uint32(mdp.num_states), mdp.next_state)
     model = Model(
-        mdp.first, mdp.probability, successor, reward, mdp.num_states, mdp.num_actions, mdp.noise
+        mdp.first,
+        mdp.probability,
+        successor,
+        mdp.reward,
+        mdp.num_states,
+        mdp.num_actions,
+        mdp.noise,
     )
-    _summarise(model, mdp.next_state, mdp.reward, mdp.terminated)
-    return model
+    if mdp.deterministic:
+        return model
+    expected = np.empty(len(mdp.first) - 1)
+    _expect(model, expected)
+    return model.paying(expected)
 
 
 def matrix(model: Model) -> sparse.csr_array:
@@ -60,7 +74,7 @@ def follow(model: Model, policy: np.ndarray) -> Model:
     successor, reward = np.empty(size, np.uint32), np.zeros(num_states)
     _mix(model, pairs, weights, first, probability, successor, reward)
     first.flags.writeable = probability.flags.writeable = False  # one type, so one compilation
-    return Model(first, probability, successor, reward, num_states, 1, 0.0)
+    return Model(first, probability, successor, reward, num_states, 1, 0.0).paying(reward)
 
 
 def action_values(model: Model, gamma: float, v: np.ndarray) -> np.ndarray:
@@ -119,17 +133,15 @@ def with_noise(model: Model, top: float, total: float) -> float:
 
 
 @kernel
-def _summarise(
-    model: Model, next_state: np.ndarray, reward: np.ndarray, terminated: np.ndarray
-) -> None:
-    for pair in range(len(model.reward)):
-        expected, size = 0.0, 0.0
+def _expect(model: Model, expected: np.ndarray) -> None:
+    """From a model whose rewards are still those of the outcomes."""
+    for pair in range(len(expected)):
+        total, size = 0.0, 0.0
         for k in outcomes(model, np.uint64(pair)):
-            expected += model.probability[k] * reward[k]
-            size += model.probability[k] * abs(reward[k])
-            model.successor[k] = model.num_states if terminated[k] else next_state[k]
+            total += model.probability[k] * model.reward[k]
+            size += model.probability[k] * abs(model.reward[k])
         # A fair bet must come out as exactly 0, or at γ = 1 it would pay or cost for ever.
-        model.reward[pair] = expected if abs(expected) > 1e-14 * size else 0.0
+        expected[pair] = total if abs(total) > 1e-14 * size else 0.0
 
 
 @kernel

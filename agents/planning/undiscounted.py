@@ -32,7 +32,8 @@ def solve_undiscounted(
             f"{np.argmax(doomed & (start > 0))}, no policy is sure to end the episode, and the "
             "rewards go on for ever. Use a gamma below 1"
         )
-    rewards[~safe & ~doomed[:, None] & np.ones_like(free)] = -np.inf
+    if (risky := ~safe & ~doomed[:, None]).any():
+        model = model.paying(np.where(risky, -np.inf, rewards).ravel())
     # Doomed states are solved as if they could stop, which shows up any loop there that pays.
     may_stop = resting.any(axis=1) | doomed
 
@@ -107,7 +108,7 @@ def _error(
     largest = float(residual.max(where=~doomed, initial=0))
     if largest == 0 and not model.noise and len(model.successor) == q.size:
         return 0.0
-    chain = follow(model, policy)._replace(reward=(policy != STOP).astype(float))
+    chain = follow(model, policy).paying((policy != STOP).astype(float))
     steps = np.zeros(len(v))
     if any(change <= 0.5 for change in sweeps(chain, 1.0, steps, steps[:-1].copy(), 0.5)):
         steps *= 2  # what is left of the sum is then at most as much again

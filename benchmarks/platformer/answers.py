@@ -36,8 +36,8 @@ def _best_without_a_pause(level: Enumeration) -> float:
     mdp, model, x = level.mdp, model_of(level.mdp), np.empty_like(level.keys)
     _positions(level.keys, x)
     pauses = (x[mdp.next_state] <= np.repeat(x, mdp.num_actions)) & ~mdp.terminated
-    model.reward[pauses], model.successor[pauses] = -1000, mdp.num_states
-    return optimal_return(model, mdp.start, 500)
+    model.successor[pauses] = mdp.num_states
+    return optimal_return(model.paying(np.where(pauses, -1000, model.reward)), mdp.start, 500)
 
 
 @kernel

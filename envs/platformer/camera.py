@@ -56,16 +56,16 @@ TILE_FEATURES = 6 * ROWS * VIEW + 4
 def draw_frame(level: Level, key: int, frame: np.ndarray) -> None:
     """Fill an [84, 84] frame."""
     state = unpack(key)
-    for row in range(ROWS):  # terrain is flat colour, so one line is drawn and five are copied
-        line = frame[row * TILE]
-        for across in range(VIEW):
+    for pixel in range(SIDE * SIDE):
+        frame.flat[pixel] = _GRAYS[tiles.AIR]
+    for across in range(VIEW):
+        for row in range(ROWS):
             tile = level[np.uint64(state.camera + across), row]
-            gray = _GRAYS[tile if is_solid(tile) else tiles.AIR]
-            for x in range(TILE):
-                line[across * TILE + x] = gray
-        for y in range(1, TILE):
-            for x in range(SIDE):
-                frame[row * TILE + y, x] = line[x]
+            if is_solid(tile):
+                corner, gray = row * TILE * SIDE + across * TILE, _GRAYS[tile]
+                for y in range(TILE):
+                    for x in range(TILE):
+                        frame.flat[np.uint64(corner + y * SIDE + x)] = gray
 
     index, edge = 0, state.camera * TILE
     for column in range(state.camera - 1, state.camera + VIEW + 1):

@@ -51,7 +51,7 @@ def test_the_platformer_is_cleared_by_keyboard(screen, tmp_path):
     (tmp_path / "wall.level").write_text("...#...\nS..#..G\n#######")  # it takes a jump
     line = play(str(tmp_path / "wall.level"), "keydown Right keydown space")
     assert line.startswith("cleared after")
-    assert "optimum 10.4" in line
+    assert "optimum 10.50" in line  # the flag, six columns and ten steps
 
 
 @pytest.mark.slow
