@@ -70,6 +70,11 @@ class EnvFacts:
     def is_platformer(self) -> bool:
         return any(_name(cls) == _PLATFORMER for cls in type(self.base).__mro__)
 
+    @property
+    def sees_levels(self) -> bool:
+        """Whether it is the platformer as it looks, rather than one level's state numbers."""
+        return self.is_platformer and self.base.games.kind != "index"
+
     def require_table(self) -> MDP:
         if self.mdp is None:
             raise ValueError(f"this env cannot be solved exactly: {self.no_table}")

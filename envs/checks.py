@@ -50,6 +50,10 @@ def keywords(owner: str, function: Callable[..., Any], given: Iterable[str], *al
             raise TypeError(f"{owner} has no argument {name!r}. {suggest(name, known)}")
 
 
+def default_of(function: Callable[..., Any], name: str) -> Any:
+    return inspect.signature(function).parameters[name].default
+
+
 def suggest(word: str, options: list[str]) -> str:
     return f"{closest(word, options)}Choose from: {', '.join(options)}"
 

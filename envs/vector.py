@@ -42,6 +42,8 @@ class NativeVectorEnv(VectorEnv):
     A world supplies `_restart`, `_advance`, `_observe` and `_draw`.
     """
 
+    world: Any
+
     def __init__(
         self,
         num_envs: int,
@@ -65,7 +67,7 @@ class NativeVectorEnv(VectorEnv):
         self.metadata = {**self.metadata, "autoreset_mode": autoreset_mode}
 
         self._shape, self._num_actions = (self.num_envs,), num_actions
-        self._limit = NO_LIMIT
+        self.max_episode_steps, self._limit = max_episode_steps or -1, NO_LIMIT
         if max_episode_steps not in (None, -1):
             self._limit = checks.integer("max_episode_steps", max_episode_steps, 1, NO_LIMIT)
         self._streams = streams.seeded(None, self.num_envs)

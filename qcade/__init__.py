@@ -9,6 +9,11 @@ from typing import TYPE_CHECKING, Any
 from qcade.registration import register as _register
 
 if TYPE_CHECKING:
+    from qcade.agents.deep.adapter import VecEnvAdapter
+    from qcade.agents.deep.dqn import DQN
+    from qcade.agents.deep.pretraining import pretrain
+    from qcade.agents.deep.trainer import fit
+    from qcade.agents.demonstrations import Demonstrations, Episode, record
     from qcade.agents.evaluation import Report, evaluate
     from qcade.agents.planning import Solution, solve
     from qcade.agents.storage import load, save
@@ -26,6 +31,11 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _MODULES = {
+    "agents.deep.dqn": ["DQN"],
+    "agents.deep.adapter": ["VecEnvAdapter"],
+    "agents.deep.pretraining": ["pretrain"],
+    "agents.deep.trainer": ["fit"],
+    "agents.demonstrations": ["Demonstrations", "Episode", "record"],
     "envs.mdp": ["MDP"],
     "envs.checks": ["QcadeWarning"],
     "agents.planning": ["solve", "Solution"],
@@ -42,9 +52,12 @@ _MODULES = {
 }
 
 __all__ = [
+    "DQN",
     "MDP",
     "ConfidenceBonus",
     "Decay",
+    "Demonstrations",
+    "Episode",
     "EpsilonGreedy",
     "QLearning",
     "QcadeWarning",
@@ -52,8 +65,12 @@ __all__ = [
     "Sarsa",
     "Softmax",
     "Solution",
+    "VecEnvAdapter",
     "evaluate",
+    "fit",
     "load",
+    "pretrain",
+    "record",
     "save",
     "solve",
 ]

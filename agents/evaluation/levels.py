@@ -34,7 +34,7 @@ def judge_on_levels(
 ) -> Report:
     """Each level is met once. Where chance plays a part, a small set is gone through again."""
     world: Levels = facts.base.world
-    by_state = isinstance(player, ArrayPlayer) or facts.base.games.kind == "index"
+    by_state = isinstance(player, ArrayPlayer) or not facts.sees_levels
     table = player.table(facts) if by_state and not (sample or facts.no_table) else None
     numbers = world.numbers[: episodes or SET_SIZE] if world.endless else world.numbers
     if table is not None:
@@ -100,7 +100,7 @@ def _cause_of_chance(facts: EnvFacts, steady: bool, sample: bool) -> str | None:
 
 def _probe(facts: EnvFacts, numbers: Sequence[int]) -> np.ndarray | None:
     """Some observations, where they can be had without disturbing a wrapper."""
-    if facts.altered or facts.base.games.kind == "index":
+    if facts.altered or not facts.sees_levels:
         return None
     envs = PlatformerVectorEnv(64, **facts.base.arguments)
     return envs.reset(options={"level": np.resize(numbers[:64], 64)})[0]

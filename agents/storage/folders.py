@@ -10,6 +10,7 @@ import json
 import os
 import secrets
 import shutil
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -18,21 +19,27 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-FORMAT = "qcade-run"
+RUN, DEMONSTRATIONS = "qcade-run", "qcade-demonstrations"
 VERSION = 1
 MANIFEST = "run.json"
 MAX_MANIFEST_BYTES = 200_000_000
 
+_NAMES = {RUN: "a run", DEMONSTRATIONS: "demonstrations"}
+
 Arrays = dict[str, np.ndarray]
 
 
-def check_destination(folder: Path, overwrite: bool) -> None:
+def check_destination(folder: Path, overwrite: bool, kind: str = RUN) -> None:
     """Refuse a place where saving would destroy something, or cannot succeed."""
     if (folder / MANIFEST).exists():
         if not overwrite:
             raise FileExistsError(
                 f"{folder} already holds a run. Choose another folder, or ask to overwrite it"
             )
+        with (folder / MANIFEST).open("rb") as file:  # our own files begin with their format
+            beginning = file.read(64).decode("latin-1")
+        if other := next((name for name in _NAMES if name != kind and name in beginning), None):
+            raise FileExistsError(f"{folder} holds {_NAMES[other]}. Choose another folder")
     elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FileExistsError(f"{folder} exists and is not a run folder. Choose another")
     nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
@@ -40,11 +47,13 @@ def check_destination(folder: Path, overwrite: bool) -> None:
         raise PermissionError(f"cannot save to {folder}: {nearest} is not a writable folder")
 
 
-def write(folder: Path, manifest: dict[str, Any], arrays: Arrays, overwrite: bool) -> None:
-    check_destination(folder, overwrite)
+def write(
+    folder: Path, manifest: dict[str, Any], arrays: Arrays, overwrite: bool, kind: str = RUN
+) -> None:
+    check_destination(folder, overwrite, kind)
     blob = safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in arrays.items()})
     digest = hashlib.sha256(blob).hexdigest()
-    manifest = {"format": FORMAT, "version": VERSION, **manifest, "arrays_sha256": digest}
+    manifest = {"format": kind, "version": VERSION, **manifest, "arrays_sha256": digest}
     text = json.dumps(manifest, indent=2, allow_nan=False) + "\n"
     files = {_arrays_name(digest): blob, MANIFEST: text.encode()}
 
@@ -61,7 +70,7 @@ def write(folder: Path, manifest: dict[str, Any], arrays: Arrays, overwrite: boo
             scratch.rename(folder)  # fails, rather than overwrite, if another run got there first
 
 
-def read(folder: Path) -> tuple[dict[str, Any], Arrays]:
+def read(folder: Path, kind: str = RUN) -> tuple[dict[str, Any], Arrays]:
     if folder.name == MANIFEST and folder.is_file():
         folder = folder.parent
     if not folder.exists():
@@ -75,9 +84,11 @@ def read(folder: Path) -> tuple[dict[str, Any], Arrays]:
         if (folder / MANIFEST).stat().st_size > MAX_MANIFEST_BYTES:
             raise ValueError(f"{MANIFEST} is past the limit of {MAX_MANIFEST_BYTES:,} bytes")
         manifest = json.loads((folder / MANIFEST).read_bytes())
-        if manifest["format"] != FORMAT:
+        if manifest["format"] not in (RUN, DEMONSTRATIONS):
             raise ValueError(f"{MANIFEST} was not written by qcade")
         version = manifest["version"]
+    if manifest["format"] != kind:
+        raise ValueError(f"{folder} holds {_NAMES[manifest['format']]}, not {_NAMES[kind]}")
     if version != VERSION:
         raise ValueError(
             f"{folder} has format version {version!r}, and this qcade reads up to {VERSION}. "
@@ -106,7 +117,7 @@ def reading(folder: Path) -> Iterator[None]:
         ) from None
     except (
         ValueError, TypeError, AttributeError, OverflowError, RecursionError,
-        safetensors.SafetensorError,
+        safetensors.SafetensorError, IndexError, zlib.error,
     ) as error:  # fmt: skip
         raise ValueError(f"the run in {folder} is damaged: {error.__cause__ or error}") from None
 

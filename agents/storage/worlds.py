@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 import gymnasium as gym
+from gymnasium.envs.registration import parse_env_id
 
 from qcade.agents.storage.folders import Arrays
 from qcade.agents.tables import EnvFacts, inspect_env
@@ -15,7 +16,7 @@ _TABLE = "world."
 
 
 def describe(facts: EnvFacts) -> tuple[dict[str, Any], Arrays]:
-    spec, mdp = facts.base.spec, facts.mdp
+    spec, mdp = facts.base.spec, _table(facts)
     own = getattr(facts.base, "arguments", None)  # a qcade world's, with its map as text
     arguments = None
     if spec is not None and not facts.altered:
@@ -52,21 +53,24 @@ def rebuild(world: dict[str, Any], arrays: Arrays) -> EnvFacts | None:
     return facts
 
 
-def difference(world: dict[str, Any], facts: EnvFacts) -> str | None:
+def difference(world: dict[str, Any], facts: EnvFacts, spaces: bool = True) -> str | None:
     """How an env differs from the described world, as far as one can tell."""
-    if world["fingerprint"] and facts.mdp:
-        if world["fingerprint"] != facts.mdp.fingerprint:
-            return "its map, rewards or dynamics differ"
-        return None
-    spec = facts.base.spec
-    if world["id"] and spec and spec.name != gym.envs.registration.parse_env_id(world["id"])[1]:
+    spec, mdp = facts.base.spec, world["fingerprint"] and _table(facts)
+    if mdp and world["fingerprint"] != mdp.fingerprint:
+        return "its map, rewards or dynamics differ"
+    if not mdp and world["id"] and spec and spec.name != parse_env_id(world["id"])[1]:
         return f"this one is {spec.id}"
     # By their numbers alone, since Gymnasium's way of printing a space may change.
-    for name in ("observation_space", "action_space"):
+    for name in ("observation_space", "action_space") if spaces else ():
         space = str(getattr(facts.env, name))
         if _digits(space) != _digits(world[name]):
             return f"its {name.replace('_', ' ')} is {space}, not {world[name]}"
     return None
+
+
+def _table(facts: EnvFacts) -> MDP | None:
+    """An agent that sees the platformer, and not its state numbers, is for any level."""
+    return None if facts.sees_levels else facts.mdp
 
 
 def _digits(text: str) -> list[str]:

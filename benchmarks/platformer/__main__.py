@@ -32,7 +32,7 @@ def main(
 
     def column(difficulty: str) -> dict[str, str]:
         world = Levels(levels, difficulty)
-        tiles = blind.stacked(world)
+        tiles = world.stacked(world.numbers)
         answers = list(map(partial(check_answer, difficulty=difficulty), world.numbers[:solved]))
         replays, pauses, states = np.array(answers).T
         found = sum(dead_end(world.level(number)) is None for number in SETS["train"][:searched])

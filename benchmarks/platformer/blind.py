@@ -7,20 +7,11 @@ import numpy as np
 
 from qcade.envs import streams
 from qcade.envs.jit import kernel
-from qcade.envs.platformer import generator
-from qcade.envs.platformer.levels import Levels
 from qcade.envs.platformer.physics import NUM_ACTIONS, advance, start_of
 from qcade.envs.platformer.state import PLAYING, WON, unpack
 
 LIMIT = 500
 LONGEST_PATTERN = 16
-
-
-def stacked(levels: Levels) -> np.ndarray:
-    tiles = generator.blank(len(levels.numbers))
-    for place, number in zip(tiles, levels.numbers, strict=True):
-        generator.generate(place, number, generator.DIFFICULTIES.index(levels.difficulty))
-    return tiles
 
 
 def best_constant(tiles: np.ndarray) -> float:

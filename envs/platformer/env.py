@@ -12,7 +12,8 @@ from qcade.envs.base import BaseEnv, not_reset
 from qcade.envs.jit import specialised
 from qcade.envs.mdp import MDP
 from qcade.envs.platformer import games, views
-from qcade.envs.platformer.games import ANY_LEVEL, STACK, Games
+from qcade.envs.platformer.games import ANY_LEVEL, Games
+from qcade.envs.platformer.observations import STACK
 from qcade.envs.platformer.physics import NUM_ACTIONS
 
 PICTURES_PER_STEP = 5  # in a window, for smooth motion

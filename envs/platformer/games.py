@@ -7,9 +7,10 @@ from gymnasium import spaces
 
 from qcade.envs import checks
 from qcade.envs.jit import inlined, kernel, specialised
-from qcade.envs.platformer import camera, generator, physics
-from qcade.envs.platformer.camera import SIDE, TILE_FEATURES, describe_tiles, draw_frame
+from qcade.envs.platformer import generator, physics
+from qcade.envs.platformer.camera import SIDE, draw_frame
 from qcade.envs.platformer.levels import Levels
+from qcade.envs.platformer.observations import SPACES, STACK, observe_histories
 from qcade.envs.platformer.state import OUTCOME_SHIFT, PLAYING, UNITS, WON, unpack
 from qcade.envs.platformer.tiles import LEFT_MARGIN
 from qcade.envs.sampling import noisy_action
@@ -17,7 +18,6 @@ from qcade.envs.streams import below
 from qcade.envs.vector import ENDED, all_valid, tick
 
 KINDS = ("gray", "rgb", "tiles", "index")
-STACK = 4
 ANY_LEVEL = -2
 
 GAME = np.dtype(
@@ -64,8 +64,8 @@ class Games:
             generator.DIFFICULTIES.index(world.difficulty) if world.drawn is None else -1,
             world.slip,
         )
-        self._frames = np.zeros((count, STACK if obs == "gray" else 1, SIDE, SIDE), np.uint8)
-        self._shape = (count, *(self.space.shape or ()))
+        self._frames = np.zeros((count * (obs == "gray"), STACK, SIDE, SIDE), np.uint8)
+        self._own = np.arange(count, dtype=np.int32) % len(self.arcade.levels)
         self._kernel: Any = None
 
     def _space(self) -> spaces.Space:
@@ -75,10 +75,7 @@ class Games:
                     f'obs="index" numbers one table\'s states, but {self.world.no_table}'
                 )
             return spaces.Discrete(len(self.world.enumeration.keys))
-        if self.kind == "tiles":
-            return spaces.Box(0, 1, (TILE_FEATURES,), np.float32)
-        shape = (STACK, SIDE, SIDE) if self.kind == "gray" else (SIDE, SIDE, 3)
-        return spaces.Box(0, 255, shape, np.uint8)
+        return SPACES[self.kind]()
 
     def checked_number(self, number: Any) -> int:
         """A level that `reset` was asked for. State indices hold for the env's own level only."""
@@ -94,10 +91,13 @@ class Games:
         """A fresh observation of each game."""
         if self.kind == "index":
             return self.world.enumeration.index(self.records["keys"][:, -1])
-        out = np.empty(self._shape, self.space.dtype)
+        if self.kind != "gray":
+            return observe_histories(self.kind, self.arcade.levels, self._own, self.records["keys"])
+        out = np.empty(self._frames.shape, np.uint8)
         if self._kernel is None:
-            painter = {"gray": _stack_frames, "rgb": _colour_frames, "tiles": _describe}[self.kind]
-            self._kernel = specialised(painter, self.records, self.arcade.levels, self._frames, out)
+            self._kernel = specialised(
+                _stack_frames, self.records, self.arcade.levels, self._frames, out
+            )
         self._kernel(self.records, self.arcade.levels, self._frames, out)
         return out
 
@@ -191,21 +191,3 @@ def _stack_frames(
             for pixel in range(SIDE * SIDE):
                 copy.flat[pixel] = frame.flat[pixel]
         game.drawn = game.steps
-
-
-@kernel
-def _colour_frames(
-    games: np.ndarray, levels: np.ndarray, frames: np.ndarray, out: np.ndarray
-) -> None:
-    for i in range(len(games)):
-        draw_frame(levels[_own(levels, i)], games[i].keys[STACK - 1], frames[i, 0])
-        for y in range(SIDE):
-            for x in range(SIDE):
-                for channel in range(3):
-                    out[i, y, x, channel] = camera.COLOURS[frames[i, 0, y, x], channel]
-
-
-@kernel
-def _describe(games: np.ndarray, levels: np.ndarray, _: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(games)):
-        describe_tiles(levels[_own(levels, i)], games[i].keys[STACK - 1], out[i])

@@ -75,6 +75,17 @@ class Levels:
         )
         return level[: end + RIGHT_MARGIN]
 
+    def stacked(self, numbers: Sequence[int]) -> np.ndarray:
+        """Several levels as one array."""
+        if self.drawn is not None:
+            return self.drawn[None]
+        levels = generator.blank(len(numbers))
+        for level, number in zip(levels, numbers, strict=True):
+            generator.generate(
+                level, self.checked_number(number), DIFFICULTIES.index(self.difficulty)
+            )
+        return levels
+
     def text(self, number: int) -> str:
         """A level in the form that `layout=` takes."""
         columns = self.level(number)[LEFT_MARGIN:-RIGHT_MARGIN, :ROWS]

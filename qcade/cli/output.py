@@ -1,12 +1,9 @@
 """Results go to standard output; progress, warnings and errors to standard error."""
 
-import contextlib
 import json
 import re
-from collections.abc import Callable, Iterator
 from typing import Any
 
-from rich import progress
 from rich.console import Console
 from rich.text import Text
 
@@ -41,23 +38,3 @@ def _show_aside(label: str, style: str, message: str) -> None:
 def _printable(text: str) -> str:
     """Without colour codes, and with no other control character left to act on the terminal."""
     return re.sub(r"[\0-\b\v-\x1f\x7f-\x9f\ud800-\udfff]", "?", re.sub(r"\x1b\[\d*m", "", text))
-
-
-@contextlib.contextmanager
-def progress_bar(label: str, total: float | None) -> Iterator[Callable[[float, str], None]]:
-    """Yields a function that takes the amount done and a remark."""
-    columns = (
-        progress.TextColumn(label, markup=False),
-        progress.BarColumn(bar_width=24),
-        progress.TaskProgressColumn(),
-        progress.TimeElapsedColumn(),
-        progress.TextColumn("{task.description}", markup=False),
-    )
-    errors = console(stderr=True)
-    # A wait of unknown length leaves nothing behind, on a terminal or in a log.
-    hidden = total is None and not errors.is_terminal
-    with progress.Progress(
-        *columns, console=errors, transient=total is None, disable=hidden
-    ) as bar:
-        task = bar.add_task("", total=total)
-        yield lambda done, remark: bar.update(task, completed=done, description=remark)

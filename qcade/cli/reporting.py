@@ -5,6 +5,7 @@ from typing import Any
 import gymnasium as gym
 
 from qcade.agents.evaluation import evaluate
+from qcade.agents.progress import progress_bar
 from qcade.agents.tables import inspect_env
 from qcade.cli import output
 from qcade.cli.drawing import draw_policy
@@ -14,7 +15,7 @@ def show_report(
     agent: Any, env: gym.Env, json: bool, extras: dict[str, Any], draw: bool = True, **how: Any
 ) -> None:
     """`extras` join the report's keys in JSON, and `how` goes to `evaluate`."""
-    with output.progress_bar("evaluating", None):
+    with progress_bar("evaluating", None):
         report = evaluate(agent, env, **how)
         figures = report.to_dict()
     if json:

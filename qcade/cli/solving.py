@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from qcade.agents.planning import solve
+from qcade.agents.progress import progress_bar
 from qcade.agents.tables import inspect_env
 from qcade.cli import output
 from qcade.cli.episodes import show_episode
@@ -33,7 +34,7 @@ class Solve(WorldOptions):
 
     def run(self) -> None:
         drawing = {"render_mode": "rgb_array"} if self.play or self.gif else {}
-        with output.progress_bar("solving", None):
+        with progress_bar("solving", None):
             env = self.make(self.world, levels=0, obs="index", **drawing)
             facts = inspect_env(env)
             mdp, usual = facts.require_table(), 1.0 if facts.is_platformer else 0.99

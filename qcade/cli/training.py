@@ -8,6 +8,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from qcade.agents.progress import progress_bar
 from qcade.agents.storage import load, save
 from qcade.agents.storage.folders import check_destination
 from qcade.agents.tabular import AGENTS, TabularAgent
@@ -57,7 +58,7 @@ class Train(WorldOptions):
         check_destination(self._folder(agent), replace)
 
         before, interrupted = agent.steps, False
-        with output.progress_bar(agent.name, steps) as show:
+        with progress_bar(agent.name, steps) as show:
             try:
                 agent.learn(steps, callback=lambda _: show(agent.steps - before, _remark(agent)))
             except KeyboardInterrupt:

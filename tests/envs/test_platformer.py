@@ -169,7 +169,7 @@ def test_every_level_can_be_cleared(difficulty):
 
 @pytest.mark.parametrize(("difficulty", "most"), [("easy", 0.2), ("normal", 0.02)])
 def test_seeing_matters(difficulty, most):
-    tiles = blind.stacked(Levels("validation", difficulty))
+    tiles = Levels(difficulty=difficulty).stacked(SETS["validation"])
     shares = (
         blind.best_constant(tiles),
         blind.best_pattern(tiles, 200)[0],

@@ -1,0 +1,1 @@
+"""Q-networks: DQN, the supervised trainer, and pretraining. Only this package needs torch."""

@@ -1,0 +1,38 @@
+"""Where networks run, at what precision, and how data gets there."""
+
+import functools
+
+import numpy as np
+import torch
+
+
+def resolve(device: torch.device | str) -> torch.device:
+    """SB3 would fall back to the CPU without a word."""
+    if device == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        device = torch.device(device)
+    except RuntimeError:
+        raise ValueError(f"unknown device {device!r}. Choose auto, cpu or cuda") from None
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise ValueError(
+            f"device {str(device)!r} was asked for, but PyTorch finds no such card: there is none, "
+            "or this is PyTorch's CPU build. Use auto or cpu"
+        )
+    return device
+
+
+@functools.cache
+def has_bf16(device: torch.device) -> bool:
+    """Whether the hardware itself has bfloat16. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def send(array: np.ndarray | torch.Tensor, device: torch.device) -> torch.Tensor:
+    """To a card it goes through pinned memory, so that the host runs ahead and never waits."""
+    tensor = torch.from_numpy(array) if isinstance(array, np.ndarray) else array
+    if device.type == "cuda" and not tensor.is_cuda:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor if tensor.device == device else tensor.to(device)

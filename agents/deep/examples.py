@@ -1,0 +1,74 @@
+"""Observations with their action values. Large observations are drawn when a batch needs them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.preprocessing import maybe_transpose
+
+from qcade.agents.tables import EnvFacts
+from qcade.envs.platformer.observations import observe_histories
+
+Arrays = dict[str, np.ndarray]
+MOST_KEPT_BYTES = 16 << 20
+
+
+@dataclass
+class Examples:
+    q: np.ndarray  # [examples, actions]
+
+    def observations(self, numbers: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def inputs(self, numbers: np.ndarray, space: spaces.Space) -> np.ndarray:
+        """As a model with that observation space takes them."""
+        return maybe_transpose(self.observations(numbers), space)
+
+    def sample(self, rng: np.random.Generator) -> Arrays:
+        """A bounded sample as plain arrays, from which `restore` makes examples again."""
+        each = self.observations(np.zeros(1, np.int64)).nbytes + self.q[0].nbytes
+        numbers = rng.permutation(len(self.q))[: max(1, MOST_KEPT_BYTES // each)]
+        return {"q": self.q[numbers], "observations": self.observations(numbers)}
+
+
+@dataclass
+class StoredExamples(Examples):
+    stored: np.ndarray
+
+    def observations(self, numbers: np.ndarray) -> np.ndarray:
+        return self.stored.take(numbers, axis=0)
+
+
+@dataclass
+class StateExamples(Examples):
+    facts: EnvFacts
+    states: np.ndarray
+
+    def observations(self, numbers: np.ndarray) -> np.ndarray:
+        return self.facts.observations(self.states[numbers])
+
+
+@dataclass
+class LevelExamples(Examples):
+    """The platformer's: each is the last four states of a rollout on one of the levels."""
+
+    kind: str
+    tiles: np.ndarray  # [levels, columns, 16]
+    levels: np.ndarray  # [examples]
+    keys: np.ndarray  # [examples, 4]
+
+    def observations(self, numbers: np.ndarray) -> np.ndarray:
+        return observe_histories(self.kind, self.tiles, self.levels[numbers], self.keys[numbers])
+
+    def sample(self, rng: np.random.Generator) -> Arrays:
+        each = self.q[0].nbytes + self.keys[0].nbytes + self.levels.itemsize
+        numbers = rng.permutation(len(self.q))[: MOST_KEPT_BYTES // each]
+        chosen = {name: getattr(self, name)[numbers] for name in ("q", "levels", "keys")}
+        return {**chosen, "tiles": self.tiles}
+
+
+def restore(arrays: dict[str, Any], kind: str | None) -> Examples:
+    if "observations" in arrays:
+        return StoredExamples(arrays["q"], arrays["observations"])
+    return LevelExamples(arrays["q"], str(kind), arrays["tiles"], arrays["levels"], arrays["keys"])

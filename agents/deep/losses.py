@@ -1,0 +1,34 @@
+"""How far a network's action values are from their labels."""
+
+import numpy as np
+from torch import Tensor
+from torch.nn import functional
+
+VALUE_WEIGHT, REGRET_WEIGHT = 0.02, 0.2
+
+
+def ranking_loss(q: Tensor, labels: Tensor, temperature: float) -> Tensor:
+    """The labels' regret expected under the network's softmax, plus the divergence from theirs.
+
+    Squared error spends a network on how good a state is. This spends it on which action is best.
+    """
+    chosen = functional.log_softmax(q / temperature, dim=1)
+    regret = (labels.amax(dim=1, keepdim=True) - labels) / temperature
+    divergence = functional.kl_div(
+        chosen, functional.softmax(-regret, dim=1), reduction="batchmean"
+    )
+    return divergence + REGRET_WEIGHT * (chosen.exp() * regret).sum(dim=1).mean()
+
+
+def label_loss(q: Tensor, labels: Tensor, temperature: float) -> Tensor:
+    """Squared error and the ranking loss. Measured in temperatures, both suit any scale of reward."""
+    error = functional.mse_loss(q, labels) / temperature**2
+    return VALUE_WEIGHT * error + ranking_loss(q, labels, temperature)
+
+
+def temperature_for(labels: np.ndarray) -> float:
+    """The usual gap between the best action and the next best."""
+    gaps = labels.max(axis=1, keepdims=True) - labels
+    least = np.where(gaps > 1e-5 * np.abs(labels).max(), gaps, np.inf).min(axis=1)
+    least = least[np.isfinite(least)]
+    return float(np.median(least)) if len(least) else 1.0

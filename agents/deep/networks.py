@@ -1,0 +1,139 @@
+"""Networks of our own, and one fast way to run any of SB3's Q-networks."""
+
+from typing import Any
+
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, FlattenExtractor
+from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
+from torch import Tensor, nn
+from torch.nn import functional
+
+from qcade.agents.deep.devices import has_bf16
+
+
+class Fovea(BaseFeaturesExtractor):
+    """For the platformer's gray frames: looks only at a window that follows the hero.
+
+    The hero is the brightest patch of the newest frame. An obstacle then looks the same at any
+    height and scroll, so it has to be learned only once. The window is cut into patches that share
+    one small layer, as in a convolution, and a wide layer combines them.
+    """
+
+    HERO = (6, 4)
+    ROWS, COLUMNS, ABOVE, BEHIND, PATCH, CHANNELS = 48, 56, 24, 6, 4, 16
+    _SEARCHED = 20  # the camera keeps the hero within so many pixels of the left edge
+
+    def __init__(self, observation_space: spaces.Box, features_dim: int = 192) -> None:
+        super().__init__(observation_space, features_dim)
+        frames, self._height, self._width = observation_space.shape
+        self.patches = nn.Linear(frames * self.PATCH**2, self.CHANNELS)
+        self.combine = nn.Linear(
+            self.ROWS * self.COLUMNS // self.PATCH**2 * self.CHANNELS, features_dim
+        )
+        self.place = nn.Linear(2, features_dim, bias=False)
+
+    def forward(self, stacks: Tensor) -> Tensor:
+        """Takes bytes, or SB3's floats from 0 to 1."""
+        if stacks.is_floating_point():
+            stacks = (stacks * 255).round().to(torch.uint8)
+        strip = stacks[:, -1:, :, : self._SEARCHED].float()
+        brightness = functional.avg_pool2d(strip, self.HERO, stride=2)
+        best, across = brightness.flatten(1).argmax(dim=1), brightness.shape[-1]
+        y, x = best // across * 2, best % across * 2
+
+        window = self._cut(stacks.contiguous(), y - self.ABOVE, (x - self.BEHIND).clamp(min=0))
+        kind = torch.get_autocast_dtype(stacks.device.type)
+        window = window.to(kind if torch.is_autocast_enabled(stacks.device.type) else torch.float32)
+        seen = functional.linear(window, self.patches.weight / 64, self.patches.bias).relu_()
+        place = torch.stack([y / self._height, x / self._SEARCHED], dim=1)
+        return (self.combine(seen.view(len(stacks), -1)) + self.place(place)).relu_()
+
+    def _cut(self, stacks: Tensor, top: Tensor, left: Tensor) -> Tensor:
+        """[patches of all stacks, a patch's pixels in all frames]. Edge rows repeat outwards."""
+        count, frames, height, width = stacks.shape
+        rows = (top[:, None] + torch.arange(self.ROWS, device=top.device)).clamp(0, height - 1)
+        planes = torch.arange(count * frames, device=top.device).view(count, 1, frames, 1)
+        starts = (planes * height + rows.view(count, -1, 1, self.PATCH)) * width + left.view(
+            -1, 1, 1, 1
+        )
+        lines = stacks.view(-1).unfold(0, self.COLUMNS, 1).index_select(0, starts.view(-1))
+        # A patch's four pixels in a line move as one int32, which is four times as quick.
+        words = lines.view(torch.int32).view(-1, frames * self.PATCH, self.COLUMNS // self.PATCH)
+        return words.transpose(1, 2).contiguous().view(torch.uint8).view(-1, frames * self.PATCH**2)
+
+
+class DuelingHead(nn.Linear):
+    """Q = V + A - mean A (Wang and others, 2016). The last output is V."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        outputs = super().forward(input)
+        advantages = outputs[:, :-1]
+        return outputs[:, -1:] + advantages - advantages.mean(dim=1, keepdim=True)
+
+
+class DuelingPolicy(DQNPolicy):
+    def make_q_net(self) -> QNetwork:
+        network = super().make_q_net()
+        last: Any = network.q_net[-1]
+        network.q_net[-1] = DuelingHead(last.in_features, last.out_features + 1, device=self.device)
+        return network
+
+
+class QFunction(nn.Module):
+    """What a `QNetwork` computes, with the same weights and less work.
+
+    A Discrete observation picks a column of the first layer and is never made one-hot. Images go
+    channels last and, with `mixed_precision`, through the extractor in bfloat16. The head stays in
+    float32, since bfloat16 could not tell the values of two actions apart.
+    """
+
+    def __init__(self, network: QNetwork, mixed_precision: bool) -> None:
+        super().__init__()
+        self.network = network
+        self._layers: list[Any] = list(network.q_net)
+        self._plain = type(network) is QNetwork and not network._forward_hooks
+        space, flat = (
+            network.observation_space,
+            type(network.features_extractor) is FlattenExtractor,
+        )
+        self._looks_up = (
+            flat and isinstance(space, spaces.Discrete) and type(self._layers[0]) is nn.Linear
+        )
+        self._first_state = int(space.start) if isinstance(space, spaces.Discrete) else 0
+        self._sees_images = is_image_space(space) and network.normalize_images
+        self._takes_vectors = flat and isinstance(space, spaces.Box) and not self._sees_images
+        self._device = network.device
+        self._in_bf16 = mixed_precision and has_bf16(self._device)
+
+    def forward(self, observations: Any) -> Tensor:
+        if not self._plain:
+            return self.network(observations)
+        layers = self._layers
+        if self._looks_up:
+            states = observations.view(-1).long()
+            states = states - self._first_state if self._first_state else states
+            features = layers[0].weight.index_select(1, states).t() + layers[0].bias
+            layers = layers[1:]
+        elif self._takes_vectors:
+            features = observations.flatten(1).float()
+        elif self._sees_images:
+            with torch.autocast(self._device.type, torch.bfloat16, enabled=self._in_bf16):
+                features = self._image_features(observations).float()
+        else:
+            features = self.network.extract_features(observations, self.network.features_extractor)
+        for layer in layers:
+            features = layer.forward(features)
+        return features
+
+    def _image_features(self, images: Tensor) -> Tensor:
+        extractor = self.network.features_extractor
+        if isinstance(extractor, Fovea) and images.dtype == torch.uint8:
+            return extractor(images)
+        if type(extractor).__module__.startswith("stable_baselines3"):  # others may use `view`
+            images = images.contiguous(memory_format=torch.channels_last)
+            return extractor(
+                images.to(torch.bfloat16 if self._in_bf16 else torch.float32, copy=True).div_(255)
+            )
+        return extractor(images / 255)

@@ -1,0 +1,122 @@
+"""One supervised trainer, for any module, loss and optimizer."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from qcade.agents.deep import devices
+from qcade.agents.progress import progress_bar
+from qcade.envs import checks
+
+Rows = Callable[[np.ndarray], Any]  # from the numbers of examples to their inputs
+
+
+@dataclass
+class LossCurve:
+    """The mean loss of each epoch, and which examples were held out."""
+
+    held_out: np.ndarray
+    training_loss: list[float] = field(default_factory=list)
+    held_out_loss: list[float] = field(default_factory=list)
+
+
+def fit(
+    module: nn.Module,
+    inputs: Any,
+    targets: Any,
+    loss: Callable[[Tensor, Tensor], Tensor] = nn.functional.mse_loss,
+    optimizer: torch.optim.Optimizer | None = None,
+    epochs: int = 10,
+    batch_size: int | None = 32,
+    held_out: float = 0.0,
+    scheduler: torch.optim.lr_scheduler.LRScheduler | None = None,
+    seed: int = 0,
+    device: torch.device | str = "auto",
+    progress: bool = True,
+) -> LossCurve:
+    """Lower `loss(module(inputs), targets)`, by Adam unless another optimizer is given.
+
+    `batch_size` is 1 for on-line updates and None for full-batch ones. `held_out` is the share of
+    the examples that is only measured. `inputs` is an array, or a function that makes the inputs
+    of the examples that it is given the numbers of. `scheduler` steps after each update.
+    """
+    device, epochs = devices.resolve(device), checks.integer("epochs", epochs)
+    count = len(targets)
+    if not callable(inputs) and len(inputs) != count:
+        raise ValueError(f"there are {len(inputs):,} inputs but {count:,} targets")
+    spare = math.ceil(count * checks.probability("held_out", held_out))
+    if spare >= count:
+        raise ValueError("no example is left to train on")
+    size = count if batch_size is None else checks.integer("batch_size", batch_size, 1)
+    module.to(device)
+    optimizer = optimizer or torch.optim.Adam(module.parameters())
+    inputs_of, targets_of = _rows(inputs, device), _rows(targets, device)
+
+    def run(examples: np.ndarray, learning: bool, show: Callable[..., None]) -> float:
+        module.train(learning)
+        total = torch.zeros((), device=device)
+        for first in range(0, len(examples), size):
+            batch = examples[first : first + size]
+            with torch.set_grad_enabled(learning):
+                outputs, wanted = module(inputs_of(batch)), targets_of(batch)
+                error = loss(
+                    outputs, wanted.view_as(outputs) if _is_column(outputs, wanted) else wanted
+                )
+            if learning:
+                optimizer.zero_grad()
+                error.backward()
+                optimizer.step()
+                if scheduler is not None:
+                    scheduler.step()
+            total.add_(error.detach(), alpha=len(batch))
+            show((first + len(batch)) / len(examples))
+        mean = total.item() / len(examples)  # an epoch's only wait for the device
+        if not math.isfinite(mean):
+            raise ValueError(f"the loss became {mean}. Check the data, or lower the learning rate")
+        return mean
+
+    rng = np.random.default_rng(checks.integer("seed", seed))
+    order = rng.permutation(count)
+    curve, training = LossCurve(order[:spare]), order[spare:]
+    with progress_bar("training", epochs, progress) as show:
+        for epoch in range(epochs):
+            remark = f"loss {curve.training_loss[-1]:.3g}" if epoch else ""
+            mean = run(
+                rng.permutation(training), True, lambda part, e=epoch, r=remark: show(e + part, r)
+            )
+            curve.training_loss.append(mean)
+            if spare:
+                curve.held_out_loss.append(run(curve.held_out, False, lambda _: None))
+    module.eval()
+    return curve
+
+
+def _is_column(outputs: Any, targets: Tensor) -> bool:
+    """[N, 1] against [N] would be broadcast to [N, N], and the loss be silently wrong."""
+    return isinstance(outputs, Tensor) and {outputs.shape, targets.shape} == {
+        (len(targets), 1),
+        (len(targets),),
+    }
+
+
+def _rows(data: Any, device: torch.device) -> Rows:
+    """An array stays on the card if it takes under half the free memory, and is streamed if not."""
+    if callable(data):
+        return lambda numbers: devices.send(data(numbers), device)
+    tensor = (
+        data.detach()
+        if isinstance(data, Tensor)
+        else torch.from_numpy(np.require(data, requirements="CW"))
+    )
+    if not isinstance(data, Tensor) and tensor.dtype == torch.float64:
+        tensor = tensor.float()
+    if device.type == "cuda" and tensor.nbytes < torch.cuda.mem_get_info(device)[0] / 2:
+        tensor = tensor.to(device)
+    return lambda numbers: devices.send(
+        tensor.index_select(0, devices.send(numbers, tensor.device)), device
+    )

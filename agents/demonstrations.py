@@ -1,0 +1,211 @@
+"""Recorded episodes, in a folder of our own or a Minari dataset."""
+
+import json
+import math
+import os
+import warnings
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import gymnasium as gym
+import numpy as np
+
+from qcade.agents.evaluation.judge import player_for
+from qcade.agents.storage import folders, worlds
+from qcade.agents.tables import EnvFacts, inspect_env
+from qcade.envs import checks
+
+MAX_BYTES = 8_000_000_000  # of observations, once unpacked
+
+
+@dataclass
+class Episode:
+    """It has one observation more than actions, and was cut short unless it `terminated`."""
+
+    observations: np.ndarray
+    actions: np.ndarray
+    rewards: np.ndarray
+    terminated: bool
+
+    def __post_init__(self) -> None:
+        self.observations, self.actions = np.asarray(self.observations), np.asarray(self.actions)
+        self.rewards, self.terminated = np.asarray(self.rewards, np.float64), bool(self.terminated)
+        steps = (len(self.observations) - 1,)
+        if self.actions.shape != steps or self.rewards.shape != steps or steps < (1,):
+            raise ValueError(
+                "an episode needs at least one action, a reward for each, and one observation more"
+            )
+        if self.observations.dtype.kind not in "biuf":
+            raise ValueError("each observation must be one array of numbers")
+        if not np.isfinite(self.rewards).all():
+            raise ValueError("an episode's rewards must be finite")
+
+
+@dataclass
+class Demonstrations:
+    """`world` describes where they were played, if that is known."""
+
+    episodes: list[Episode] = field(default_factory=list)
+    world: dict[str, Any] | None = None
+
+    @classmethod
+    def on(cls, env: gym.Env) -> Self:
+        """None yet."""
+        return cls([], worlds.describe(inspect_env(env))[0])
+
+    @property
+    def returns(self) -> np.ndarray:
+        return np.array([episode.rewards.sum() for episode in self.episodes])
+
+    def observations_for(self, facts: EnvFacts) -> np.ndarray:
+        """The observation before each action, as this env shows it. They must be for its world."""
+        if not self.episodes:
+            raise ValueError("the demonstrations hold no episode")
+        seen = np.concatenate([episode.observations[:-1] for episode in self.episodes])
+        space, actions = facts.env.observation_space, facts.env.action_space
+        for episode in self.episodes:
+            checks.indices("the demonstrated actions", episode.actions, int(actions.n))  # type: ignore[attr-defined]
+        if self.world is not None:
+            if self.world["fingerprint"] and facts.altered:
+                raise ValueError(
+                    f"the demonstrations were played without wrappers, but {facts.altered}"
+                )
+            if difference := worlds.difference(self.world, facts, spaces=False):
+                raise ValueError(f"the demonstrations are for a different world: {difference}")
+        if seen.ndim == 1 and hasattr(facts.base, "observer") and not facts.altered:
+            seen = facts.observations(
+                checks.indices("the states", seen, facts.require_table().num_states)
+            )
+        if isinstance(space, gym.spaces.Discrete) and seen.ndim == 1:
+            checks.indices("the demonstrated observations", seen - space.start, int(space.n))
+        if seen.shape[1:] != space.shape:
+            raise ValueError(
+                f"the demonstrations show the shape {seen.shape[1:]}, not {space.shape}"
+            )
+        return seen.astype(space.dtype, copy=False)
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
+        if not self.episodes:
+            raise ValueError("the demonstrations hold no episode")
+        first, packer = self.episodes[0].observations, zlib.compressobj(1)
+        if sum(episode.observations.nbytes for episode in self.episodes) > MAX_BYTES:
+            raise ValueError(f"the observations pass the limit of {MAX_BYTES:,} bytes")
+        if any(episode.observations.shape[1:] != first.shape[1:] for episode in self.episodes):
+            raise ValueError("the episodes' observations differ in shape")
+        kind = np.result_type(*{episode.observations.dtype for episode in self.episodes})
+        packed = [
+            packer.compress(np.ascontiguousarray(e.observations, kind).data) for e in self.episodes
+        ]
+        arrays = {
+            "observations": np.frombuffer(b"".join(packed) + packer.flush(), np.uint8),
+            "actions": np.concatenate([episode.actions for episode in self.episodes]),
+            "rewards": np.concatenate([episode.rewards for episode in self.episodes]),
+            "lengths": np.array([len(episode.actions) for episode in self.episodes]),
+            "terminated": np.array([episode.terminated for episode in self.episodes]),
+        }
+        manifest = {"world": self.world, "shape": first.shape[1:], "dtype": kind.name}
+        folder = Path(path).expanduser()
+        folders.write(folder, manifest, arrays, overwrite, folders.DEMONSTRATIONS)
+        return folder
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        folder = Path(path).expanduser()
+        manifest, arrays = folders.read(folder, folders.DEMONSTRATIONS)
+        with folders.reading(folder):
+            ends, dtype = arrays["lengths"].cumsum(), np.dtype(manifest["dtype"])
+            shape = (int(ends[-1]) + len(ends), *manifest["shape"])
+            size = checks.integer(
+                "the observations' bytes", math.prod(shape) * dtype.itemsize, 1, MAX_BYTES
+            )
+            unpacked = zlib.decompressobj().decompress(arrays["observations"].data, size)
+            parts = zip(
+                np.split(
+                    np.frombuffer(unpacked, dtype).reshape(shape),
+                    (ends + np.arange(len(ends)) + 1)[:-1],
+                ),
+                np.split(arrays["actions"], ends[:-1]),
+                np.split(arrays["rewards"], ends[:-1]),
+                arrays["terminated"],
+                strict=True,
+            )
+            return cls([Episode(*part) for part in parts], manifest["world"])
+
+    @classmethod
+    def from_minari(cls, dataset: Any) -> Self:
+        """From a dataset, or the id of a local one. The env that it names is never made."""
+        if isinstance(dataset, str):
+            dataset = _minari().load_dataset(dataset)
+        episodes = [
+            Episode(
+                episode.observations, episode.actions, episode.rewards, episode.terminations[-1]
+            )
+            for episode in dataset.iterate_episodes()
+        ]
+        return cls(episodes, json.loads(dataset.storage.metadata.get("qcade_world", "null")))
+
+    def to_minari(self, dataset_id: str, env: gym.Env, **metadata: Any) -> Any:
+        """Write a new local dataset, losslessly. `metadata`, such as `author`, goes to Minari."""
+        minari, buffers = _minari(), []
+        self.observations_for(inspect_env(env))  # Minari checks neither lengths nor spaces
+        if self.episodes[0].observations.shape[1:] != env.observation_space.shape:
+            raise ValueError(
+                "env must have the observations that the demonstrations were played with"
+            )
+        for episode in self.episodes:
+            last = np.arange(len(episode.actions)) == len(episode.actions) - 1
+            buffers.append(
+                minari.data_collector.EpisodeBuffer(
+                    observations=episode.observations,
+                    actions=episode.actions,
+                    rewards=episode.rewards,
+                    terminations=last & episode.terminated,
+                    truncations=last & (not episode.terminated),
+                )
+            )
+        with warnings.catch_warnings():  # it asks for an author, a link and so on, one by one
+            warnings.filterwarnings("ignore", ".*None", UserWarning)
+            dataset = minari.create_dataset_from_buffers(
+                dataset_id, buffers, observation_space=env.observation_space,
+                action_space=env.action_space, jpeg_encoding=False, **metadata,
+            )  # fmt: skip
+        dataset.storage.update_metadata({"qcade_world": json.dumps(self.world)})
+        return dataset
+
+
+def record(
+    policy: Any, env: gym.Env, episodes: int, seed: int = 0, most_steps: float = math.inf
+) -> Demonstrations:
+    """Episodes of anything that `evaluate` takes. None is begun after `most_steps`."""
+    facts, shown = inspect_env(env), Demonstrations.on(env)
+    player = player_for(policy, facts, seed)
+    for episode in range(checks.integer("episodes", episodes, 1)):
+        observations, actions, rewards = (
+            [np.array(env.reset(seed=None if episode else seed)[0])],
+            [],
+            [],
+        )
+        for step in range(facts.episode_limit(None)):
+            seen = observations[-1]
+            actions.append(player.act(seen if seen.ndim else seen.item(), first=step == 0))
+            observation, reward, terminated, truncated, _ = env.step(actions[-1])
+            observations.append(np.array(observation))
+            rewards.append(reward)
+            if terminated or truncated:
+                break
+        shown.episodes.append(
+            Episode(np.array(observations), np.array(actions), np.array(rewards), terminated)
+        )
+        if (most_steps := most_steps - len(actions)) <= 0:
+            break
+    return shown
+
+
+def _minari() -> Any:
+    try:
+        import minari
+    except ImportError:
+        raise ValueError("this needs Minari: install qcade with its minari extra") from None
+    return minari
