@@ -13,6 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from qcade.agents.evaluation.judge import player_for
+from qcade.agents.evaluation.sampled import play_episodes
 from qcade.agents.storage import folders, worlds
 from qcade.agents.tables import EnvFacts, inspect_env
 from qcade.envs import checks
@@ -175,32 +176,64 @@ class Demonstrations:
         return dataset
 
 
+class Recorder(gym.Wrapper):
+    """Notes each episode. With a folder, it adds to the demonstrations there as each one ends."""
+
+    def __init__(self, env: gym.Env, folder: Path | None = None) -> None:
+        super().__init__(env)
+        if env.observation_space.shape is None:
+            raise ValueError(f"each observation must be one array, not {env.observation_space}")
+        self.folder, self.shown = folder, Demonstrations.on(env)
+        if folder is not None:
+            folders.check_destination(folder, True, folders.DEMONSTRATIONS)
+            if (folder / folders.MANIFEST).exists():
+                self.shown = Demonstrations.load(folder)
+                if self.shown.world and (
+                    cause := worlds.difference(self.shown.world, inspect_env(env))
+                ):
+                    raise ValueError(
+                        f"the demonstrations in {folder} are for another world: {cause}"
+                    )
+        self._seen: list[np.ndarray] = []
+        self._steps: list[tuple[Any, float, bool]] = []
+
+    def reset(self, **how: Any) -> tuple[Any, dict[str, Any]]:
+        self.end_episode()
+        observation, info = self.env.reset(**how)
+        self._seen = [np.array(observation)]
+        return observation, info
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        result = self.env.step(action)
+        self._seen.append(np.array(result[0]))
+        self._steps.append((action, float(result[1]), result[2]))
+        return result
+
+    def end_episode(self) -> None:
+        if self._steps:
+            actions, rewards, ends = map(np.array, zip(*self._steps, strict=True))
+            self.shown.episodes.append(
+                Episode(np.array(self._seen[: len(actions) + 1]), actions, rewards, ends[-1])
+            )
+            self._steps = []
+            if self.folder is not None:
+                self.shown.save(self.folder, overwrite=True)
+
+
 def record(
     policy: Any, env: gym.Env, episodes: int, seed: int = 0, most_steps: float = math.inf
 ) -> Demonstrations:
     """Episodes of anything that `evaluate` takes. None is begun after `most_steps`."""
-    facts, shown = inspect_env(env), Demonstrations.on(env)
+    facts, recorder = inspect_env(env), Recorder(env)
     player = player_for(policy, facts, seed)
     for episode in range(checks.integer("episodes", episodes, 1)):
-        observations, actions, rewards = (
-            [np.array(env.reset(seed=None if episode else seed)[0])],
-            [],
-            [],
+        play_episodes(
+            player, recorder, facts.episode_limit(None), [None], None if episode else seed
         )
-        for step in range(facts.episode_limit(None)):
-            seen = observations[-1]
-            actions.append(player.act(seen if seen.ndim else seen.item(), first=step == 0))
-            observation, reward, terminated, truncated, _ = env.step(actions[-1])
-            observations.append(np.array(observation))
-            rewards.append(reward)
-            if terminated or truncated:
-                break
-        shown.episodes.append(
-            Episode(np.array(observations), np.array(actions), np.array(rewards), terminated)
-        )
-        if (most_steps := most_steps - len(actions)) <= 0:
+        recorder.end_episode()
+        if (most_steps := most_steps - len(recorder.shown.episodes[-1].actions)) <= 0:
             break
-    return shown
+    return recorder.shown
 
 
 def _minari() -> Any:

@@ -140,5 +140,15 @@ def inspect_env(env: Any) -> EnvFacts:
     return EnvFacts(outer, env, min(limits, default=None), causes[0] if causes else None, watched)
 
 
+def other_levels(env: gym.Env, levels: str) -> gym.Env:
+    """For the endless training levels, the same world with another set. Any other is its own."""
+    facts = inspect_env(env)
+    if not facts.is_platformer or facts.altered or not facts.base.world.endless:
+        return env
+    return gym.make(
+        facts.base.spec.id, facts.limit or -1, **{**facts.base.arguments, "levels": levels}
+    )
+
+
 def _name(cls: type) -> str:
     return f"{cls.__module__}.{cls.__qualname__}"

@@ -1,6 +1,7 @@
 """Gymnasium's vector envs as SB3's, and the way back from a model to the env it plays."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
@@ -100,13 +101,22 @@ def _one_by_one(info: dict[str, Any], envs: Sequence[int]) -> list[dict[str, Any
 class _Unknown(gym.Env):
     """Stands for envs that cannot be looked into."""
 
-    def __init__(self, model: BaseAlgorithm) -> None:
-        self.observation_space, self.action_space = model.observation_space, model.action_space
+    def __init__(self, spaces_of: BaseAlgorithm | VecEnv) -> None:
+        self.observation_space = spaces_of.observation_space
+        self.action_space = spaces_of.action_space
 
 
 def facts_of(model: BaseAlgorithm) -> EnvFacts:
     """What is known of one of the envs that a model learns on."""
-    envs: Any = model.env
+    if model.env is not None:
+        return inspect_envs(model.env)
+    return replace(inspect_env(_Unknown(model)), altered="the model has no env")
+
+
+def inspect_envs(envs: Any) -> EnvFacts:
+    """For one env, or a VecEnv."""
+    if not isinstance(envs, VecEnv):
+        return inspect_env(envs)
     while isinstance(envs, VecTransposeImage | VecMonitor):
         envs = envs.venv
     if isinstance(envs, DummyVecEnv):
@@ -119,8 +129,4 @@ def facts_of(model: BaseAlgorithm) -> EnvFacts:
         arguments = {name: value for name, value in inner.spec.kwargs.items() if name not in own}
         arguments.update(inner.world.arguments or {})  # a map's file may have changed since
         return inspect_env(gym.make(inner.spec.id, inner.max_episode_steps, **arguments))
-    facts = inspect_env(_Unknown(model))
-    facts.altered = (
-        "the model has no env" if envs is None else f"{type(envs).__name__} hides its envs"
-    )
-    return facts
+    return replace(inspect_env(_Unknown(envs)), altered=f"{type(envs).__name__} hides its envs")

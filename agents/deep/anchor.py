@@ -15,11 +15,37 @@ from torch import Tensor
 from qcade.agents.deep import devices, examples
 from qcade.agents.deep.losses import ranking_loss
 from qcade.agents.deep.networks import QFunction
+from qcade.envs import checks
+from qcade.envs.platformer.observations import check_histories
 
 if TYPE_CHECKING:
     from qcade.agents.deep.dqn import DQN
 
 KINDS = ("sample", "copy", "none")
+
+
+def check(data: dict[str, Any], model: "DQN") -> None:
+    """For an anchor from a file, before compiled code draws its examples."""
+    checks.number("the anchor's weight", data["weight"], 0)
+    checks.number("the anchor's temperature", data["temperature"], 1e-300)
+    checks.integer("the anchor's first step", data["since"], 0, model.lifetime_steps)
+    if data["half_life"] is not None:
+        checks.number("the anchor's half-life", data["half_life"], 1)
+    arrays = data["arrays"]
+    if checks.choice("anchor", data["kind"], KINDS[:2]) == "copy":
+        shapes = {name: tuple(value.shape) for name, value in model.q_net.state_dict().items()}
+        fits = shapes == {name: array.shape for name, array in arrays.items()}
+    else:
+        held = examples.restore(arrays, data["obs"])
+        if isinstance(held, examples.LevelExamples):
+            check_histories(held.kind, held.tiles, held.levels, held.keys)
+        last = held.inputs(np.array([len(held.q) - 1]), model.observation_space)
+        fits = (last.shape[1:], held.q.shape[1]) == (
+            model.observation_space.shape,
+            model.action_space.n,
+        )  # type: ignore[attr-defined]
+    if not fits:
+        raise ValueError("the anchor does not fit the network")
 
 
 class Anchor:

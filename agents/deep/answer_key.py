@@ -12,7 +12,7 @@ from qcade.envs.platformer.physics import NUM_ACTIONS, advance
 from qcade.envs.platformer.search import enumerate_level
 from qcade.envs.platformer.state import OUTCOME_SHIFT, PLAYING
 
-_TOLERANCE = 0.01  # far below what a network can fit
+_TOLERANCE = 0.2  # of the proof; the values are much closer than a network can fit
 _MOST_THREADS = 8  # each holds a level's table
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.utils import LinearSchedule
 
 from qcade.agents.deep.networks import Fovea
 from qcade.agents.tables import EnvFacts
@@ -27,12 +28,12 @@ _PIXELS = {
     "target_update_interval": 1000,
 }
 _PLATFORMER = {
-    "learning_rate": 5e-4,
+    "learning_rate": LinearSchedule(6e-4, 2e-5, 1.0),
     "buffer_size": 200_000,
     "learning_starts": 5000,
-    "batch_size": 128,
-    "target_update_interval": 4000,
-    "exploration_steps": 100_000,
+    "batch_size": 64,
+    "target_update_interval": 3000,
+    "exploration_steps": 60_000,
     "exploration_final_eps": 0.02,
     "n_steps": 3,
     "steps_per_update": 32,
@@ -57,7 +58,7 @@ def default_network(facts: EnvFacts, space: spaces.Space, policy: Any) -> dict[s
     """The `policy_kwargs` of a model that was given none."""
     gray = facts.is_platformer and not facts.altered and facts.base.games.kind == "gray"
     if gray and policy == "CnnPolicy":
-        return {"features_extractor_class": Fovea, "net_arch": [192]}
+        return {"features_extractor_class": Fovea, "net_arch": [192, 192]}
     if facts.is_platformer and policy == "MlpPolicy" and not isinstance(space, spaces.Discrete):
         return {"net_arch": [256, 256]}
     return {}

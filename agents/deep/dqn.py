@@ -119,7 +119,7 @@ class DQN(stable_baselines3.DQN):
         """Build what is derived from the networks and never saved."""
         self._online = QFunction(self.q_net, self.mixed_precision)
         self._target = QFunction(self.q_net_target, self.mixed_precision)
-        self._acting = QFunction(self.q_net, mixed_precision=False)
+        self._exact = QFunction(self.q_net, mixed_precision=False)  # the same on every machine
         self._weights = [weight for weight in self.q_net.parameters() if weight.requires_grad]
         self._anchor = None if self.anchor is None else Anchor(self.anchor, self)
         self._loss: Tensor | None = None
@@ -133,7 +133,7 @@ class DQN(stable_baselines3.DQN):
         )
 
     def _excluded_save_params(self) -> list[str]:
-        derived = ["_online", "_target", "_acting", "_weights", "_anchor", "_loss"]
+        derived = ["_online", "_target", "_exact", "_weights", "_anchor", "_loss"]
         return [*super()._excluded_save_params(), *derived]
 
     def _setup_learn(self, *args: Any, **kwargs: Any) -> Any:
@@ -161,14 +161,10 @@ class DQN(stable_baselines3.DQN):
             first, count = self.observation_space.start, self.observation_space.n
             checks.indices("observations", np.asarray(observation) - first, int(count))
         tensor, is_batch = self.policy.obs_to_tensor(observation)
-        actions = self._greedy(tensor)
+        actions = _greedy(self._exact, tensor)
         if not deterministic:
             actions = self._explore(actions, np.random.random(len(actions)) < self.exploration_rate)  # noqa: NPY002
         return (actions if is_batch else actions.squeeze(0)), state
-
-    def _greedy(self, observations: Any) -> np.ndarray:
-        with torch.inference_mode():
-            return self._acting.forward(observations).cpu().numpy().argmax(axis=1)
 
     def _explore(self, actions: np.ndarray, explores: np.ndarray) -> np.ndarray:
         if count := np.count_nonzero(explores):
@@ -183,7 +179,9 @@ class DQN(stable_baselines3.DQN):
         if np.count_nonzero(explores) == n_envs:
             actions = np.empty(n_envs, np.int64)
         elif isinstance(self._last_obs, np.ndarray):
-            actions = self._greedy(devices.send(self._last_obs, self.device))
+            # For a few observations, casting the weights would cost more than it saves.
+            network = self._online if n_envs >= 8 else self._exact
+            actions = _greedy(network, devices.send(self._last_obs, self.device))
         else:
             actions, _ = self.predict(self._last_obs, deterministic=True)
         actions = self._explore(actions, explores)
@@ -244,6 +242,11 @@ class DQN(stable_baselines3.DQN):
         if self._loss is not None:
             self.logger.record("train/loss", self._loss.item())
         super().dump_logs()
+
+
+def _greedy(network: QFunction, observations: Any) -> np.ndarray:
+    with torch.no_grad():
+        return network.forward(observations).cpu().numpy().argmax(axis=1)
 
 
 def _clipped(gradients: tuple[Tensor, ...], most: float) -> list[Tensor]:

@@ -17,7 +17,7 @@ from qcade.envs.platformer.vector import PlatformerVectorEnv
 Label = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from levels' places and keys to Q
 
 _PLAYERS = 256
-_SLIP = 0.05  # random actions, for variety
+_SLIP = 0.08  # random actions, for variety
 _MOST_EXAMPLES = 1_000_000
 
 

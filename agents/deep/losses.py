@@ -4,8 +4,6 @@ import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
-VALUE_WEIGHT, REGRET_WEIGHT = 0.02, 0.2
-
 
 def ranking_loss(q: Tensor, labels: Tensor, temperature: float) -> Tensor:
     """The labels' regret expected under the network's softmax, plus the divergence from theirs.
@@ -17,13 +15,20 @@ def ranking_loss(q: Tensor, labels: Tensor, temperature: float) -> Tensor:
     divergence = functional.kl_div(
         chosen, functional.softmax(-regret, dim=1), reduction="batchmean"
     )
-    return divergence + REGRET_WEIGHT * (chosen.exp() * regret).sum(dim=1).mean()
+    return divergence + (chosen.exp() * regret).sum(dim=1).mean()
 
 
-def label_loss(q: Tensor, labels: Tensor, temperature: float) -> Tensor:
-    """Squared error and the ranking loss. Measured in temperatures, both suit any scale of reward."""
-    error = functional.mse_loss(q, labels) / temperature**2
-    return VALUE_WEIGHT * error + ranking_loss(q, labels, temperature)
+def label_loss(
+    q: Tensor, labels: Tensor, temperature: float, weights: tuple[float, float]
+) -> Tensor:
+    """Squared error and the ranking loss. In temperatures, both suit any scale of reward.
+
+    The error's two `weights` are for its mean over the actions, and for what is left of it.
+    """
+    error = (q - labels) / temperature
+    level = error.mean(dim=1, keepdim=True)
+    squared = weights[0] * level.square().mean() + weights[1] * (error - level).square().mean()
+    return squared + ranking_loss(q, labels, temperature)
 
 
 def temperature_for(labels: np.ndarray) -> float:

@@ -21,13 +21,12 @@ class Fovea(BaseFeaturesExtractor):
     one small layer, as in a convolution, and a wide layer combines them.
     """
 
-    HERO = (6, 4)
-    ROWS, COLUMNS, ABOVE, BEHIND, PATCH, CHANNELS = 48, 56, 24, 6, 4, 16
+    ROWS, COLUMNS, ABOVE, BEHIND, PATCH, CHANNELS = 44, 44, 20, 6, 4, 24
     _SEARCHED = 20  # the camera keeps the hero within so many pixels of the left edge
 
     def __init__(self, observation_space: spaces.Box, features_dim: int = 192) -> None:
         super().__init__(observation_space, features_dim)
-        frames, self._height, self._width = observation_space.shape
+        frames, self._height, _ = observation_space.shape
         self.patches = nn.Linear(frames * self.PATCH**2, self.CHANNELS)
         self.combine = nn.Linear(
             self.ROWS * self.COLUMNS // self.PATCH**2 * self.CHANNELS, features_dim
@@ -38,8 +37,9 @@ class Fovea(BaseFeaturesExtractor):
         """Takes bytes, or SB3's floats from 0 to 1."""
         if stacks.is_floating_point():
             stacks = (stacks * 255).round().to(torch.uint8)
-        strip = stacks[:, -1:, :, : self._SEARCHED].float()
-        brightness = functional.avg_pool2d(strip, self.HERO, stride=2)
+        strip = stacks[:, -1, ::2, : self._SEARCHED : 2].to(torch.int16)
+        strip = strip[:, :, :-1] + strip[:, :, 1:]  # the hero is two of these wide, and three high
+        brightness = strip[:, :-2] + strip[:, 1:-1] + strip[:, 2:]
         best, across = brightness.flatten(1).argmax(dim=1), brightness.shape[-1]
         y, x = best // across * 2, best % across * 2
 

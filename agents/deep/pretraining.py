@@ -31,10 +31,13 @@ from qcade.envs import checks
 
 Model = TypeVar("Model", bound=stable_baselines3.DQN)
 
-LEVELS, LEVEL_NOISE = 100, 0.05
+LEVELS, LEVEL_NOISE = 360, 0.1
 BATCH_SIZE, UPDATES_PER_ROUND = 256, 250
 _PLAYED_SHARE = 0.25  # new examples for each one that a round trains on
-_FINE_EPSILON, _FINE_RATE, _STOCK_RATE = 0.05, 0.1, 1e-5
+_FINE_EPSILON, _LEVELS_RATE, _STOCK_RATE = 0.05, 2e-5, 1e-5
+_LEVELS_TEMPERATURE = 0.1  # about what one wasted step costs
+# A level's values cannot be told from the view, which hides how far the flag is.
+_LEVELS_ERROR_WEIGHTS = (0.0002, 0.001)
 _ANCHOR_WEIGHT, _HALF_LIFE = 1.0, 1000
 
 
@@ -48,6 +51,7 @@ class _Course:
     learning_rate: float
     details: dict[str, Any]
     temperature: float | None = None
+    error_weights: tuple[float, float] = (1.0, 1.0)
 
 
 def pretrain(
@@ -56,7 +60,7 @@ def pretrain(
     demonstrations: Demonstrations | str | os.PathLike[str] | None = None,
     *,
     updates: int | None = None,
-    levels: int = LEVELS,
+    levels: int | None = None,
     noise: float | None = None,
     anchor: str = "sample",
     progress: bool = True,
@@ -64,12 +68,12 @@ def pretrain(
 ) -> Model:
     """Teach a `qcade.DQN` or a stock SB3 DQN from the answer key, an agent or demonstrations.
 
-    `updates` is the number of gradient steps. The answer key is that of the model's own env: on the
-    platformer, of the first `levels` of its set. It is solved as if, with chance `noise`, an action
-    were random, which keeps a margin from danger: 0.05 on the platformer, and otherwise none.
+    `updates` is the number of gradient steps. The answer key is that of the model's own env: on
+    the platformer, of the first `levels` (360) of its set. It is solved as if, with chance `noise`,
+    an action were random, which keeps a margin from danger: 0.1 on the platformer, and otherwise 0.
     `anchor` is what a `qcade.DQN` holds on to in `learn`: a labelled "sample", a frozen "copy" of
-    the network, or "none". `callback(updates so far)` is called after each round. `model.pretraining`
-    records what was done, and Ctrl-C keeps what was learned.
+    the network, or "none". `callback(updates so far)` is called after each round.
+    `model.pretraining` records what was done, and Ctrl-C keeps what was learned.
     """
     if not isinstance(model, stable_baselines3.DQN):
         raise TypeError(f"pretrain takes a DQN, qcade's or SB3's, not {type(model).__name__}")
@@ -80,7 +84,7 @@ def pretrain(
     if noise is not None and (teacher is not None or demonstrations is not None):
         raise ValueError("noise is for labels from the answer key")
     checks.choice("anchor", anchor, anchors.KINDS)
-    levels = checks.integer("levels", levels, 1, 2000)
+    levels = checks.integer("levels", LEVELS if levels is None else levels, 1, 2000)
     updates = None if updates is None else checks.integer("updates", updates, 1)
     seed = int(np.random.randint(2**31)) if model.seed is None else model.seed  # noqa: NPY002
 
@@ -151,11 +155,16 @@ def _fixed(name: str, examples: Examples, model: stable_baselines3.DQN, **detail
 
 def _on_levels(name: str, lessons: LevelLessons, levels: int, **details: Any) -> _Course:
     examples = partial(lessons.play, int(_PLAYED_SHARE * UPDATES_PER_ROUND * BATCH_SIZE))
-    updates = min(2000 + 200 * levels, 12_000)
-    return _Course(name, examples, updates, 2e-3, {"levels": levels, **details}, TEMPERATURE)
-
-
-TEMPERATURE = 0.25
+    updates = min(2000 + 40 * levels, 30_000)
+    return _Course(
+        name,
+        examples,
+        updates,
+        1e-3,
+        {"levels": levels, **details},
+        _LEVELS_TEMPERATURE,
+        _LEVELS_ERROR_WEIGHTS,
+    )
 
 
 def _teach(
@@ -201,9 +210,11 @@ def _teach(
                 )
                 picks = np.resize(rng.permutation(len(examples.q)), size * count)
                 curve = fit(
-                    network, lambda batch, e=examples, p=picks: e.inputs(p[batch], space), examples.q[picks],
-                    partial(label_loss, temperature=temperature), optimizer, epochs=1, batch_size=size,
-                    scheduler=scheduler, seed=seed + done, device=model.device, progress=False,
+                    network, partial(_inputs, examples, picks, space), examples.q[picks],
+                    partial(label_loss, temperature=temperature, weights=course.error_weights),
+                    optimizer, epochs=1,
+                    batch_size=size, scheduler=scheduler, seed=seed + done, device=model.device,
+                    progress=False,
                 )  # fmt: skip
                 record["updates"] = done + count
                 record["loss"] += curve.training_loss
@@ -216,6 +227,12 @@ def _teach(
             model.anchor = _anchor(model, anchor, examples, temperature, rng)
 
 
+def _inputs(
+    examples: Examples, picks: np.ndarray, space: spaces.Space, batch: np.ndarray
+) -> np.ndarray:
+    return examples.inputs(picks[batch], space)
+
+
 def _rate(updates: int, done: int) -> float:
     """A short warm-up, and then half a cosine."""
     return min((done + 1) / 50, 1) * (1 + math.cos(math.pi * done / updates)) / 2
@@ -223,7 +240,6 @@ def _rate(updates: int, done: int) -> float:
 
 def _make_safe(model: stable_baselines3.DQN, record: dict[str, Any]) -> None:
     """SB3 would act at random, bootstrap from an untrained target, and take steps far too large."""
-    first_time = getattr(model, "pretraining", None) is None
     model.pretraining = record  # type: ignore[attr-defined]
     model.policy.set_training_mode(False)
     model.q_net.zero_grad()
@@ -235,8 +251,8 @@ def _make_safe(model: stable_baselines3.DQN, record: dict[str, Any]) -> None:
     if not isinstance(model, DQN):  # with no anchor, only small steps are safe
         model.learning_starts = 0
         model.learning_rate = min(model.lr_schedule(1), _STOCK_RATE)
-    elif first_time and "levels" in record and not callable(model.learning_rate):
-        model.learning_rate *= _FINE_RATE
+    elif "levels" in record:
+        model.learning_rate = min(model.lr_schedule(1), _LEVELS_RATE)
     model._setup_lr_schedule()
 
 

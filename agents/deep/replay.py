@@ -16,7 +16,7 @@ _SPARE = 1.08  # frames for each transition: an episode's first observation take
 
 
 class _Memory(NamedTuple):
-    """Transitions are [time, env], in a ring. Frames are numbered for ever, in a ring of their own."""
+    """Transitions are a ring of [time, env]. Frames, numbered for ever, are another."""
 
     frames: np.ndarray  # [capacity, bytes]
     before: np.ndarray  # [time, env, frames of an observation]: their numbers
@@ -188,7 +188,7 @@ def _store(
                     for i in range(len(target)):
                         target[i] = stack[age, i]
                 numbers[age], lowest = guess, min(lowest, guess)
-    return written, min(lowest, max(recent, 0))
+    return written, lowest
 
 
 @kernel

@@ -33,7 +33,7 @@ def teachers_table(teacher: Any, facts: EnvFacts, gamma: float) -> np.ndarray | 
     """Its own table if it has one for this γ; else the exact values of its policy, if any."""
     own = (
         facts_of(teacher)
-        if isinstance(teacher, stable_baselines3.DQN)
+        if isinstance(teacher, stable_baselines3.DQN) and teacher.env
         else getattr(teacher, "facts", facts)
     )
     if facts.no_table or (own.sees_levels and not hasattr(teacher, "q")):

@@ -12,7 +12,7 @@ from qcade.agents.evaluation.report import Report
 
 
 def play_episodes(
-    player: Any, env: gym.Env, limit: int, starts: Sequence[dict[str, Any] | None], seed: int
+    player: Any, env: gym.Env, limit: int, starts: Sequence[dict[str, Any] | None], seed: int | None
 ) -> Report:
     """One episode for each of `starts`, which are the options of its reset."""
     returns, successes = np.zeros(len(starts)), []

@@ -73,11 +73,12 @@ def _while_mixing(estimate: _Estimate, tolerance: float) -> bool:
 
     Where the world mixes fast, all values soon err by the same amount, which the bounds remove.
     """
-    scratch = np.empty_like(estimate.policy)
+    model, scratch = estimate.model, np.empty_like(estimate.policy)
     for _ in range(100):
         if estimate.at_best(tolerance):
             return True
-        chain = follow(estimate.model, estimate.policy)
+        # Under noise, a policy's chain is as large as the model itself.
+        chain = model if model.noise else follow(model, estimate.policy)
         spreads = [np.ptp(estimate.step(chain, scratch))]
         while spreads[-1] > 0.02 * spreads[0]:
             spreads.append(np.ptp(estimate.step(chain, scratch)))

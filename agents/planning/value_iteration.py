@@ -27,11 +27,11 @@ def sweeps(
     forward = all_states(model)
     orders = forward[::-1].copy(), forward  # both ways, so that news crosses the table in either
     wave = _Wave(model)
-    for count in range(_ROUNDS):
+    for count in range(_ROUNDS * (_POLICY_SWEEPS // 2 if model.noise else 1)):
         if wave and count in (0, 1, 2, 4, 8, 16, 32):
             wave.roll(model, gamma, v, floor, goal)
-        elif count > 1:
-            # Sweeps of the greedy policy alone cost a fraction of full ones.
+        elif count > 1 and not model.noise:
+            # Without noise, sweeps of the greedy policy alone cost a fraction of full ones.
             policy = np.empty(model.num_states, np.int64)
             backup(model, gamma, forward, v, np.empty_like(v), policy)
             chain = follow(model, policy)

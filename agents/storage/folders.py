@@ -40,7 +40,7 @@ def check_destination(folder: Path, overwrite: bool, kind: str = RUN) -> None:
             beginning = file.read(64).decode("latin-1")
         if other := next((name for name in _NAMES if name != kind and name in beginning), None):
             raise FileExistsError(f"{folder} holds {_NAMES[other]}. Choose another folder")
-    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    elif folder.exists() and (not folder.is_dir() or any(map(_is_foreign, folder.iterdir()))):
         raise FileExistsError(f"{folder} exists and is not a run folder. Choose another")
     nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
@@ -68,6 +68,14 @@ def write(
         folder.parent.mkdir(parents=True, exist_ok=True)
         with _scratch(folder.parent, files) as scratch:
             scratch.rename(folder)  # fails, rather than overwrite, if another run got there first
+
+
+def remove(folder: Path) -> None:
+    """A run's own files, and the folder if nothing else is in it."""
+    for path in (folder / MANIFEST, *folder.glob(_arrays_name("*"))):
+        path.unlink()
+    with contextlib.suppress(OSError):
+        folder.rmdir()
 
 
 def read(folder: Path, kind: str = RUN) -> tuple[dict[str, Any], Arrays]:
@@ -120,6 +128,11 @@ def reading(folder: Path) -> Iterator[None]:
         safetensors.SafetensorError, IndexError, zlib.error,
     ) as error:  # fmt: skip
         raise ValueError(f"the run in {folder} is damaged: {error.__cause__ or error}") from None
+
+
+def _is_foreign(path: Path) -> bool:
+    """Anything but what a killed save may have left."""
+    return not (path.match(".saving-*") or path.match(_arrays_name("?" * 12)))
 
 
 def _arrays_name(digest: str) -> str:

@@ -1,34 +1,101 @@
 """`save` and `load`."""
 
 import os
+import sys
 from pathlib import Path
+from typing import Any
 
 import gymnasium as gym
 
 from qcade.agents.storage import folders, tabular, worlds
-from qcade.agents.tables import inspect_env
+from qcade.agents.tables import EnvFacts, inspect_env
 from qcade.agents.tabular import AGENTS, TabularAgent
+from qcade.envs import checks
+
+DEEP_AGENTS = ("dqn", "sb3-dqn")
+CHECKPOINT = "checkpoint"  # a run folder inside a DQN's own: its latest network, not its best
+SHIPPED = {"pretrained": Path(__file__).parent / "pretrained"}
 
 
-def save(agent: TabularAgent, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
+def save(agent: Any, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
     """Write a run folder, atomically. An existing run is replaced only with `overwrite`."""
-    if not isinstance(agent, TabularAgent):
-        raise TypeError(f"cannot save a {type(agent).__name__}; qcade saves: {', '.join(AGENTS)}")
-    description, arrays = tabular.describe(agent)
-    world, table = worlds.describe(agent.facts)
+    if isinstance(agent, TabularAgent):
+        description, arrays = tabular.describe(agent)
+    elif _is_dqn(agent):
+        from qcade.agents.storage import deep
+
+        description, arrays = deep.describe(agent)
+    else:
+        raise TypeError(f"qcade saves its tabular agents and DQNs, not a {type(agent).__name__}")
+    world, table = worlds.describe(facts_of_agent(agent))
     folder = Path(path).expanduser()
     folders.write(folder, {"agent": description, "world": world}, arrays | table, overwrite)
+    # It belongs to the run that has been replaced, and resuming would go on from it.
+    if (folder / CHECKPOINT / folders.MANIFEST).exists():
+        folders.remove(folder / CHECKPOINT)
     return folder
 
 
-def load(path: str | os.PathLike[str], env: gym.Env | None = None) -> TabularAgent:
+def load(
+    path: str | os.PathLike[str],
+    env: gym.Env | gym.vector.VectorEnv | None = None,
+    device: str = "auto",
+) -> Any:
     """The saved agent, ready to act or to go on learning. No code in the folder is ever run.
 
-    `env` is needed for a world that a run cannot describe, such as one in the user's wrappers.
+    `env` is needed for a world that a run cannot describe, such as one in the user's wrappers. A
+    DQN also takes a vector env, and a `device`. "pretrained" names the run that comes with qcade.
     """
-    folder = Path(path).expanduser()
+    folder = _find(path)
     manifest, arrays = folders.read(folder)
-    given = None if env is None else inspect_env(env)
+    if _name(folder, manifest) in AGENTS:
+        facts = _world_of(folder, manifest, arrays, None if env is None else inspect_env(env))
+        with folders.reading(folder):
+            return tabular.rebuild(manifest["agent"], arrays, facts)
+
+    from qcade.agents.deep import adapter, devices
+    from qcade.agents.storage import deep
+
+    place = devices.resolve(device)
+    envs = adapter.VecEnvAdapter(env) if isinstance(env, gym.vector.VectorEnv) else env
+    facts = _world_of(
+        folder, manifest, arrays, None if envs is None else adapter.inspect_envs(envs)
+    )
+    with folders.reading(folder):
+        return deep.rebuild(manifest["agent"], arrays, facts.env if envs is None else envs, place)
+
+
+def agent_name(path: str | os.PathLike[str]) -> str:
+    return _name(_find(path), folders.read(_find(path))[0])
+
+
+def _name(folder: Path, manifest: dict[str, Any]) -> str:
+    with folders.reading(folder):
+        return checks.choice("agent", manifest["agent"]["name"], [*AGENTS, *DEEP_AGENTS])
+
+
+def _find(path: str | os.PathLike[str]) -> Path:
+    folder = Path(path).expanduser()
+    return folder if folder.exists() else SHIPPED.get(str(path), folder)
+
+
+def facts_of_agent(agent: Any) -> EnvFacts:
+    """What is known of the env that an agent of either kind learns on."""
+    if isinstance(agent, TabularAgent):
+        return agent.facts
+    from qcade.agents.deep.adapter import facts_of
+
+    return facts_of(agent)
+
+
+def _is_dqn(agent: Any) -> bool:
+    sb3 = sys.modules.get("stable_baselines3")  # if it was never imported, this is none of its
+    return sb3 is not None and isinstance(agent, sb3.DQN)
+
+
+def _world_of(
+    folder: Path, manifest: dict[str, Any], arrays: folders.Arrays, given: EnvFacts | None
+) -> EnvFacts:
     with folders.reading(folder):
         world = manifest["world"]
         name = world["id"] or "an unregistered env"
@@ -41,5 +108,4 @@ def load(path: str | os.PathLike[str], env: gym.Env | None = None) -> TabularAge
         )
     if difference:
         raise ValueError(f"the run in {folder} is for a different world ({name}): {difference}")
-    with folders.reading(folder):
-        return tabular.rebuild(manifest["agent"], arrays, facts)
+    return facts

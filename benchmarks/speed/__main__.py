@@ -5,44 +5,65 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
 import tyro
 
-from qcade.benchmarks.speed.comparisons import COMPARISONS, REQUIREMENTS, Call, Comparison
+from qcade.benchmarks.speed.comparisons import (
+    COMPARISONS,
+    REQUIREMENTS,
+    SBX_REQUIREMENTS,
+    Call,
+    Comparison,
+)
 from qcade.envs.jit import cache_folder
 
 Measurement = tuple[float, float]  # the figure, and the process's peak memory in MB
 
 
 def main(
-    only: str = "", rounds: int = 3, python: str = sys.executable, peers: Path | None = None
+    only: str = "",
+    skip: tuple[str, ...] = (),
+    rounds: int = 3,
+    python: str = sys.executable,
+    peers: Path | None = None,
 ) -> None:
     """Time qcade beside its peers. Let nothing else run meanwhile.
 
     Args:
         only: Run only the rows whose name contains this.
+        skip: Leave out the rows with these peers.
         rounds: How often the two sides take turns. Each keeps its best.
         python: The Python, 3.12 or 3.13, with which to make the peers' virtual environment.
         peers: That environment's folder. By default it is in qcade's cache.
     """
-    chosen = [row for row in COMPARISONS if only.lower() in row.name.lower()]
+    chosen = [
+        row for row in COMPARISONS if only.lower() in row.name.lower() and row.peer not in skip
+    ]
     if not chosen:
         sys.exit(f"no row's name contains {only!r}")
-    theirs = ""
-    if any(row.peer for row in chosen):
-        theirs = _install_peers(python, (peers or cache_folder() / "peers").absolute())
+    home = (peers or cache_folder() / "peers").absolute()
+    theirs = with_sbx = ""
+    if any(row.peer and not row.networks for row in chosen):
+        theirs = _install(python, home, REQUIREMENTS)
+    if any(row.peer == "SBX" for row in chosen):
+        with_sbx = _install(sys.executable, home / "sbx", SBX_REQUIREMENTS, sees_ours=True)
     print("| Path | qcade | Peer | Its figure | Ratio | Target | Met |", "|---" * 7 + "|", sep="\n")
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(Path(__file__).parent, Path(folder, "speed"))  # for the peers to import
         for row in chosen:
             ours, peer = [], []
             for _ in range(max(1, rounds)):
-                ours.append(_measure(sys.executable, f"{__package__}.ours", row.ours, folder))
-                if row.peer:
+                module = f"{__package__}.{'networks' if row.networks else 'ours'}"
+                ours.append(_measure(sys.executable, module, row.ours, folder))
+                if row.networks:
+                    runner = with_sbx if row.peer == "SBX" else sys.executable
+                    peer.append(_measure(runner, module, row.theirs, folder))
+                elif row.peer:
                     peer.append(_measure(theirs, "speed.peers", row.theirs, folder))
-            best = min if row.unit == "s" else max
+            best = max if row.unit == "/s" else min
             print(table_row(row, best(ours), best(peer, default=None)), flush=True)
 
 
@@ -50,7 +71,7 @@ def table_row(row: Comparison, ours: Measurement, theirs: Measurement | None) ->
     if theirs is None:
         cells, met = ["", "", "", f"under {row.target:g} s"], ours[0] < row.target
     else:
-        ratio = theirs[0] / ours[0] if row.unit == "s" else ours[0] / theirs[0]
+        ratio = ours[0] / theirs[0] if row.unit == "/s" else theirs[0] / ours[0]
         cells = [row.peer, _figure(row, theirs), f"{ratio:,.1f}×", f"{row.target:g}×"]
         met = ratio >= row.target
     return f"| {' | '.join([row.name, _figure(row, ours), *cells, 'yes' if met else 'no'])} |"
@@ -58,6 +79,8 @@ def table_row(row: Comparison, ours: Measurement, theirs: Measurement | None) ->
 
 def _figure(row: Comparison, measurement: Measurement) -> str:
     figure, memory = measurement
+    if row.unit == "B":
+        return f"{figure / 1e3:.3g} kB a step"
     if row.unit == "s":
         in_process = row.ours[0] not in ("added_import", "train_command")
         return f"{figure:.3g} s" + f", {memory:,.0f} MB" * in_process
@@ -77,17 +100,23 @@ def _measure(python: str, module: str, call: Call, folder: str) -> Measurement:
     return figure, memory
 
 
-def _install_peers(python: str, folder: Path) -> str:
+def _install(python: str, folder: Path, requirements: list[str], sees_ours: bool = False) -> str:
     theirs = folder / "bin" / "python"
     try:
         if not theirs.exists():
-            subprocess.run(
-                [python, "-c", "import sys; sys.exit(sys.version_info < (3, 12))"], check=True
-            )
+            if not sees_ours:
+                recent = "import sys; sys.exit(sys.version_info < (3, 12))"
+                subprocess.run([python, "-c", recent], check=True)
             subprocess.run([python, "-m", "venv", folder], check=True)
-        subprocess.run([theirs, "-m", "pip", "install", "--quiet", *REQUIREMENTS], check=True)
+        if sees_ours:
+            link = f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})"
+            (next(folder.glob("lib/*/site-packages")) / "qcade.pth").write_text(link)
+        subprocess.run([theirs, "-m", "pip", "install", "--quiet", *requirements], check=True)
     except (OSError, subprocess.CalledProcessError):
-        sys.exit(f"could not install the peers in {folder}. They need --python 3.12 or 3.13")
+        sys.exit(
+            f"could not install the peers in {folder}. They need a package index, and --python "
+            "3.12 or 3.13. --skip leaves rows out"
+        )
     return str(theirs)
 
 

@@ -14,6 +14,7 @@ class Comparison(NamedTuple):
     peer: str = ""
     theirs: Call = ()
     unit: str = "/s"
+    networks: bool = False  # both sides are functions of `networks`
 
 
 REQUIREMENTS = [
@@ -25,6 +26,10 @@ REQUIREMENTS = [
     "quantecon==0.13.*",
     "six",  # gymnax imports it without asking for it
 ]
+
+# SBX runs on our envs, so it gets an environment that sees qcade's.
+SBX_REQUIREMENTS = ["sbx-rl"]
+_MLP, _CNN = "MlpPolicy", "CnnPolicy"
 
 COMPARISONS = [
     Comparison("step: CoinGrid", ("step", "CoinGrid"), 2, "gym-simplegrid", ("simplegrid",)),
@@ -72,6 +77,17 @@ COMPARISONS = [
         15, "envpool CoinRun", ("envpool_vector", "CoinrunEasy-v0", 64),
     ),
     Comparison("platformer: solving a level", ("solve_level",), 1, unit="s"),
+    *(
+        Comparison(f"deep: {name}", ours, target, peer, theirs, unit, networks=True)
+        for name, ours, target, peer, theirs, unit in (
+            ("DQN, MLP", ("learn", "qcade", _MLP), 2, "SB3", ("learn", "sb3", _MLP), "/s"),
+            ("DQN, MLP", ("learn", "qcade", _MLP), 2, "SBX", ("learn", "sbx", _MLP), "/s"),
+            ("DQN, NatureCNN", ("learn", "qcade", _CNN), 2, "SB3", ("learn", "sb3", _CNN), "/s"),
+            ("the same, fp32", ("learn", "qcade", _CNN, 0), 1, "SB3", ("learn", "sb3", _CNN), "/s"),
+            ("replay", ("replay_bytes", "qcade"), 7, "SB3", ("replay_bytes", "sb3"), "B"),
+            ("supervised", ("supervised", "qcade"), 2, "DataLoader", ("supervised", "torch"), "/s"),
+        )
+    ),
     Comparison("start: a map of 1,000,000 states", ("build_map", 1000), 2, unit="s"),
     Comparison("start: import qcade", ("added_import",), 0.03, unit="s"),
     Comparison("start: qcade train CoinGrid", ("train_command", False), 2, unit="s"),

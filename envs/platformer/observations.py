@@ -5,8 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from gymnasium import spaces
 
+from qcade.envs import checks
 from qcade.envs.jit import kernel
 from qcade.envs.platformer.camera import COLOURS, SIDE, TILE_FEATURES, describe_tiles, draw_frame
+from qcade.envs.platformer.state import CAMERA_SHIFT, MAX_COLUMNS
+from qcade.envs.platformer.tiles import DEPTH, ROWS, START, VIEW
 
 STACK = 4
 SPACES: dict[str, Callable[[], spaces.Box]] = {
@@ -31,6 +34,18 @@ def observe_histories(
         out = np.empty((len(keys), TILE_FEATURES), np.float32)
         _describe(tiles, levels, keys, out)
     return out
+
+
+def check_histories(kind: str, tiles: np.ndarray, levels: np.ndarray, keys: np.ndarray) -> None:
+    """For arrays from a file, since the drawing checks no index."""
+    checks.choice("obs", kind, SPACES)
+    checks.indices("levels", levels, len(tiles))
+    fits = (
+        tiles.dtype == np.uint8 and tiles.shape[2:] == (DEPTH,) and tiles[..., :ROWS].max() <= START
+    )
+    if not fits or levels.ndim != 1 or (keys.dtype, keys.shape) != (np.int64, (len(levels), STACK)):
+        raise ValueError("the levels or their states have the wrong form")
+    checks.indices("cameras", (keys >> CAMERA_SHIFT) % MAX_COLUMNS - 1, tiles.shape[1] - VIEW - 1)
 
 
 @kernel

@@ -13,7 +13,7 @@ PERIOD = 16
 MAX_COLUMNS = 1 << 10
 TAKEN_BITS = 32
 PLAYING, DEAD, WON = range(3)
-OUTCOME_SHIFT = 61
+OUTCOME_SHIFT, CAMERA_SHIFT = 61, 51
 
 
 class State(NamedTuple):
@@ -29,7 +29,7 @@ class State(NamedTuple):
 
 @inlined
 def pack(state: State) -> int:
-    place = state.outcome << OUTCOME_SHIFT | state.camera << 51 | state.offset << 47
+    place = state.outcome << OUTCOME_SHIFT | state.camera << CAMERA_SHIFT | state.offset << 47
     motion = state.y << 9 | (state.rise + 3) << 6 | state.speed << 4 | state.phase
     return place | state.taken << 15 | motion
 
@@ -38,7 +38,7 @@ def pack(state: State) -> int:
 def unpack(key: int) -> State:
     return State(
         key >> OUTCOME_SHIFT,
-        key >> 51 & (MAX_COLUMNS - 1),
+        key >> CAMERA_SHIFT & (MAX_COLUMNS - 1),
         key >> 47 & 15,
         key >> 15 & ((1 << TAKEN_BITS) - 1),
         key >> 9 & 63,

@@ -17,8 +17,10 @@ COMMANDS = {
     "list": "listing.List",
     "solve": "solving.Solve",
     "train": "training.Train",
+    "pretrain": "pretraining.Pretrain",
     "evaluate": "evaluating.Evaluate",
     "play": "playing.Play",
+    "watch": "watching.Watch",
 }
 INTERRUPTED = 130
 

@@ -8,6 +8,7 @@ from concurrent.futures import Future
 import numpy as np
 import pygame
 
+from qcade.agents.demonstrations import Recorder
 from qcade.agents.evaluation.optima import mean_optimum
 from qcade.agents.planning.horizon import optimal_return
 from qcade.agents.planning.model import model_of
@@ -24,7 +25,8 @@ _BAR, _LEAST_WIDTH = 52, 448
 
 
 class Console:
-    def __init__(self, facts: EnvFacts, title: str) -> None:
+    def __init__(self, facts: EnvFacts, title: str, recorder: Recorder | None) -> None:
+        self.recorder, self.env = recorder, recorder or facts.env
         self.facts, self.controls = facts, controls_of(facts)
         self.limit = facts.episode_limit(None)
         require_display()
@@ -42,12 +44,17 @@ class Console:
         level = next(levels)
         try:
             while not self.window.closed:
-                self.facts.env.reset(seed=seed, options=None if level is None else {"level": level})
+                self.env.reset(seed=seed, options=None if level is None else {"level": level})
                 seed = None
                 if self._episode(level):
                     level = next(levels)
         finally:
             self.window.close()
+            self._keep_episode()
+
+    def _keep_episode(self) -> None:
+        if self.recorder is not None:
+            self.recorder.end_episode()
 
     def _episode(self, level: int | None) -> bool:
         """Whether to go on to the next level."""
@@ -64,13 +71,14 @@ class Console:
                 if self.window.closed or {"r", "n"} & {*keys}:
                     return "n" in keys
                 action = self._action(keys)
-            _, reward, terminated, truncated, info = self.facts.env.step(action)
+            _, reward, terminated, truncated, info = self.env.step(action)
             self.earned += float(reward)
             for picture in step_pictures(self.facts, PICTURES_PER_STEP):
                 self._show(picture, hint)
             if terminated or truncated:
                 break
 
+        self._keep_episode()
         cleared = bool(info.get("is_success"))
         output.say(
             f"{'cleared' if cleared else 'ended'} after {step + 1} steps: {self._standing()}"

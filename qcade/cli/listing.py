@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from qcade.agents.storage import DEEP_AGENTS
 from qcade.agents.tabular import AGENTS
 from qcade.cli import output
 from qcade.cli.worlds import SHORT_NAMES
@@ -31,11 +32,11 @@ class List:
             *({"name": id_, "id": id_, "summary": summary} for id_, summary in TOY_TEXT.items()),
         ]
         if self.json:
-            output.show_json({"worlds": worlds, "agents": list(AGENTS)})
+            output.show_json({"worlds": worlds, "agents": [*AGENTS, *DEEP_AGENTS]})
             return
         output.say("Worlds", "bold")
         for world in worlds:
             output.say(f"  {world['name']:<18}{world['summary']}")
         output.say("  Or a map file. Any other Gymnasium id works too, without the answer key.")
         output.say("Agents", "bold")
-        output.say(f"  {', '.join(AGENTS)}")
+        output.say(f"  {', '.join([*AGENTS, *DEEP_AGENTS])}")

@@ -1,7 +1,9 @@
 """`qcade play`"""
 
 from dataclasses import dataclass
+from pathlib import Path
 
+from qcade.agents.demonstrations import Recorder
 from qcade.agents.tables import inspect_env
 from qcade.cli.worlds import World, WorldOptions
 from qcade.envs import checks
@@ -16,9 +18,13 @@ class Play(WorldOptions):
     seed: int | None = None
     """The seed of the first episode."""
 
+    record: Path | None = None
+    """A folder to add your episodes to, as demonstrations for `qcade pretrain`."""
+
     def run(self) -> None:
         from qcade.cli.console import Console
 
         seed = None if self.seed is None else checks.integer("seed", self.seed)
         env = self.make(self.world, levels="test", render_mode="rgb_array")
-        Console(inspect_env(env), f"qcade: {self.world}").run(seed)
+        recorder = None if self.record is None else Recorder(env, self.record.expanduser())
+        Console(inspect_env(env), f"qcade: {self.world}", recorder).run(seed)

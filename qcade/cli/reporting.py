@@ -12,16 +12,25 @@ from qcade.cli.drawing import draw_policy
 
 
 def show_report(
-    agent: Any, env: gym.Env, json: bool, extras: dict[str, Any], draw: bool = True, **how: Any
-) -> None:
+    agent: Any, env: gym.Env, json: bool, extras: dict[str, Any], draw: bool = True,
+    optimum: bool = False, **how: Any,
+) -> None:  # fmt: skip
     """`extras` join the report's keys in JSON, and `how` goes to `evaluate`."""
+    facts = inspect_env(env)
     with progress_bar("evaluating", None):
         report = evaluate(agent, env, **how)
+        if facts.is_platformer and len(facts.base.world.numbers) > 1:
+            levels = facts.base.arguments["levels"]
+            if isinstance(levels, str):
+                report.notes.append(f"on the {facts.base.world.difficulty} {levels} levels")
+            if not optimum:
+                report.find_optimum = None
+                report.notes.append("--optimum solves each level too, for the regret")
         figures = report.to_dict()
     if json:
         output.show_json({**figures, **extras})
         return
     if draw:
-        for picture in draw_policy(agent, inspect_env(env), output.console().width):
+        for picture in draw_policy(agent, facts, output.console().width):
             output.console().print(picture, end="\n\n")
     output.say(report)

@@ -85,6 +85,8 @@ def test_resume(qcade):
         ("train CoinGrid --out run --resume", "different world"),
         ("train Mushrooms --out run --resume --agent sarsa", "keeps the run's own agent"),
         ("train CartPole-v1", "discrete observations"),
+        ("train CoinGrid --agent dqn --device cuda:99", "finds no such card"),
+        ("pretrain CartPole-v1", "no answer key"),
         ("solve Blackjack-v1", "no table"),
         ("solve Mushrooms --gamma 1", "Use a gamma below 1"),
         ("evaluate nowhere", "no run folder at nowhere"),
@@ -119,3 +121,30 @@ def test_ctrl_c_keeps_the_work(qcade, monkeypatch):
     assert process.returncode == 130
     assert f"stopped after {load('a').steps:,} steps" in last_words
     assert load("a").steps > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("agent", ["dqn", "sb3-dqn"])
+def test_pretrain_and_then_train(qcade, agent):
+    taught = qcade(f"pretrain CoinGrid --agent {agent} --out run --json").json
+    assert taught["regret"] == 0
+    assert qcade("train CoinGrid --resume --out run --steps 2000 --json").json["regret"] == 0
+    assert load("run/checkpoint").num_timesteps == 2000
+    assert f"run: {agent}, pretrained" in qcade("evaluate run").out
+
+
+@pytest.mark.slow
+def test_a_run_teaches(qcade):
+    qcade("train Mushrooms --out table")
+    line = "pretrain Mushrooms --set obs=features --teacher table --updates 300 --json"
+    assert qcade(line).json["regret"] == 0
+
+
+@pytest.mark.slow
+def test_a_network_is_trained_judged_and_watched_on_the_platformer(qcade):
+    line = "train Platformer --steps 64 --max-episode-steps 5 --out run --json"
+    report = qcade(line).json
+    assert (report["episodes"], report["success_rate"], report["regret"]) == (200, 0, None)
+    assert qcade("evaluate run --json").json == report
+    assert qcade("watch run --gif a.gif").status == 0
+    assert Path("a.gif").stat().st_size > 10_000

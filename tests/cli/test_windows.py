@@ -12,6 +12,8 @@ import pygame
 import pytest
 from PIL import Image
 
+from qcade import Demonstrations
+
 
 @pytest.fixture
 def screen(monkeypatch):
@@ -57,8 +59,10 @@ def test_the_platformer_is_cleared_by_keyboard(screen, tmp_path):
 @pytest.mark.slow
 def test_a_grid_is_played_by_keyboard(screen, tmp_path):
     (tmp_path / "map.txt").write_text("S.C\n##G")
-    line = play(str(tmp_path / "map.txt"), "key Right Down Right Down")
+    line = play(f"{tmp_path}/map.txt --record {tmp_path}/shown", "key Right Down Right Down")
     assert line == "ended after 4 steps: return 16.00, optimum 17.00\n"
+    [episode] = Demonstrations.load(tmp_path / "shown").episodes
+    assert (episode.actions.tolist(), episode.terminated) == ([1, 2, 1, 2], True)
 
 
 @pytest.mark.parametrize("env_id", ["qcade/CoinGrid-v0", "qcade/Platformer-v0"])

@@ -1,0 +1,1 @@
+"""What the deep agents learn, and how soon: `python -m qcade.benchmarks.deep`."""

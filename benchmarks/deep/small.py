@@ -1,0 +1,48 @@
+"""Experiments on the finite worlds. Each returns plain data."""
+
+import time
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+import qcade
+from qcade.agents.deep.runs import default_steps, new_model
+from qcade.agents.tables import inspect_env
+from qcade.benchmarks.deep.curves import Curve, learn_for
+
+
+def from_scratch(seed: int, name: str) -> dict[str, Any]:
+    """The regret of the last network, and of stock SB3's with Atari settings in the same time."""
+    env, judged = gym.make(f"qcade/{name}-v0"), gym.make(f"qcade/{name}-v0")
+    began = time.perf_counter()
+    model = new_model("dqn", env, seed=seed).learn(default_steps(inspect_env(env)))
+    seconds = time.perf_counter() - began
+    stock = learn_for(seconds, "MlpPolicy", env, seed, Curve(dict, 10**9))
+    regrets = [qcade.evaluate(each, judged).regret for each in (model, stock)]
+    return {"seconds": seconds, "regret": regrets[0], "stock_regret": regrets[1]}
+
+
+def noisy_teacher(env: gym.Env) -> np.ndarray:
+    """Optimal, but one action in five is random."""
+    return 0.8 * np.eye(4)[qcade.solve(env).policy] + 0.2 / 4
+
+
+def from_demonstrations(seed: int, steps: int = 30_000) -> dict[str, Any]:
+    """The steps after which a network first beats its teacher, with 20 episodes and with none."""
+    env, judged = gym.make("qcade/CoinGrid-v0"), gym.make("qcade/CoinGrid-v0")
+    teacher = noisy_teacher(env)
+    result: dict[str, Any] = {"teacher": qcade.evaluate(teacher, env).mean_return}
+    for name in ("taught", "scratch"):
+        model = qcade.DQN("MlpPolicy", env, seed=seed)
+        if name == "taught":
+            qcade.pretrain(
+                model, demonstrations=qcade.record(teacher, env, 20, seed), progress=False
+            )
+        curve = Curve(
+            lambda model=model: {"return": qcade.evaluate(model, judged).mean_return}, 500
+        )  # type: ignore[misc]
+        model.learn(steps, curve)
+        above = [point["steps"] for point in curve.points if point["return"] > result["teacher"]]
+        result[name] = {"first_above": min(above, default=None), "end": curve.points[-1]["return"]}
+    return result

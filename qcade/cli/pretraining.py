@@ -1,0 +1,67 @@
+"""`qcade pretrain`"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from qcade.agents.demonstrations import Demonstrations
+from qcade.agents.storage import load, save
+from qcade.agents.storage.folders import check_destination
+from qcade.agents.tables import other_levels
+from qcade.cli import INTERRUPTED, output
+from qcade.cli.running import RunOptions
+
+
+@dataclass
+class Pretrain(RunOptions):
+    """Teach a Q-network from the answer key, a trained agent or demonstrations, and save it."""
+
+    agent: Literal["dqn", "sb3-dqn"] = "dqn"
+    """qcade's DQN, or the stock one of Stable-Baselines3."""
+    teacher: Path | None = None
+    """A run folder whose agent teaches, in place of the answer key."""
+    demonstrations: Path | None = None
+    """A folder from `qcade play --record`, in place of the answer key."""
+    minari: str | None = None
+    """The id of a local Minari dataset, in place of the answer key."""
+    updates: int | None = None
+    """How many gradient steps. By default that follows the number of examples."""
+    levels: int | None = None
+    """How many platformer levels to solve for labels. The default is 360."""
+    noise: float | None = None
+    """The chance of a random action under which the answer key is solved. The default is 0.1 for
+    the Platformer, and otherwise 0."""
+    anchor: Literal["sample", "copy", "none"] = "sample"
+    """What keeps later learning close: labelled examples, or a frozen copy of the network."""
+
+    def run(self) -> int:
+        from qcade.agents.deep import runs
+        from qcade.agents.deep.pretraining import pretrain
+
+        if (
+            sum(source is not None for source in (self.teacher, self.demonstrations, self.minari))
+            > 1
+        ):
+            raise ValueError("give one of --teacher, --demonstrations and --minari")
+        env, name = self.make(self.world), f"pretrained-{self.agent}"
+        check_destination(self.folder(name), self.overwrite)
+        teacher = self.teacher and load(self.teacher, device=self.device)
+        shown = Demonstrations.from_minari(self.minari) if self.minari else self.demonstrations
+        gamma: dict[str, Any] = {} if self.gamma is None else {"gamma": self.gamma}
+        model = runs.new_model(self.agent, env, self.device, seed=self.seed or 0, **gamma)
+        interrupted = False
+        try:
+            pretrain(
+                model, teacher, shown, updates=self.updates, levels=self.levels, noise=self.noise,
+                anchor=self.anchor,
+            )  # fmt: skip
+        except KeyboardInterrupt:
+            if getattr(model, "pretraining", None) is None:
+                raise
+            interrupted = True
+        folder = save(model, self.folder(name), self.overwrite)
+        if interrupted:
+            output.show_warning(f"stopped early, and saved to {folder}")
+            return INTERRUPTED
+        self.report(model, other_levels(env, "test"), folder)
+        return 0

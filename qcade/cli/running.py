@@ -1,0 +1,45 @@
+"""What `train` and `pretrain` share: the run's folder, and the report at the end."""
+
+import itertools
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from qcade.cli import output
+from qcade.cli.reporting import show_report
+from qcade.cli.worlds import World, WorldOptions, short_name
+
+
+@dataclass
+class RunOptions(WorldOptions):
+    world: World
+    """A short name, a Gymnasium id or a map file."""
+    seed: int | None = None
+    """The same seed gives the same run. The default is 0."""
+    out: Path | None = None
+    """The run folder. By default it is a new one under runs/."""
+    overwrite: bool = False
+    """Replace the run in --out."""
+    gamma: float | None = None
+    """The discount, from 0 to 1. The default is 0.99."""
+    device: str = "auto"
+    """Where a network runs: auto, cpu or cuda."""
+    optimum: bool = False
+    """On a set of platformer levels, also solve each, for the regret. They are then kept."""
+    json: bool = False
+    """Print the report as JSON."""
+
+    def folder(self, agent: str) -> Path:
+        if self.out is not None:
+            return self.out.expanduser()
+        name = re.sub(r"[^\w.-]+", "_", f"{short_name(self.world)}-{agent}-seed{self.seed or 0}")
+        folders = (Path("runs", name + f"-{n}" * (n > 1)) for n in itertools.count(1))
+        return next(folder for folder in folders if self.overwrite or not folder.exists())
+
+    def report(self, agent: Any, env: gym.Env, folder: Path) -> None:
+        if not self.json:
+            output.say(f"saved to {folder}\n")
+        show_report(agent, env, self.json, {"run": str(folder)}, optimum=self.optimum)

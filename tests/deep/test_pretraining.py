@@ -1,0 +1,152 @@
+import gymnasium as gym
+import minari
+import numpy as np
+import pytest
+import stable_baselines3 as sb3
+import torch
+
+import qcade
+from qcade import Demonstrations, Episode
+from qcade.agents.deep import teachers
+from qcade.agents.deep.answer_key import AnswerKey
+from qcade.agents.deep.losses import ranking_loss
+from qcade.agents.tables import inspect_env
+from qcade.envs.platformer.levels import Levels
+
+SMALL = {"layout": "S.C\n.HG", "max_episode_steps": 20}
+LEVEL = "....C....\nS.....U.G\n###..####"
+
+
+def grid(**arguments):
+    return gym.make("qcade/CoinGrid-v0", **{**SMALL, **arguments})
+
+
+def values(model, states):
+    return model.q_net(torch.tensor(states, device=model.device)).detach().cpu().numpy()
+
+
+def test_the_ranking_loss_by_hand():
+    labels = torch.tensor([[np.log(3), 0]], dtype=torch.float32)  # whose softmax is 3/4 and 1/4
+    divergence = 0.75 * np.log(0.75 / 0.5) + 0.25 * np.log(0.25 / 0.5)
+    assert ranking_loss(torch.full((1, 2), 7.0), labels, 1).item() == pytest.approx(
+        divergence + np.log(3) / 2
+    )
+
+
+@pytest.mark.parametrize("gamma", [0.5, 0.99])
+def test_labels_use_the_models_own_gamma(gamma):
+    env = gym.make("qcade/Mushrooms-v0")
+    model = qcade.pretrain(qcade.DQN("MlpPolicy", env, gamma=gamma, seed=0), updates=1000)
+    best = qcade.solve(env, gamma)
+    np.testing.assert_allclose(values(model, [0, 1]).max(axis=1), best.v, rtol=0.05)
+    assert model.predict(np.arange(2), deterministic=True)[0].tolist() == best.policy.tolist()
+
+
+def test_the_answer_key_of_a_level_is_the_solvers():
+    world = Levels(layout=LEVEL, slip=0.2)
+    keys = world.enumeration.keys[:-2]
+    labels = AnswerKey(world, [-1], 0.9, 0.2, print)(np.zeros(len(keys), int), keys)
+    np.testing.assert_allclose(labels, qcade.solve(world.enumeration.mdp, 0.9).q[:-2], atol=0.2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_stock_dqn_is_still_optimal_after_learning(seed, tmp_path):
+    env = gym.make("FrozenLake-v1")
+    qcade.pretrain(sb3.DQN("MlpPolicy", env, seed=seed)).save(tmp_path / "a.zip")
+    model = sb3.DQN.load(tmp_path / "a.zip", env).learn(2000)
+    assert qcade.evaluate(model, env).mean_return == pytest.approx(0.7402, abs=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("anchor", ["sample", "copy"])
+def test_a_network_learns_a_level_and_keeps_it_through_a_save(anchor, tmp_path):
+    env = gym.make("qcade/Platformer-v0", layout=LEVEL)
+    model = qcade.DQN("CnnPolicy", env, seed=0, learning_starts=100, buffer_size=2000)
+    qcade.pretrain(model, updates=300, anchor=anchor, noise=0.05)
+    loaded = qcade.load(qcade.save(model, tmp_path / "run"))
+    assert loaded.pretraining["noise"] == 0.05
+    np.testing.assert_equal(loaded.anchor, model.anchor)
+    assert qcade.evaluate(loaded.learn(1000), env).success_rate == 1
+    assert loaded._n_updates > 20
+
+
+@pytest.mark.slow
+def test_a_table_is_poured_into_a_network_that_sees_pixels():
+    teacher = qcade.QLearning(grid(), seed=0).learn(50_000)
+    model = qcade.DQN("CnnPolicy", grid(obs="pixels"), seed=0, buffer_size=100)
+    assert (
+        qcade.evaluate(qcade.pretrain(model, teacher, updates=300), grid(obs="pixels")).regret == 0
+    )
+
+
+def test_a_teacher_with_another_gamma_is_valued_by_the_models():
+    env = gym.make("qcade/Mushrooms-v0")
+    table = teachers.teachers_table(qcade.solve(env, 0.1), inspect_env(env), 0.5)  # it always picks
+    np.testing.assert_allclose(table[:, 0], [0.6, 1.4])
+
+
+def test_a_network_teaches_where_no_table_is_known(monkeypatch):
+    monkeypatch.setattr(teachers, "_TEACHER_STEPS", 500)
+    teacher, model = (qcade.DQN("MlpPolicy", "CartPole-v1", seed=seed) for seed in (0, 1))
+    seen = qcade.record(teacher, gym.make("CartPole-v1"), 1).episodes[0].observations
+    qcade.pretrain(model, teacher, updates=500)
+    np.testing.assert_allclose(values(model, seen[:-1]), values(teacher, seen[:-1]), atol=0.05)
+
+
+def test_demonstrations_are_labelled_with_their_returns():
+    shown = Demonstrations([Episode([0, 1, 2, 11], [1, 1, 2], [-1, 9, 9], True)])
+    q = teachers.demonstrated_examples(shown, inspect_env(grid()), 0.5).q
+    assert (q.argmax(axis=1).tolist(), q.max(axis=1).tolist()) == ([1, 1, 2], [5.75, 13.5, 9])
+
+
+def test_demonstrations_survive_a_folder_and_minari(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
+    for number, env in enumerate((grid(obs="pixels", max_episode_steps=3), grid())):
+        shown = qcade.record(np.full((12, 4), 0.25), env, 4)
+        shown.to_minari(f"tests/grid-v{number}", env)
+        for copy in (
+            Demonstrations.load(shown.save(tmp_path / str(number))),
+            Demonstrations.from_minari(minari.load_dataset(f"tests/grid-v{number}")),
+        ):
+            assert copy.world == shown.world
+            np.testing.assert_equal([*map(vars, copy.episodes)], [*map(vars, shown.episodes)])
+    with pytest.raises(ValueError, match="holds demonstrations, not a run"):
+        qcade.load(tmp_path / "0")
+    with pytest.raises(FileExistsError, match="holds demonstrations"):
+        qcade.save(qcade.QLearning(env), tmp_path / "0", overwrite=True)
+
+
+@pytest.mark.slow
+def test_learning_ends_above_an_imperfect_teacher():
+    from qcade.benchmarks.deep.small import noisy_teacher
+
+    env = gym.make("qcade/CoinGrid-v0")
+    teacher, model = noisy_teacher(env), qcade.DQN("MlpPolicy", env, seed=0)
+    qcade.pretrain(model, demonstrations=qcade.record(teacher, env, 20)).learn(15_000)
+    assert qcade.evaluate(model, env).mean_return > qcade.evaluate(teacher, env).mean_return
+
+
+@pytest.mark.parametrize(
+    ("env", "arguments", "cause"),
+    [
+        (lambda: gym.make("CartPole-v1"), dict, "no answer key"),
+        (lambda: gym.wrappers.TransformReward(grid(), abs), dict, "TransformReward"),
+        (grid, lambda: {"teacher": qcade.QLearning(grid(slip=0.1))}, "different world"),
+        (
+            grid,
+            lambda: {"demonstrations": qcade.record([0] * 12, grid(slip=0.1), 1)},
+            "different world",
+        ),
+        (
+            grid,
+            lambda: {"demonstrations": Demonstrations([Episode([0, 1], [7], [0], True)])},
+            "actions",
+        ),
+        (grid, lambda: {"demonstrations": Demonstrations()}, "no episode"),
+        (grid, lambda: {"anchor": "frozen"}, "unknown anchor"),
+    ],
+)
+def test_bad_input_is_refused(env, arguments, cause):
+    with pytest.raises(ValueError, match=cause):
+        qcade.pretrain(qcade.DQN("MlpPolicy", env()), **arguments())

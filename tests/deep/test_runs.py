@@ -1,0 +1,102 @@
+import json
+import subprocess
+import sys
+import time
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import stable_baselines3 as sb3
+import torch
+from stable_baselines3.common.utils import LinearSchedule
+
+import qcade
+from qcade.agents.deep.runs import Keeper
+from qcade.agents.storage.runs import SHIPPED
+
+MODELS = {
+    "dueling": lambda: qcade.DQN(
+        "MlpPolicy", gym.make_vec("qcade/CoinGrid-v0", 1, obs="features"), dueling=True,
+        learning_starts=20, learning_rate=LinearSchedule(1e-3, 1e-4, 1),
+    ),
+    "stock": lambda: sb3.DQN(
+        "MlpPolicy", "CartPole-v1", learning_starts=20, n_steps=2,
+        policy_kwargs={"net_arch": [8], "activation_fn": torch.nn.Tanh},
+    ),
+    "pixels": lambda: qcade.DQN(
+        "CnnPolicy", "qcade/Platformer-v0", learning_starts=20, buffer_size=99
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_run_keeps_weights_optimizer_and_schedules(name, tmp_path):
+    model = MODELS[name]().learn(96)
+    run = qcade.save(model, tmp_path / "run")
+    before, draws = (run / "run.json").read_text(), np.random.get_state()  # noqa: NPY002
+    for _ in range(3):
+        qcade.save(loaded := qcade.load(run), run, overwrite=True)
+    assert (run / "run.json").read_text() == before
+    np.testing.assert_equal(np.random.get_state(), draws)  # noqa: NPY002
+    assert (type(loaded), loaded.exploration_rate) == (type(model), model.exploration_rate)
+    torch.testing.assert_close(loaded.policy.state_dict(), model.policy.state_dict())
+    states = [each.policy.optimizer.state_dict()["state"] for each in (loaded, model)]
+    torch.testing.assert_close(*states)
+    assert loaded.learn(96, reset_num_timesteps=False)._n_updates > model._n_updates
+
+
+def test_what_has_no_name_is_refused_on_both_sides(tmp_path):
+    with pytest.raises(ValueError, match="holds no code"):
+        qcade.save(qcade.DQN("MlpPolicy", "CartPole-v1", learning_rate=abs), tmp_path / "a")
+    run = qcade.save(MODELS["stock"](), tmp_path / "run")
+    manifest = json.loads((run / "run.json").read_text())
+    for network, cause in (
+        ({"activation_fn": "os.system"}, "unknown"),
+        ({"net_arch": [10**9]}, "fit"),
+    ):
+        manifest["agent"]["network"] = network
+        (run / "run.json").write_text(json.dumps(manifest))
+        with pytest.raises(ValueError, match=f"damaged: .*{cause}"):
+            qcade.load(run)
+
+
+def test_the_best_network_is_kept_and_the_latest_beside_it(tmp_path):
+    env = gym.make("qcade/Mushrooms-v0")
+    model = qcade.pretrain(qcade.DQN("MlpPolicy", env, seed=0), updates=300)
+    keeper = Keeper(tmp_path / "run", gym.make("qcade/Mushrooms-v0"), resumed=False)
+    model.learn(8, keeper)
+    model.q_net.q_net[-1].bias.data[1] += 100  # now it only ever moves
+    keeper.check()
+    regrets = [
+        qcade.evaluate(qcade.load(tmp_path / run), env).regret for run in ("run", "run/checkpoint")
+    ]
+    assert regrets == [0, pytest.approx(167.875)]
+
+
+@pytest.mark.slow
+def test_training_resumes_after_a_kill(tmp_path):
+    command = [sys.executable, "-m", "qcade", "train", "Mushrooms", "--out", "run", "--json"]
+    manifest = tmp_path / "run" / "checkpoint" / "run.json"
+
+    def steps():
+        try:
+            return json.loads(manifest.read_text())["agent"]["counters"]["num_timesteps"]
+        except FileNotFoundError:
+            return 0
+
+    with subprocess.Popen([*command, "--agent", "dqn", "--steps", "8000"], cwd=tmp_path) as process:
+        while steps() < 2000 and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    assert steps() < 8000
+    report = json.loads(subprocess.check_output([*command, "--resume"], cwd=tmp_path))
+    assert (steps(), report["regret"]) == (8000, 0)
+
+
+@pytest.mark.slow
+def test_the_shipped_network_clears_unseen_levels():
+    assert sum(path.stat().st_size for path in SHIPPED["pretrained"].iterdir()) < 3_000_000
+    report = qcade.evaluate(
+        qcade.load("pretrained"), gym.make("qcade/Platformer-v0", levels="test")
+    )
+    assert report.success_rate >= 0.95
