@@ -14,7 +14,7 @@ from torch import Tensor
 
 from qcade.agents.deep import devices, examples
 from qcade.agents.deep.losses import ranking_loss
-from qcade.agents.deep.networks import QFunction
+from qcade.agents.deep.q_function import QFunction
 from qcade.envs import checks
 from qcade.envs.platformer.observations import check_histories
 

@@ -28,12 +28,12 @@ _PIXELS = {
     "target_update_interval": 1000,
 }
 _PLATFORMER = {
-    "learning_rate": LinearSchedule(6e-4, 2e-5, 1.0),
+    "learning_rate": LinearSchedule(6e-4, 5e-5, 1.0),
     "buffer_size": 200_000,
     "learning_starts": 5000,
-    "batch_size": 64,
-    "target_update_interval": 3000,
-    "exploration_steps": 60_000,
+    "batch_size": 128,
+    "target_update_interval": 4000,
+    "exploration_steps": 80_000,
     "exploration_final_eps": 0.02,
     "n_steps": 3,
     "steps_per_update": 32,

@@ -1,6 +1,8 @@
 """Where networks run, at what precision, and how data gets there."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -28,6 +30,19 @@ def has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+@contextlib.contextmanager
+def threads_for(network: torch.nn.Module, batch_size: int) -> Iterator[None]:
+    """For a tiny network, waking a second thread takes longer than the work that it would share."""
+    before = torch.get_num_threads()
+    tiny = batch_size * sum(weight.numel() for weight in network.parameters()) < 3_000_000
+    convolves = any(isinstance(layer, torch.nn.Conv2d) for layer in network.modules())
+    torch.set_num_threads(1 if tiny and not convolves else before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def send(array: np.ndarray | torch.Tensor, device: torch.device) -> torch.Tensor:

@@ -17,7 +17,8 @@ from qcade.agents.deep import devices
 from qcade.agents.deep.adapter import VecEnvAdapter, facts_of
 from qcade.agents.deep.anchor import Anchor
 from qcade.agents.deep.defaults import default_network, default_settings
-from qcade.agents.deep.networks import DuelingPolicy, QFunction
+from qcade.agents.deep.networks import DuelingPolicy
+from qcade.agents.deep.q_function import QFunction
 from qcade.agents.deep.replay import FrameReplay
 from qcade.envs import checks
 
@@ -148,7 +149,9 @@ class DQN(stable_baselines3.DQN):
         return super()._setup_learn(*args, **kwargs)
 
     def learn(self, total_timesteps: int, *args: Any, **kwargs: Any) -> Self:
-        return super().learn(checks.integer("total_timesteps", total_timesteps), *args, **kwargs)
+        steps = checks.integer("total_timesteps", total_timesteps)
+        with devices.threads_for(self.q_net, self.batch_size):
+            return super().learn(steps, *args, **kwargs)
 
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None,
@@ -161,7 +164,7 @@ class DQN(stable_baselines3.DQN):
             first, count = self.observation_space.start, self.observation_space.n
             checks.indices("observations", np.asarray(observation) - first, int(count))
         tensor, is_batch = self.policy.obs_to_tensor(observation)
-        actions = _greedy(self._exact, tensor)
+        actions = self._exact.greedy(tensor)
         if not deterministic:
             actions = self._explore(actions, np.random.random(len(actions)) < self.exploration_rate)  # noqa: NPY002
         return (actions if is_batch else actions.squeeze(0)), state
@@ -181,7 +184,7 @@ class DQN(stable_baselines3.DQN):
         elif isinstance(self._last_obs, np.ndarray):
             # For a few observations, casting the weights would cost more than it saves.
             network = self._online if n_envs >= 8 else self._exact
-            actions = _greedy(network, devices.send(self._last_obs, self.device))
+            actions = network.greedy(self._last_obs)
         else:
             actions, _ = self.predict(self._last_obs, deterministic=True)
         actions = self._explore(actions, explores)
@@ -242,11 +245,6 @@ class DQN(stable_baselines3.DQN):
         if self._loss is not None:
             self.logger.record("train/loss", self._loss.item())
         super().dump_logs()
-
-
-def _greedy(network: QFunction, observations: Any) -> np.ndarray:
-    with torch.no_grad():
-        return network.forward(observations).cpu().numpy().argmax(axis=1)
 
 
 def _clipped(gradients: tuple[Tensor, ...], most: float) -> list[Tensor]:

@@ -1,16 +1,13 @@
-"""Networks of our own, and one fast way to run any of SB3's Q-networks."""
+"""Networks of our own."""
 
 from typing import Any
 
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.preprocessing import is_image_space
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, FlattenExtractor
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import Tensor, nn
 from torch.nn import functional
-
-from qcade.agents.deep.devices import has_bf16
 
 
 class Fovea(BaseFeaturesExtractor):
@@ -79,61 +76,3 @@ class DuelingPolicy(DQNPolicy):
         last: Any = network.q_net[-1]
         network.q_net[-1] = DuelingHead(last.in_features, last.out_features + 1, device=self.device)
         return network
-
-
-class QFunction(nn.Module):
-    """What a `QNetwork` computes, with the same weights and less work.
-
-    A Discrete observation picks a column of the first layer and is never made one-hot. Images go
-    channels last and, with `mixed_precision`, through the extractor in bfloat16. The head stays in
-    float32, since bfloat16 could not tell the values of two actions apart.
-    """
-
-    def __init__(self, network: QNetwork, mixed_precision: bool) -> None:
-        super().__init__()
-        self.network = network
-        self._layers: list[Any] = list(network.q_net)
-        self._plain = type(network) is QNetwork and not network._forward_hooks
-        space, flat = (
-            network.observation_space,
-            type(network.features_extractor) is FlattenExtractor,
-        )
-        self._looks_up = (
-            flat and isinstance(space, spaces.Discrete) and type(self._layers[0]) is nn.Linear
-        )
-        self._first_state = int(space.start) if isinstance(space, spaces.Discrete) else 0
-        self._sees_images = is_image_space(space) and network.normalize_images
-        self._takes_vectors = flat and isinstance(space, spaces.Box) and not self._sees_images
-        self._device = network.device
-        self._in_bf16 = mixed_precision and has_bf16(self._device)
-
-    def forward(self, observations: Any) -> Tensor:
-        if not self._plain:
-            return self.network(observations)
-        layers = self._layers
-        if self._looks_up:
-            states = observations.view(-1).long()
-            states = states - self._first_state if self._first_state else states
-            features = layers[0].weight.index_select(1, states).t() + layers[0].bias
-            layers = layers[1:]
-        elif self._takes_vectors:
-            features = observations.flatten(1).float()
-        elif self._sees_images:
-            with torch.autocast(self._device.type, torch.bfloat16, enabled=self._in_bf16):
-                features = self._image_features(observations).float()
-        else:
-            features = self.network.extract_features(observations, self.network.features_extractor)
-        for layer in layers:
-            features = layer.forward(features)
-        return features
-
-    def _image_features(self, images: Tensor) -> Tensor:
-        extractor = self.network.features_extractor
-        if isinstance(extractor, Fovea) and images.dtype == torch.uint8:
-            return extractor(images)
-        if type(extractor).__module__.startswith("stable_baselines3"):  # others may use `view`
-            images = images.contiguous(memory_format=torch.channels_last)
-            return extractor(
-                images.to(torch.bfloat16 if self._in_bf16 else torch.float32, copy=True).div_(255)
-            )
-        return extractor(images / 255)

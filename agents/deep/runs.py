@@ -24,7 +24,7 @@ _CHECKS, _MOST_STEPS_UNCHECKED, _CHECKPOINT_SECONDS = 20, 50_000, 60
 
 
 def default_steps(facts: EnvFacts) -> int:
-    return 500_000 if facts.is_platformer else 150_000
+    return 400_000 if facts.is_platformer else 150_000
 
 
 def training_envs(env: gym.Env, agent: str) -> Any:

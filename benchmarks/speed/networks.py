@@ -12,7 +12,7 @@ import qcade
 from qcade.agents.deep import devices
 from qcade.agents.deep.examples import LevelExamples
 from qcade.agents.deep.lessons import LevelLessons
-from qcade.agents.deep.networks import QFunction
+from qcade.agents.deep.q_function import QFunction
 from qcade.agents.tables import inspect_env
 
 from . import timing

@@ -24,7 +24,7 @@ class Train(RunOptions):
     """q-learning, sarsa, dqn or sb3-dqn. The default is dqn for the Platformer, else q-learning."""
     steps: float | None = None
     """How many steps to learn from: 1,000,000 for a table, and 150,000 or, on the Platformer,
-    500,000 for a network."""
+    400,000 for a network."""
     resume: bool = False
     """Go on with the run in --out, with its own settings, for --steps more. Without --steps, a
     network that was stopped finishes what it began."""

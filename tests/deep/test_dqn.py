@@ -75,11 +75,9 @@ def test_the_target_by_hand(double_q, ahead):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "extras", [{}, {"dueling": True}, {"n_steps": 3, "exploration_final_eps": 0.02}]
-)
+@pytest.mark.parametrize("extras", [{}, {"dueling": True}, {"n_steps": 3}])
 def test_it_learns(extras):
-    layout = {"layout": "S.C\n.HG", "max_episode_steps": 20}
+    layout = {"layout": "S.C\n.#G", "edges": "wall", "max_episode_steps": 20}
     envs = gym.make_vec("qcade/CoinGrid-v0", 8, **layout)
     model = qcade.DQN("MlpPolicy", envs, seed=0, exploration_steps=5000, **extras).learn(12_000)
     assert qcade.evaluate(model, gym.make("qcade/CoinGrid-v0", **layout)).regret == 0
@@ -151,6 +149,16 @@ def test_exploration_goes_on_across_calls_and_differs_between_envs():
     batch = np.zeros((4000, 4), np.float32)
     changed = model.predict(batch)[0] != model.predict(batch, deterministic=True)[0]
     assert changed.mean() == pytest.approx(0.25, abs=0.03)
+
+
+@pytest.mark.parametrize("env_id", ["CartPole-v1", "Taxi-v4"])
+def test_it_acts_by_the_network_that_it_trains(env_id):
+    model = qcade.DQN("MlpPolicy", env_id, learning_starts=10, seed=0).learn(200)
+    seen = np.array([model.observation_space.sample() for _ in range(64)])
+    if env_id == "CartPole-v1":
+        seen = np.random.default_rng(0).normal(size=seen.shape)
+    acted = np.concatenate([model._exact.greedy(one[None]) for one in seen])
+    np.testing.assert_array_equal(acted, model.policy.predict(seen, deterministic=True)[0])
 
 
 def test_the_fovea_follows_the_hero_and_takes_both_forms():
