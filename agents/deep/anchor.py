@@ -40,10 +40,8 @@ def check(data: dict[str, Any], model: "DQN") -> None:
         if isinstance(held, examples.LevelExamples):
             check_histories(held.kind, held.tiles, held.levels, held.keys)
         last = held.inputs(np.array([len(held.q) - 1]), model.observation_space)
-        fits = (last.shape[1:], held.q.shape[1]) == (
-            model.observation_space.shape,
-            model.action_space.n,
-        )  # type: ignore[attr-defined]
+        actions: Any = model.action_space
+        fits = last.shape[1:] == model.observation_space.shape and held.q.shape[1:] == (actions.n,)
     if not fits:
         raise ValueError("the anchor does not fit the network")
 

@@ -40,7 +40,8 @@ class AnswerKey:
         q, order = np.empty((len(keys), NUM_ACTIONS), np.float32), np.argsort(levels, kind="stable")
         for group in np.split(order, np.flatnonzero(np.diff(levels[order])) + 1):
             level = levels[group[0]]
-            _look_ahead(self.tiles[level], *self._answers[level], self.gamma, keys, group, q)
+            known, values = self._answers[level]
+            _look_ahead(self.tiles[level], known, values, self.gamma, keys, group, q)
         return (1 - self.noise) * q + self.noise * q.mean(axis=1, keepdims=True)
 
 

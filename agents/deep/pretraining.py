@@ -187,7 +187,7 @@ def _teach(
     some = rng.integers(len(examples.q), size=BATCH_SIZE)
     with torch.no_grad():  # starting at the labels' level saves a long climb to it
         shift = float(examples.q[some].mean() - values(examples.observations(some)).mean())
-        model.q_net.q_net[-1].bias += shift  # type: ignore[operator]
+        model.q_net.q_net[-1].get_parameter("bias").add_(shift)
 
     # An optimizer of its own, or Adam's state would carry over into `learn`.
     optimizer = torch.optim.Adam(network.parameters(), course.learning_rate, fused=True)

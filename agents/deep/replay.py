@@ -78,7 +78,7 @@ class FrameReplay(ReplayBuffer):
         super().reset()
         self._memory.ended[:] = True
 
-    def add(  # type: ignore[override]
+    def add(
         self, obs: np.ndarray, next_obs: np.ndarray, action: np.ndarray, reward: np.ndarray,
         done: np.ndarray, infos: list[dict[str, Any]],
     ) -> None:  # fmt: skip
@@ -102,7 +102,7 @@ class FrameReplay(ReplayBuffer):
         self.full |= now + 1 == self.buffer_size
         self.pos = (now + 1) % self.buffer_size
 
-    def sample(self, batch_size: int, env: VecNormalize | None = None) -> ReplayBufferSamples:  # type: ignore[override]
+    def sample(self, batch_size: int, env: VecNormalize | None = None) -> ReplayBufferSamples:
         return self._get_samples(np.random.randint(self.size() * self.n_envs, size=batch_size), env)  # noqa: NPY002
 
     def _get_samples(

@@ -24,7 +24,7 @@ _MARGIN = 0.25  # of the spread of the returns: how much less an action that was
 
 def exact_table(facts: EnvFacts, gamma: float, noise: float) -> np.ndarray:
     mdp = facts.require_table()
-    q = solve(MDP(*(getattr(mdp, name) for name in MDP.ARRAYS), noise=noise), gamma).q
+    q = solve(MDP(**{name: getattr(mdp, name) for name in MDP.ARRAYS}, noise=noise), gamma).q
     finite = q[np.isfinite(q)]
     return np.maximum(q, finite.min() - np.ptp(finite) - 1)  # at γ = 1, a trap is worth -inf
 

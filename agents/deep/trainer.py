@@ -111,7 +111,7 @@ def _rows(data: Any, device: torch.device) -> Rows:
     tensor = (
         data.detach()
         if isinstance(data, Tensor)
-        else torch.from_numpy(np.require(data, requirements="CW"))
+        else torch.from_numpy(np.require(data, requirements=["C", "W"]))
     )
     if not isinstance(data, Tensor) and tensor.dtype == torch.float64:
         tensor = tensor.float()

@@ -15,7 +15,7 @@ _FINITE = {
     "exploration_final_eps": 0.2,
 }
 # rl-zoo's own for Atari, with a buffer that fits: 50,000 pairs of stacks take 2.8 GB.
-ATARI = {
+ATARI: dict[str, Any] = {
     "policy": "CnnPolicy",
     "n_timesteps": 10_000_000,
     "learning_rate": 1e-4,

@@ -133,7 +133,7 @@ def rebuild(
     for name in _COUNTERS + ("lifetime_steps",) * ours:
         setattr(model, name, checks.integer(name, description["counters"][name.lstrip("_")]))
     model.exploration_rate = checks.probability("exploration_rate", description["exploration_rate"])
-    model.pretraining = description["pretraining"]  # type: ignore[attr-defined]
+    model.pretraining = description["pretraining"]
     if model.seed is not None and model.env is not None:  # new episodes, not the first ones again
         model.env.seed((model.seed + model.num_timesteps) % 2**32)
     if isinstance(model, DQN):
@@ -155,7 +155,9 @@ def _restore_tensors(model: stable_baselines3.DQN, arrays: Arrays) -> None:
             state["step"] = state["step"].reshape(())
         if any(name != "step" and value.shape != weight.shape for name, value in state.items()):
             raise ValueError("the optimizer's state does not fit the network")
-    saved = optimizer.state_dict() | {"state": {i: state for i, state in states.items() if state}}
+    saved: dict[str, Any] = optimizer.state_dict() | {
+        "state": {i: state for i, state in states.items() if state}
+    }
     for group in (
         saved["param_groups"]
         if isinstance(model, DQN) and type(optimizer) is torch.optim.Adam

@@ -1,6 +1,7 @@
 """Experiments on the finite worlds. Each returns plain data."""
 
 import time
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -39,10 +40,12 @@ def from_demonstrations(seed: int, steps: int = 30_000) -> dict[str, Any]:
             qcade.pretrain(
                 model, demonstrations=qcade.record(teacher, env, 20, seed), progress=False
             )
-        curve = Curve(
-            lambda model=model: {"return": qcade.evaluate(model, judged).mean_return}, 500
-        )  # type: ignore[misc]
+        curve = Curve(partial(_exact_return, model, judged), 500)
         model.learn(steps, curve)
         above = [point["steps"] for point in curve.points if point["return"] > result["teacher"]]
         result[name] = {"first_above": min(above, default=None), "end": curve.points[-1]["return"]}
     return result
+
+
+def _exact_return(model: qcade.DQN, env: gym.Env) -> dict[str, Any]:
+    return {"return": qcade.evaluate(model, env).mean_return}
