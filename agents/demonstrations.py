@@ -69,7 +69,8 @@ class Demonstrations:
         for episode in self.episodes:
             checks.indices("the demonstrated actions", episode.actions, int(actions.n))  # type: ignore[attr-defined]
         if self.world is not None:
-            if self.world["fingerprint"] and facts.altered:
+            unwrapped = self.world["fingerprint"] or self.world["arguments"] is not None
+            if unwrapped and facts.altered:
                 raise ValueError(
                     f"the demonstrations were played without wrappers, but {facts.altered}"
                 )

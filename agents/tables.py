@@ -93,7 +93,7 @@ class EnvFacts:
         if self.limit and asked > self.limit:
             raise ValueError(
                 f"max_episode_steps={asked} is past the env's own limit of {self.limit}. "
-                "Give it to gym.make instead"
+                "Make the env with that limit instead"
             )
         return asked
 

@@ -27,8 +27,8 @@ class VecEnvAdapter(VecEnv):
         maskable = (NativeVectorEnv, gym.vector.SyncVectorEnv, gym.vector.AsyncVectorEnv)
         if not self._same_step and not isinstance(envs, maskable):
             raise ValueError(
-                f"{type(envs).__name__} cannot reset single envs. Make it with autoreset_mode="
-                'SAME_STEP, or with vectorization_mode="sync"'
+                f"{type(envs).__name__} cannot reset single envs. Make it with "
+                'vectorization_mode="sync"'
             )
         if isinstance(envs.single_observation_space, gym.spaces.Dict | gym.spaces.Tuple):
             raise ValueError("for Dict or Tuple observations, use SB3's make_vec_env")

@@ -28,7 +28,7 @@ def check(data: dict[str, Any], model: "DQN") -> None:
     """For an anchor from a file, before compiled code draws its examples."""
     checks.number("the anchor's weight", data["weight"], 0)
     checks.number("the anchor's temperature", data["temperature"], 1e-300)
-    checks.integer("the anchor's first step", data["since"], 0, model.lifetime_steps)
+    checks.integer("the anchor's first update", data["since"], 0, model._n_updates)
     if data["half_life"] is not None:
         checks.number("the anchor's half-life", data["half_life"], 1)
     arrays = data["arrays"]
@@ -49,7 +49,7 @@ def check(data: dict[str, Any], model: "DQN") -> None:
 class Anchor:
     """From plain data: `arrays` hold a labelled sample, or the weights of a frozen copy.
 
-    Its `weight` halves every `half_life` steps after step `since`, if it has a half-life.
+    Its `weight` halves every `half_life` updates after update `since`, if it has a half-life.
     """
 
     def __init__(self, data: dict[str, Any], model: "DQN") -> None:
@@ -63,12 +63,12 @@ class Anchor:
             self._examples = examples.restore(data["arrays"], data["obs"])
 
     def loss(
-        self, online: QFunction, batch: ReplayBufferSamples, q: Tensor, steps: int
+        self, online: QFunction, batch: ReplayBufferSamples, q: Tensor, updates: int
     ) -> Tensor | float:
         """`q` holds the online network's values for the batch."""
         weight, half_life = self._data["weight"], self._data["half_life"]
         if half_life is not None:
-            weight *= 0.5 ** ((steps - self._data["since"]) / half_life)
+            weight *= 0.5 ** ((updates - self._data["since"]) / half_life)
         if weight < 1e-6 * self._data["weight"]:
             return 0.0
         if self._frozen is not None:

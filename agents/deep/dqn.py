@@ -2,12 +2,13 @@
 
 from typing import Any, Self
 
+import gymnasium as gym
 import numpy as np
 import stable_baselines3
 import torch
 from gymnasium import spaces
 from gymnasium.vector import VectorEnv
-from stable_baselines3.common.type_aliases import ReplayBufferSamples
+from stable_baselines3.common.type_aliases import ReplayBufferSamples, RolloutReturn
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.dqn.policies import CnnPolicy, DQNPolicy, MultiInputPolicy
 from torch import Tensor
@@ -20,6 +21,7 @@ from qcade.agents.deep.defaults import default_network, default_settings
 from qcade.agents.deep.networks import DuelingPolicy
 from qcade.agents.deep.q_function import QFunction
 from qcade.agents.deep.replay import FrameReplay
+from qcade.agents.tables import DEFAULT_LIMIT, inspect_env
 from qcade.envs import checks
 
 _OURS = ("double_q", "dueling", "mixed_precision", "exploration_steps")
@@ -90,6 +92,12 @@ class DQN(stable_baselines3.DQN):
     @staticmethod
     def _wrap_env(env: Any, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
         env = VecEnvAdapter(env) if isinstance(env, VectorEnv) else env
+        if (
+            isinstance(env, gym.Env)
+            and (facts := inspect_env(env)).limit is None
+            and not facts.no_table
+        ):
+            env = gym.wrappers.TimeLimit(env, DEFAULT_LIMIT)  # as it will be judged
         return stable_baselines3.DQN._wrap_env(env, verbose, monitor_wrapper)
 
     def _setup_model(self) -> None:
@@ -100,12 +108,8 @@ class DQN(stable_baselines3.DQN):
             self.exploration_steps = checks.integer("exploration_steps", self.exploration_steps, 1)
         if not callable(self.learning_rate):
             checks.number("learning_rate", self.learning_rate, 0)
-        self._takes_arrays = not isinstance(self.observation_space, spaces.Dict)
-        if (
-            self.replay_buffer_class is None
-            and self._takes_arrays
-            and not self.replay_buffer_kwargs
-        ):
+        chosen = self.replay_buffer_class is not None or self.replay_buffer_kwargs
+        if not chosen and not isinstance(self.observation_space, spaces.Dict):
             self.replay_buffer = FrameReplay(
                 self.buffer_size, self.observation_space, self.action_space, self.device,
                 self.n_envs, n_steps=self.n_steps, gamma=self.gamma,
@@ -152,6 +156,17 @@ class DQN(stable_baselines3.DQN):
         steps = checks.integer("total_timesteps", total_timesteps)
         with devices.threads_for(self.q_net, self.batch_size):
             return super().learn(steps, *args, **kwargs)
+
+    def collect_rollouts(self, *args: Any, **kwargs: Any) -> RolloutReturn:
+        rollout = super().collect_rollouts(*args, **kwargs)
+        # SB3 would wait out `learning_starts` in every call to `learn`, so short ones never train.
+        if (
+            rollout.continue_training
+            and self.num_timesteps <= self.learning_starts < self.lifetime_steps
+        ):
+            count = self.gradient_steps if self.gradient_steps >= 0 else rollout.episode_timesteps
+            self.train(count, self.batch_size)
+        return rollout
 
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None,
@@ -218,7 +233,7 @@ class DQN(stable_baselines3.DQN):
                 q.gather(1, batch.actions.long()), self._targets(batch)
             )
             if self._anchor is not None:
-                loss = loss + self._anchor.loss(self._online, batch, q, self.lifetime_steps)
+                loss = loss + self._anchor.loss(self._online, batch, q, self._n_updates)
             gradients = torch.autograd.grad(loss, self._weights, materialize_grads=True)
             for weight, gradient in zip(
                 self._weights, _clipped(gradients, self.max_grad_norm), strict=True
@@ -226,7 +241,7 @@ class DQN(stable_baselines3.DQN):
                 weight.grad = gradient
             optimizer.step()
             self._loss = loss.detach()
-        self._n_updates += gradient_steps
+            self._n_updates += 1
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
 
     def _targets(self, batch: ReplayBufferSamples) -> Tensor:

@@ -38,7 +38,7 @@ _FINE_EPSILON, _LEVELS_RATE, _STOCK_RATE = 0.05, 5e-5, 1e-5
 _LEVELS_TEMPERATURE = 0.1  # about what one wasted step costs
 # A level's values cannot be told from the view, which hides how far the flag is.
 _LEVELS_ERROR_WEIGHTS = (0.0002, 0.001)
-_ANCHOR_WEIGHT, _HALF_LIFE = 1.0, 1000
+_ANCHOR_WEIGHT, _HALF_LIFE, _LEVELS_HALF_LIFE = 1.0, 125, 2000  # in updates
 
 
 @dataclass
@@ -176,11 +176,8 @@ def _teach(
 
     def values(observations: np.ndarray) -> np.ndarray:
         with torch.no_grad():
-            return (
-                network(devices.send(maybe_transpose(observations, space), model.device))
-                .cpu()
-                .numpy()
-            )
+            inputs = devices.send(maybe_transpose(observations, space), model.device)
+            return network(inputs).cpu().numpy()
 
     examples = course.examples(None)
     temperature = course.temperature or temperature_for(examples.q)
@@ -204,17 +201,14 @@ def _teach(
             for done in range(0, course.updates, UPDATES_PER_ROUND):
                 if done:
                     examples = course.examples(lambda seen: values(seen).argmax(axis=1))
-                size, count = (
-                    min(BATCH_SIZE, len(examples.q)),
-                    min(UPDATES_PER_ROUND, course.updates - done),
-                )
+                size = min(BATCH_SIZE, len(examples.q))
+                count = min(UPDATES_PER_ROUND, course.updates - done)
                 picks = np.resize(rng.permutation(len(examples.q)), size * count)
                 curve = fit(
                     network, partial(_inputs, examples, picks, space), examples.q[picks],
                     partial(label_loss, temperature=temperature, weights=course.error_weights),
-                    optimizer, epochs=1,
-                    batch_size=size, scheduler=scheduler, seed=seed + done, device=model.device,
-                    progress=False,
+                    optimizer, epochs=1, batch_size=size, scheduler=scheduler, seed=seed + done,
+                    device=model.device, progress=False,
                 )  # fmt: skip
                 record["updates"] = done + count
                 record["loss"] += curve.training_loss
@@ -251,7 +245,7 @@ def _make_safe(model: stable_baselines3.DQN, record: dict[str, Any]) -> None:
     if not isinstance(model, DQN):  # with no anchor, only small steps are safe
         model.learning_starts = 0
         model.learning_rate = min(model.lr_schedule(1), _STOCK_RATE)
-    elif "levels" in record:
+    elif facts_of(model).sees_levels:
         model.learning_rate = min(model.lr_schedule(1), _LEVELS_RATE)
     model._setup_lr_schedule()
 
@@ -262,6 +256,7 @@ def _anchor(
     if kind == "none" or model.pretraining is None:
         return None
     weights = {name: value.cpu().numpy().copy() for name, value in model.q_net.state_dict().items()}
+    half_life = _LEVELS_HALF_LIFE if facts_of(model).sees_levels else _HALF_LIFE
     return {
         "kind": kind,
         "arrays": weights if kind == "copy" else examples.sample(rng),
@@ -269,6 +264,6 @@ def _anchor(
         "temperature": temperature,
         "weight": _ANCHOR_WEIGHT,
         # A teacher that may be wrong has to let go, or the network could never do better.
-        "half_life": None if model.pretraining["teacher"] == "answer key" else _HALF_LIFE,
-        "since": model.lifetime_steps,
+        "half_life": None if model.pretraining["teacher"] == "answer key" else half_life,
+        "since": model._n_updates,
     }

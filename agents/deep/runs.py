@@ -19,7 +19,7 @@ from qcade.agents.storage.folders import MANIFEST
 from qcade.agents.storage.runs import CHECKPOINT
 from qcade.agents.tables import EnvFacts, inspect_env, other_levels
 
-_PLATFORMER_ENVS = 32
+_PLATFORMER_ENVS, _REFILL = 32, 5000
 _CHECKS, _MOST_STEPS_UNCHECKED, _CHECKPOINT_SECONDS = 20, 50_000, 60
 
 
@@ -64,6 +64,19 @@ def new_model(
     )
 
 
+def refill(model: stable_baselines3.DQN, most: int) -> int:
+    """Let a loaded stock DQN play before it trains, as ours does by itself. Returns the steps."""
+    if isinstance(model, DQN) or model.num_timesteps < model.learning_starts:
+        return 0
+    before, updates = model.num_timesteps, model.gradient_steps
+    try:
+        model.gradient_steps = 0
+        model.learn(min(_REFILL, most // 2), reset_num_timesteps=False)
+    finally:
+        model.gradient_steps = updates
+    return model.num_timesteps - before
+
+
 def latest(folder: Path) -> Path:
     return folder / CHECKPOINT if (folder / CHECKPOINT / MANIFEST).exists() else folder
 
@@ -90,7 +103,8 @@ class Keeper(BaseCallback):
 
     def _on_rollout_start(self) -> None:
         steps = self.model.num_timesteps
-        span = min(self.model._total_timesteps // _CHECKS, _MOST_STEPS_UNCHECKED)
+        planned = self.model._total_timesteps - self.model._num_timesteps_at_start
+        span = min(planned // _CHECKS, _MOST_STEPS_UNCHECKED)
         if steps - self._checked_at >= max(span, 1):
             self.check()
         elif time.monotonic() - self._saved_at > _CHECKPOINT_SECONDS:

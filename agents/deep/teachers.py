@@ -94,18 +94,26 @@ def demonstrated_examples(shown: Demonstrations, facts: EnvFacts, gamma: float) 
     So values stay on the scale of returns. Where a teacher wavers, its usual action comes out top.
     """
     observations = shown.observations_for(facts)
-    returns = []
-    for episode in shown.episodes:
-        # An episode that was cut would have gone on paying as it had.
-        horizon = len(episode.rewards) if gamma == 1 else min(1 / (1 - gamma), 1000)
-        ahead, backwards = 0.0 if episode.terminated else episode.rewards.mean() * horizon, []
-        for reward in episode.rewards[::-1].tolist():
-            ahead = reward + gamma * ahead
-            backwards.append(ahead)
-        returns += backwards[::-1]
+    episodes = shown.episodes
+    ended = [_returns(episode.rewards, gamma, 0) for episode in episodes if episode.terminated]
+    # An episode that was cut would have gone on like those that ended or, with none, for ever.
+    if ended:
+        tail = np.concatenate(ended).mean()
+    else:
+        rewards = np.concatenate([episode.rewards for episode in episodes])
+        tail = rewards.mean() / max(1 - gamma, 1 / facts.episode_limit(None))
+    returns = np.concatenate(
+        [_returns(e.rewards, gamma, 0 if e.terminated else tail) for e in episodes]
+    )
     actions = np.concatenate([episode.actions for episode in shown.episodes])
     others = actions[:, None] != np.arange(facts.env.action_space.n)  # type: ignore[attr-defined]
     margin = _MARGIN * (np.std(returns) or 1)
-    return StoredExamples(
-        (np.array(returns)[:, None] - margin * others).astype(np.float32), observations
-    )
+    return StoredExamples((returns[:, None] - margin * others).astype(np.float32), observations)
+
+
+def _returns(rewards: np.ndarray, gamma: float, tail: float) -> np.ndarray:
+    """The discounted return from each step on."""
+    returns = np.empty(len(rewards))
+    for step in reversed(range(len(rewards))):
+        tail = returns[step] = rewards[step] + gamma * tail
+    return returns

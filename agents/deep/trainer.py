@@ -55,7 +55,11 @@ def fit(
     size = count if batch_size is None else checks.integer("batch_size", batch_size, 1)
     module.to(device)
     optimizer = optimizer or torch.optim.Adam(module.parameters())
-    inputs_of, targets_of = _rows(inputs, device), _rows(targets, device)
+    # Whole numbers are numbers to a plain layer and to squared error, and indices to much else.
+    measures = loss is nn.functional.mse_loss or isinstance(loss, nn.MSELoss)
+    first_layer = next(layer for layer in module.modules() if type(layer) is not nn.Sequential)
+    inputs_of = _rows(inputs, device, as_floats=isinstance(first_layer, nn.Linear))
+    targets_of = _rows(targets, device, as_floats=measures)
 
     def run(examples: np.ndarray, learning: bool, show: Callable[..., None]) -> float:
         module.train(learning)
@@ -104,7 +108,7 @@ def _is_column(outputs: Any, targets: Tensor) -> bool:
     }
 
 
-def _rows(data: Any, device: torch.device) -> Rows:
+def _rows(data: Any, device: torch.device, as_floats: bool) -> Rows:
     """An array stays on the card if it takes under half the free memory, and is streamed if not."""
     if callable(data):
         return lambda numbers: devices.send(data(numbers), device)
@@ -113,7 +117,8 @@ def _rows(data: Any, device: torch.device) -> Rows:
         if isinstance(data, Tensor)
         else torch.from_numpy(np.require(data, requirements=["C", "W"]))
     )
-    if not isinstance(data, Tensor) and tensor.dtype == torch.float64:
+    plain_doubles = not isinstance(data, Tensor) and tensor.dtype == torch.float64
+    if plain_doubles or (as_floats and not tensor.is_floating_point()):
         tensor = tensor.float()
     if device.type == "cuda" and tensor.nbytes < torch.cuda.mem_get_info(device)[0] / 2:
         tensor = tensor.to(device)

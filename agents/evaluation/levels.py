@@ -36,7 +36,8 @@ def judge_on_levels(
     world: Levels = facts.base.world
     by_state = isinstance(player, ArrayPlayer) or not facts.sees_levels
     table = player.table(facts) if by_state and not (sample or facts.no_table) else None
-    numbers = world.numbers[: episodes or SET_SIZE] if world.endless else world.numbers
+    # Of the endless set, the last: pretraining is given the answers to the first.
+    numbers = world.numbers[-(episodes or SET_SIZE) :] if world.endless else world.numbers
     if table is not None:
         report = Report(exact_return(facts.require_table(), limit, table), True, limit)
         won = world.enumeration.keys >> OUTCOME_SHIFT == WON

@@ -69,6 +69,16 @@ def agent_name(path: str | os.PathLike[str]) -> str:
     return _name(_find(path), folders.read(_find(path))[0])
 
 
+def check_same_world(path: str | os.PathLike[str], env: gym.Env) -> None:
+    """A network fits many worlds, and `load` takes any. Going on with a run needs its own."""
+    folder = _find(path)
+    manifest, _ = folders.read(folder)
+    with folders.reading(folder):
+        changes = worlds.changes(manifest["world"], inspect_env(env))
+    if changes:
+        raise ValueError(f"the run in {folder} is for a different world, with {', '.join(changes)}")
+
+
 def _name(folder: Path, manifest: dict[str, Any]) -> str:
     with folders.reading(folder):
         return checks.choice("agent", manifest["agent"]["name"], [*AGENTS, *DEEP_AGENTS])
@@ -104,7 +114,7 @@ def _world_of(
     if facts is None:
         raise ValueError(
             f"the run in {folder} cannot rebuild its world ({name}), which was wrapped, is not "
-            "registered, or took arguments that JSON cannot hold. Pass it as env=, or as --world"
+            "registered, or took arguments that JSON cannot hold. Give it to qcade.load as env="
         )
     if difference:
         raise ValueError(f"the run in {folder} is for a different world ({name}): {difference}")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import reprlib
 from typing import Any
 
 import gymnasium as gym
@@ -33,6 +34,7 @@ def describe(facts: EnvFacts) -> tuple[dict[str, Any], Arrays]:
     if mdp is None or (arguments is not None and own is not None and spec.namespace == "qcade"):
         return world, {}
     world["noise"] = mdp.noise
+    world["obs"] = facts.base.observer.kind if hasattr(facts.base, "observer") else "index"
     return world, {_TABLE + name: getattr(mdp, name) for name in MDP.ARRAYS}
 
 
@@ -49,7 +51,7 @@ def rebuild(world: dict[str, Any], arrays: Arrays) -> EnvFacts | None:
     if _TABLE + "first" in arrays and (facts is None or difference(world, facts)):
         parts = {name: arrays[_TABLE + name] for name in MDP.ARRAYS}
         mdp = MDP(**parts, noise=world["noise"])
-        facts = inspect_env(gym.make("qcade/MDP-v0", limit, mdp=mdp))
+        facts = inspect_env(gym.make("qcade/MDP-v0", limit, mdp=mdp, obs=world["obs"]))
     return facts
 
 
@@ -66,6 +68,18 @@ def difference(world: dict[str, Any], facts: EnvFacts, spaces: bool = True) -> s
         if _digits(space) != _digits(world[name]):
             return f"its {name.replace('_', ' ')} is {space}, not {world[name]}"
     return None
+
+
+def changes(world: dict[str, Any], facts: EnvFacts) -> list[str]:
+    """The described world's arguments and limit, where the env has others."""
+    now = describe(facts)[0]
+    saved, given = (
+        {**(w["arguments"] or {}), "max_episode_steps": w["max_episode_steps"]}
+        for w in (world, now)
+    )
+    return [
+        f"{name}={reprlib.repr(value)}" for name, value in saved.items() if given.get(name) != value
+    ]
 
 
 def _table(facts: EnvFacts) -> MDP | None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from rich.text import Text
 
-from qcade.agents.evaluation.players import PredictPlayer
+from qcade.agents.evaluation.judge import player_for
 from qcade.agents.planning.graph import reachable
 from qcade.agents.planning.model import follow, model_of
 from qcade.agents.tables import EnvFacts
@@ -44,7 +44,7 @@ def draw_policy(agent: Any, facts: EnvFacts, width: int) -> Iterator[Text]:
     if 3 * columns > width or rows > MOST_ROWS:
         yield Text(f"The policy is not drawn: {rows} × {columns} cells do not fit the terminal.")
         return
-    if (policy := PredictPlayer(agent, facts).table(facts)) is None:
+    if (policy := player_for(agent, facts, 0).table(facts)) is None:
         return
     panels = list(draw(world, policy))
     shown = panels[:MOST_PANELS]

@@ -61,6 +61,6 @@ def _within_memory(pictures: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
         if count * picture.size // 3 > _MOST_GIF_BYTES:
             raise ValueError(
                 f"the GIF passes the limit of {_MOST_GIF_BYTES:,} pixels in all. "
-                "Lower --max-episode-steps"
+                "Use a smaller world or a shorter time limit"
             )
         yield picture

@@ -25,6 +25,7 @@ class Play(WorldOptions):
         from qcade.cli.console import Console
 
         seed = None if self.seed is None else checks.integer("seed", self.seed)
-        env = self.make(self.world, levels="test", render_mode="rgb_array")
+        levels = "test" if self.record is None else "train"  # a network is judged on the test set
+        env = self.make(self.world, levels=levels, render_mode="rgb_array")
         recorder = None if self.record is None else Recorder(env, self.record.expanduser())
         Console(inspect_env(env), f"qcade: {self.world}", recorder).run(seed)

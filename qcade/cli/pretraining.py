@@ -43,7 +43,7 @@ class Pretrain(RunOptions):
             > 1
         ):
             raise ValueError("give one of --teacher, --demonstrations and --minari")
-        env, name = self.make(self.world), f"pretrained-{self.agent}"
+        env, name = self.make_limited(self.world), f"pretrained-{self.agent}"
         check_destination(self.folder(name), self.overwrite)
         teacher = self.teacher and load(self.teacher, device=self.device)
         shown = Demonstrations.from_minari(self.minari) if self.minari else self.demonstrations

@@ -8,6 +8,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from qcade.agents.tables import DEFAULT_LIMIT, inspect_env
 from qcade.cli import output
 from qcade.cli.reporting import show_report
 from qcade.cli.worlds import World, WorldOptions, short_name
@@ -31,6 +32,11 @@ class RunOptions(WorldOptions):
     """On a set of platformer levels, also solve each, for the regret. They are then kept."""
     json: bool = False
     """Print the report as JSON."""
+
+    def make_limited(self, world: str) -> gym.Env:
+        """For a network, whose training episodes only the env can cut."""
+        env = self.make(world)
+        return env if inspect_env(env).limit else gym.wrappers.TimeLimit(env, DEFAULT_LIMIT)
 
     def folder(self, agent: str) -> Path:
         if self.out is not None:

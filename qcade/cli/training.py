@@ -7,6 +7,7 @@ from typing import Any
 from qcade.agents.progress import progress_bar
 from qcade.agents.storage import DEEP_AGENTS, agent_name, load, save
 from qcade.agents.storage.folders import check_destination
+from qcade.agents.storage.runs import check_same_world
 from qcade.agents.tables import inspect_env, other_levels
 from qcade.agents.tabular import AGENTS, TabularAgent
 from qcade.agents.tabular.exploration import EXPLORATIONS, Exploration
@@ -82,8 +83,9 @@ class Train(RunOptions):
             raise ValueError("--exploration is for the tabular agents")
         from qcade.agents.deep import runs
 
-        env, folder = self.make(self.world), self.folder(name)
+        env, folder = self.make_limited(self.world), self.folder(name)
         if self.resume:
+            check_same_world(folder, env)
             model = self._resumed(
                 runs.latest(folder), runs.training_envs(env, name), self._settings()
             )
@@ -96,10 +98,11 @@ class Train(RunOptions):
 
         with progress_bar(name, steps) as show:
             keeper = runs.Keeper(
-                folder, self.make(self.world), self.resume, self.overwrite,
+                folder, self.make_limited(self.world), self.resume, self.overwrite,
                 lambda now, best: show(now - before, f"{now:,} steps, best {best.mean_return:.3g}"),
             )  # fmt: skip
             try:
+                steps -= runs.refill(model, steps) if self.resume else 0
                 model.learn(steps, callback=keeper, reset_num_timesteps=False)
             except KeyboardInterrupt:
                 if keeper.best is None:

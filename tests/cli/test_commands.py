@@ -50,6 +50,7 @@ def test_evaluate_recomputes_the_report_of_train(qcade):
 
 def test_settings_reach_the_world_and_the_agent(qcade):
     assert qcade("solve FrozenLake-v1 --set is_slippery=false --json").json["mean_return"] == 1
+    assert "regret   0\n" in qcade("solve CoinGrid --set obs=features").out
     qcade("train Mushrooms --gamma 0.5 --learning-rate 0.01 --exploration softmax=2 --out a")
     agent = load("a")
     assert (agent.gamma, agent.learning_rate, agent.exploration.temperature) == (0.5, 0.01, 2)
@@ -146,5 +147,6 @@ def test_a_network_is_trained_judged_and_watched_on_the_platformer(qcade):
     report = qcade(line).json
     assert (report["episodes"], report["success_rate"], report["regret"]) == (200, 0, None)
     assert qcade("evaluate run --json").json == report
+    assert "with max_episode_steps=5" in qcade("train Platformer --resume --out run").err
     assert qcade("watch run --gif a.gif").status == 0
     assert Path("a.gif").stat().st_size > 10_000

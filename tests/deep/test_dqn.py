@@ -141,6 +141,20 @@ def test_dict_observations_and_vec_normalize():
         assert not torch.equal(weights(model.learn(100)), before)
 
 
+def test_short_calls_to_learn_add_up():
+    model = qcade.DQN("MlpPolicy", "CartPole-v1", learning_starts=100, train_freq=4)
+    for _ in range(5):
+        model.learn(40)
+    assert model._n_updates == 100 // 4
+
+
+def test_an_endless_world_is_cut_as_it_is_judged():
+    endless = gym.make("qcade/MDP-v0", mdp=qcade.MDP.from_table([[[(1, 0, 1, False)]]]))
+    assert [
+        episode["l"] for episode in qcade.DQN("MlpPolicy", endless).learn(400).ep_info_buffer
+    ] == [200, 200]
+
+
 def test_exploration_goes_on_across_calls_and_differs_between_envs():
     model = qcade.DQN(
         "MlpPolicy", "CartPole-v1", exploration_steps=200, exploration_final_eps=0, seed=0

@@ -98,6 +98,9 @@ def test_demonstrations_are_labelled_with_their_returns():
     shown = Demonstrations([Episode([0, 1, 2, 11], [1, 1, 2], [-1, 9, 9], True)])
     q = teachers.demonstrated_examples(shown, inspect_env(grid()), 0.5).q
     assert (q.argmax(axis=1).tolist(), q.max(axis=1).tolist()) == ([1, 1, 2], [5.75, 13.5, 9])
+    shown.episodes.append(Episode([1, 8], [1], [9], False))  # abandoned right after the coin
+    q = teachers.demonstrated_examples(shown, inspect_env(grid()), 0.5).q
+    assert q[3].max() == pytest.approx(9 + 0.5 * np.mean([5.75, 13.5, 9]))
 
 
 def test_demonstrations_survive_a_folder_and_minari(tmp_path, monkeypatch):

@@ -14,10 +14,14 @@ import qcade
 from qcade.agents.deep.runs import Keeper
 from qcade.agents.storage.runs import SHIPPED
 
+WALK = gym.make("qcade/MDP-v0").unwrapped.mdp
 MODELS = {
     "dueling": lambda: qcade.DQN(
         "MlpPolicy", gym.make_vec("qcade/CoinGrid-v0", 1, obs="features"), dueling=True,
         learning_starts=20, learning_rate=LinearSchedule(1e-3, 1e-4, 1),
+    ),
+    "table": lambda: qcade.DQN(
+        "MlpPolicy", gym.make("qcade/MDP-v0", mdp=WALK, obs="features"), learning_starts=20
     ),
     "stock": lambda: sb3.DQN(
         "MlpPolicy", "CartPole-v1", learning_starts=20, n_steps=2,

@@ -61,6 +61,11 @@ def test_xor_needs_a_neuron_that_is_not_linear():
     assert results["rectified"] == results["sigmoid"] == 1
 
 
+def test_whole_numbers_are_taken_as_typed():
+    curve = qcade.fit(nn.Linear(2, 1), [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])
+    assert curve.training_loss[-1] < curve.training_loss[0]
+
+
 def test_digits():
     assert EXAMPLE["digits"](mnist=False) >= 0.97
 
