@@ -34,7 +34,7 @@ Model = TypeVar("Model", bound=stable_baselines3.DQN)
 LEVELS, LEVEL_NOISE = 360, 0.1
 BATCH_SIZE, UPDATES_PER_ROUND = 256, 250
 _PLAYED_SHARE = 0.25  # new examples for each one that a round trains on
-_FINE_EPSILON, _LEVELS_RATE, _STOCK_RATE = 0.05, 5e-5, 1e-5
+_FINE_EPSILON, _LEVELS_RATE, _STOCK_RATE = 0.05, 2e-5, 1e-5
 _LEVELS_TEMPERATURE = 0.1  # about what one wasted step costs
 # A level's values cannot be told from the view, which hides how far the flag is.
 _LEVELS_ERROR_WEIGHTS = (0.0002, 0.001)
