@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -113,12 +114,17 @@ def test_ctrl_c_keeps_the_work(qcade, monkeypatch):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")  # so that progress shows while it runs
     monkeypatch.setenv("TERM", "xterm")
     command = [sys.executable, "-m", "qcade", "train", "Mushrooms", "--steps", "1e12", "--out", "a"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+    # A job in the background inherits Ctrl-C as ignored.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=listen) as process:
         shown = b""
         while b"lately" not in shown and process.poll() is None:
             shown += process.stderr.read1()
         process.send_signal(signal.SIGINT)
-        last_words = process.communicate(timeout=60)[1].decode()
+        try:
+            last_words = process.communicate(timeout=60)[1].decode()
+        finally:
+            process.kill()
     assert process.returncode == 130
     assert f"stopped after {load('a').steps:,} steps" in last_words
     assert load("a").steps > 0
