@@ -39,7 +39,7 @@ class QFunction(nn.Module):
         self._sees_images = is_image_space(space) and network.normalize_images
         self._takes_vectors = flat and isinstance(space, spaces.Box) and not self._sees_images
         self._device = network.device
-        self._in_bf16 = mixed_precision and has_bf16(self._device)
+        self._in_bf16 = bool(mixed_precision) and has_bf16(self._device)
         self._arrays = self._as_arrays()
 
     def _as_arrays(self) -> list[tuple[np.ndarray, np.ndarray]] | None:

@@ -84,7 +84,8 @@ def _figure(row: Comparison, measurement: Measurement) -> str:
     if row.unit == "s":
         in_process = row.ours[0] not in ("added_import", "train_command")
         return f"{figure:.3g} s" + f", {memory:,.0f} MB" * in_process
-    return f"{figure / 1e6:.3g}M/s" if figure >= 1e6 else f"{figure / 1e3:.3g}k/s"
+    size, prefix = next(pair for pair in ((1e6, "M"), (1e3, "k"), (1, "")) if figure >= pair[0])
+    return f"{figure / size:.3g}{prefix}/s"
 
 
 def _measure(python: str, module: str, call: Call, folder: str) -> Measurement:

@@ -30,6 +30,7 @@ REQUIREMENTS = [
 # SBX runs on our envs, so it gets an environment that sees qcade's.
 SBX_REQUIREMENTS = ["sbx-rl"]
 _MLP, _CNN = "MlpPolicy", "CnnPolicy"
+_IN_FP32 = ("learn", "qcade", _CNN, False)
 
 COMPARISONS = [
     Comparison("step: CoinGrid", ("step", "CoinGrid"), 2, "gym-simplegrid", ("simplegrid",)),
@@ -83,7 +84,7 @@ COMPARISONS = [
             ("DQN, MLP", ("learn", "qcade", _MLP), 2, "SB3", ("learn", "sb3", _MLP), "/s"),
             ("DQN, MLP", ("learn", "qcade", _MLP), 2, "SBX", ("learn", "sbx", _MLP), "/s"),
             ("DQN, NatureCNN", ("learn", "qcade", _CNN), 2, "SB3", ("learn", "sb3", _CNN), "/s"),
-            ("the same, fp32", ("learn", "qcade", _CNN, 0), 1, "SB3", ("learn", "sb3", _CNN), "/s"),
+            ("the same, fp32", _IN_FP32, 1, "SB3", ("learn", "sb3", _CNN), "/s"),
             ("replay", ("replay_bytes", "qcade"), 7, "SB3", ("replay_bytes", "sb3"), "B"),
             ("supervised", ("supervised", "qcade"), 2, "DataLoader", ("supervised", "torch"), "/s"),
         )
