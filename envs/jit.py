@@ -11,8 +11,12 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without the runtime (_nrt), passing arrays between helpers costs no reference counting.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def cache_folder() -> Path:
@@ -45,6 +49,19 @@ def inlined(function: Function) -> Function:
     return _compile(function, forceinline=True)
 
 
+def by_class(function: Callable[..., Any]) -> Any:
+    """As `functools.singledispatch`, for kernels: a named tuple's class picks the body to compile.
+
+    A kernel that was handed a function instead could not be cached.
+    """
+    generic = functools.singledispatch(function)
+    options = {**_OPTIONS, "forceinline": True}
+    overload(generic, options, strict=False)(
+        lambda *types: generic.dispatch(types[0].instance_class)
+    )
+    return generic
+
+
 def specialised(compiled: Function, *example: Any) -> Function:
     """The kernel for arguments of the example's types, which it then takes on trust.
 
@@ -57,10 +74,7 @@ def specialised(compiled: Function, *example: Any) -> Function:
 
 
 def _compile(function: Function, **options: bool) -> Function:
-    # Without the runtime (_nrt), passing arrays between helpers costs no reference counting.
-    compiled = numba.njit(
-        nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False, **options
-    )(function)
+    compiled = numba.njit(**_OPTIONS, **options)(function)
     if numba.config.DISABLE_JIT:
         return cast(Function, compiled)
     # Left alone, Numba compiles a helper again for each constant that it is called with.

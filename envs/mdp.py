@@ -77,6 +77,10 @@ class MDP:
         """From Gymnasium's form: P[s][a] lists (probability, next state, reward, terminated)."""
         return cls(*mdp_formats.from_table(P, start))
 
+    def with_noise(self, noise: float) -> Self:
+        """The same table, with another chance of a random action."""
+        return type(self)(*(getattr(self, name) for name in self.ARRAYS), noise=noise)  # type: ignore[misc]
+
     def outcomes(self, state: int, action: int) -> list[Outcome]:
         """What an action can lead to, in Gymnasium's form, with the action noise spelled out."""
         pair = checks.integer("state", state, 0, self.num_states - 1) * self.num_actions

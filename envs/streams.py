@@ -59,9 +59,16 @@ def _seed_all(seed: Stream, streams: np.ndarray) -> None:
 
 
 @kernel
-def _fill(streams: np.ndarray, block: np.ndarray) -> None:
-    for i in range(len(block)):
-        streams[0], block[i] = uniform(streams[0])
+def _fill(streams: np.ndarray, draws: np.ndarray) -> None:
+    for i in range(len(draws)):
+        streams[0], draws[i] = uniform(streams[0])
+
+
+def block(seed: int, count: int) -> np.ndarray:
+    """The first draws of a seed's stream."""
+    draws = np.empty(count)
+    _fill(seeded(seed), draws)
+    return draws
 
 
 class Uniforms:
@@ -74,8 +81,8 @@ class Uniforms:
     def draw(self) -> float:
         value = next(self._block, None)
         if value is None:
-            block = np.empty(_BLOCK)
-            _fill(self._streams, block)
-            self._block = iter(block.tolist())
+            draws = np.empty(_BLOCK)
+            _fill(self._streams, draws)
+            self._block = iter(draws.tolist())
             return next(self._block)
         return value

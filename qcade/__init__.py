@@ -14,19 +14,27 @@ if TYPE_CHECKING:
     from qcade.agents.deep.pretraining import pretrain
     from qcade.agents.deep.trainer import fit
     from qcade.agents.demonstrations import Demonstrations, Episode, record
+    from qcade.agents.diagnosis import Explanation, explain
     from qcade.agents.evaluation import Report, evaluate
     from qcade.agents.planning import Solution, solve
     from qcade.agents.storage import load, save
     from qcade.agents.tabular import (
         ConfidenceBonus,
         Decay,
+        DoubleQLearning,
+        DynaQ,
         EpsilonGreedy,
+        ExpectedSarsa,
+        MonteCarlo,
+        QLambda,
         QLearning,
         Sarsa,
+        SarsaLambda,
         Softmax,
     )
     from qcade.envs.checks import QcadeWarning
     from qcade.envs.mdp import MDP
+    from qcade.plots import plot_curves, plot_errors, plot_values
 
 __version__ = "0.1.0"
 
@@ -36,6 +44,8 @@ _MODULES = {
     "agents.deep.pretraining": ["pretrain"],
     "agents.deep.trainer": ["fit"],
     "agents.demonstrations": ["Demonstrations", "Episode", "record"],
+    "agents.diagnosis": ["explain", "Explanation"],
+    "plots": ["plot_curves", "plot_errors", "plot_values"],
     "envs.mdp": ["MDP"],
     "envs.checks": ["QcadeWarning"],
     "agents.planning": ["solve", "Solution"],
@@ -44,6 +54,12 @@ _MODULES = {
     "agents.tabular": [
         "QLearning",
         "Sarsa",
+        "DoubleQLearning",
+        "DynaQ",
+        "ExpectedSarsa",
+        "MonteCarlo",
+        "QLambda",
+        "SarsaLambda",
         "EpsilonGreedy",
         "Softmax",
         "ConfidenceBonus",
@@ -57,18 +73,29 @@ __all__ = [
     "ConfidenceBonus",
     "Decay",
     "Demonstrations",
+    "DoubleQLearning",
+    "DynaQ",
     "Episode",
     "EpsilonGreedy",
+    "ExpectedSarsa",
+    "Explanation",
+    "MonteCarlo",
+    "QLambda",
     "QLearning",
     "QcadeWarning",
     "Report",
     "Sarsa",
+    "SarsaLambda",
     "Softmax",
     "Solution",
     "VecEnvAdapter",
     "evaluate",
+    "explain",
     "fit",
     "load",
+    "plot_curves",
+    "plot_errors",
+    "plot_values",
     "pretrain",
     "record",
     "save",

@@ -1,4 +1,6 @@
+import json
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -22,3 +24,19 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
 def test_the_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("name", ["own_map", "own_mdp", "own_agent", "cliff"])
+def test_an_example_learns_its_world(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = runpy.run_path(ROOT / "examples" / f"{name}.py", run_name="__main__")
+    assert names["report"].score > 0.97
+
+
+@pytest.mark.slow
+def test_the_notebook_says_what_is_so():
+    cells, names = json.loads((ROOT / "examples" / "tour.ipynb").read_bytes())["cells"], {}
+    exec("\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"), names)
+    assert names["qcade"].evaluate(names["network"], names["features"]).regret < 1
+    assert names["report"].success_rate == 1
+    assert names["report"].regret > 0

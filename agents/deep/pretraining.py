@@ -34,7 +34,9 @@ Model = TypeVar("Model", bound=stable_baselines3.DQN)
 LEVELS, LEVEL_NOISE = 360, 0.1
 BATCH_SIZE, UPDATES_PER_ROUND = 256, 250
 _PLAYED_SHARE = 0.25  # new examples for each one that a round trains on
-_FINE_EPSILON, _LEVELS_RATE, _STOCK_RATE = 0.05, 2e-5, 1e-5
+_FINE_EPSILON, _STOCK_RATE = 0.05, 1e-5
+# On the platformer, the longer a network was taught, the more it has to lose by large steps.
+_LEVELS_RATE, _LEVELS_RATE_TIMES_UPDATES = 5e-5, 0.082
 _LEVELS_TEMPERATURE = 0.1  # about what one wasted step costs
 # A level's values cannot be told from the view, which hides how far the flag is.
 _LEVELS_ERROR_WEIGHTS = (0.0002, 0.001)
@@ -246,7 +248,8 @@ def _make_safe(model: stable_baselines3.DQN, record: dict[str, Any]) -> None:
         model.learning_starts = 0
         model.learning_rate = min(model.lr_schedule(1), _STOCK_RATE)
     elif facts_of(model).sees_levels:
-        model.learning_rate = min(model.lr_schedule(1), _LEVELS_RATE)
+        gentle = _LEVELS_RATE_TIMES_UPDATES / max(record["updates"], 1)
+        model.learning_rate = min(model.lr_schedule(1), _LEVELS_RATE, gentle)
     model._setup_lr_schedule()
 
 

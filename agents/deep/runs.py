@@ -39,7 +39,7 @@ def training_envs(env: gym.Env, agent: str) -> Any:
 
 
 def new_model(
-    agent: str, env: gym.Env, device: str = "auto", **settings: Any
+    agent: str, env: gym.Env, device: str = "auto", many_envs: bool = True, **settings: Any
 ) -> stable_baselines3.DQN:
     """ "dqn" or "sb3-dqn", with the policy that suits the env's observations."""
     space, facts = env.observation_space, inspect_env(env)
@@ -52,7 +52,9 @@ def new_model(
     policy = "CnnPolicy" if is_image_space(space) else "MlpPolicy"
     policy = "MultiInputPolicy" if isinstance(space, gym.spaces.Dict) else policy
     if agent == "dqn":
-        return DQN(policy, training_envs(env, agent), device=device, **settings)
+        return DQN(
+            policy, training_envs(env, agent) if many_envs else env, device=device, **settings
+        )
     tuned = (
         zoo.ATARI
         if policy == "CnnPolicy"
@@ -96,6 +98,7 @@ class Keeper(BaseCallback):
         self._folder, self._env, self._show = folder, other_levels(env, "validation"), show
         self._overwrite = overwrite or resumed
         self.best = self._judge(load(folder, env, "cpu")) if resumed else None
+        self.checks: list[tuple[int, float]] = []  # steps and returns
         self._checked_at, self._saved_at = 0, -math.inf
 
     def _on_training_start(self) -> None:
@@ -120,6 +123,7 @@ class Keeper(BaseCallback):
 
     def check(self) -> None:
         report, self._checked_at = self._judge(self.model), self.model.num_timesteps
+        self.checks.append((self._checked_at, report.mean_return))
         if self.best is None or report.mean_return >= self.best.mean_return:
             save(self.model, self._folder, self._overwrite or self.best is not None)
             self.best = report

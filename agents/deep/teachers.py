@@ -16,15 +16,13 @@ from qcade.agents.planning.graph import reachable
 from qcade.agents.planning.model import action_values, follow, model_of
 from qcade.agents.planning.policy_iteration import chain_values
 from qcade.agents.tables import EnvFacts
-from qcade.envs.mdp import MDP
 
 _TEACHER_STEPS = 20_000
 _MARGIN = 0.25  # of the spread of the returns: how much less an action that was not shown is worth
 
 
 def exact_table(facts: EnvFacts, gamma: float, noise: float) -> np.ndarray:
-    mdp = facts.require_table()
-    q = solve(MDP(**{name: getattr(mdp, name) for name in MDP.ARRAYS}, noise=noise), gamma).q
+    q = solve(facts.require_table().with_noise(noise), gamma).q
     finite = q[np.isfinite(q)]
     return np.maximum(q, finite.min() - np.ptp(finite) - 1)  # at γ = 1, a trap is worth -inf
 

@@ -36,8 +36,7 @@ def judge_on_levels(
     world: Levels = facts.base.world
     by_state = isinstance(player, ArrayPlayer) or not facts.sees_levels
     table = player.table(facts) if by_state and not (sample or facts.no_table) else None
-    # Of the endless set, the last: pretraining is given the answers to the first.
-    numbers = world.numbers[-(episodes or SET_SIZE) :] if world.endless else world.numbers
+    numbers = judged_levels(world, episodes)
     if table is not None:
         report = Report(exact_return(facts.require_table(), limit, table), True, limit)
         won = world.enumeration.keys >> OUTCOME_SHIFT == WON
@@ -65,6 +64,11 @@ def judge_on_levels(
         report.find_optimum = partial(mean_optimum, world, numbers, limit)
         report.find_blind_returns = partial(_blind_returns, world, numbers, limit)
     return report
+
+
+def judged_levels(world: Levels, episodes: int | None) -> Sequence[int]:
+    """Of the endless set, the last: pretraining is given the answers to the first."""
+    return world.numbers[-(episodes or SET_SIZE) :] if world.endless else world.numbers
 
 
 def play_levels(

@@ -43,16 +43,31 @@ class Report:
         return 0.0 if self._is_optimal(self.mean_return) else self.optimal_return - self.mean_return
 
     @cached_property
-    def score(self) -> float | None:
-        """1 at the optimum, and 0 at the better of random play and the best constant action.
+    def blind_returns(self) -> tuple[float, float] | None:
+        """What uniform random play earns, and what the best constant action does."""
+        return self.find_blind_returns() if self.find_blind_returns else None
 
-        Where a constant action is optimal, 0 is random play; where that is too, there is no score.
+    @property
+    def zero(self) -> float | None:
+        """The return that scores 0: the better of those two.
+
+        Where a constant action is optimal, it is random play's; where that is too, there is none.
         """
-        if self.optimal_return is None or self.regret is None or not self.find_blind_returns:
+        if self.optimal_return is None or self.blind_returns is None:
             return None
-        random, constant = self.find_blind_returns()
-        zero = random if self._is_optimal(constant) else max(random, constant)
-        return None if self._is_optimal(zero) else 1 - self.regret / (self.optimal_return - zero)
+        random, constant = self.blind_returns
+        # It may still lose a trifle to a policy that watches the clock, as on RiverSwim.
+        trifle = min(0.001 * abs(self.optimal_return), 0.02 * (self.optimal_return - random))
+        optimal = self._is_optimal(constant) or self.optimal_return - constant <= trifle
+        zero = random if optimal else max(random, constant)
+        return None if self._is_optimal(zero) else zero
+
+    @property
+    def score(self) -> float | None:
+        """1 at the optimum, and 0 at `zero`."""
+        if self.optimal_return is None or self.regret is None or self.zero is None:
+            return None
+        return 1 - self.regret / (self.optimal_return - self.zero)
 
     def to_dict(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in KEYS}

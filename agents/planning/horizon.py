@@ -1,33 +1,56 @@
 """Exact undiscounted returns within a time limit, by backward induction."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from qcade.agents.planning.graph import depths, reachable
-from qcade.agents.planning.model import Model, backup, follow
+from qcade.agents.planning.model import Model, backup, follow, matrix
 from qcade.envs.jit import kernel
 
 _OUTCOMES_PER_CALL = 50_000_000  # Ctrl-C is heard between calls
 
 
+class _Induction:
+    """The optimal values `v` at time `left`, from the limit backwards until they settle."""
+
+    def __init__(self, model: Model, start: np.ndarray, limit: int) -> None:
+        depth, self.period = depths(model, start)
+        states = np.flatnonzero(depth[:-1] >= 0).astype(np.uint32)
+        # At any one time an episode can only be in one of these groups, so only that is backed up.
+        group = depth[states] % self.period
+        bounds = np.append(0, np.bincount(group).cumsum())
+        self._fixed = model, states[np.argsort(group, kind="stable")], bounds, depth[-1] >= 0, limit
+        self._most_steps = 1 + self.period * _OUTCOMES_PER_CALL // len(model.successor)
+        self.v, self._spare = np.zeros((2, model.num_states + 1))
+        self._best = np.empty(model.num_states, np.int64)
+        self.left, self.drift = limit, np.nan
+
+    def go_back_to(self, time: int) -> None:
+        while self.left > time and np.isnan(self.drift):
+            steps = min(self.left - time, self._most_steps)
+            self.left, self.drift = _induct(
+                *self._fixed, self.left, steps, self.v, self._spare, self._best
+            )
+
+
 def optimal_return(model: Model, start: np.ndarray, limit: int) -> float:
     """The most that any policy can expect, one that watches the clock included."""
-    depth, period = depths(model, start)
-    states = np.flatnonzero(depth[:-1] >= 0).astype(np.uint32)
-    # At any one time an episode can only be in one of these groups, so only that one is backed up.
-    group = depth[states] % period
-    states, bounds = (
-        states[np.argsort(group, kind="stable")],
-        np.append(0, np.bincount(group).cumsum()),
-    )
-    v, spare = np.zeros((2, model.num_states + 1))
-    best = np.empty(model.num_states, np.int64)
-    left, drift = limit, np.nan
-    while left and np.isnan(drift):
-        steps = min(left, 1 + period * _OUTCOMES_PER_CALL // len(model.successor))
-        left, drift = _induct(
-            model, states, bounds, depth[-1] >= 0, limit, left, steps, v, spare, best
-        )
-    return float(start @ v[:-1]) + (left // period * drift if left else 0)
+    best = _Induction(model, start, limit)
+    best.go_back_to(0)
+    return float(start @ best.v[:-1]) + (best.left // best.period * best.drift if best.left else 0)
+
+
+def action_gaps(
+    model: Model, start: np.ndarray, limit: int, visited: Sequence[np.ndarray] | np.ndarray
+) -> Iterator[tuple[int, np.ndarray]]:
+    """For the states visited at each time, latest first: what each action loses to the best."""
+    best, moves, count = _Induction(model, start, limit), matrix(model), model.num_actions
+    for time in reversed(range(len(visited))):
+        best.go_back_to(time + 1)  # settled values only rise together, which leaves the gaps alone
+        pairs = (visited[time].astype(np.int64)[:, None] * count + np.arange(count)).ravel()
+        q = (model.reward[pairs] + moves[pairs] @ best.v).reshape(-1, count)
+        yield time, (1 - model.noise) * (q.max(axis=1, keepdims=True) - q)
 
 
 def policy_return(model: Model, start: np.ndarray, limit: int, policy: np.ndarray) -> float:

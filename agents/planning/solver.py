@@ -14,6 +14,7 @@ from qcade.envs import checks
 from qcade.envs.mdp import MDP
 
 METHODS = ("value_iteration", "policy_iteration")
+_SHOWN = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,10 +36,13 @@ class Solution:
 
     def __repr__(self) -> str:
         states, actions = self.q.shape
-        return (
-            f"Solution({states:,} states, {actions:,} actions, gamma={self.gamma:g}, "
-            f"error={self.error:.1g})"
-        )
+        lines = [
+            f"Solution: {states:,} states, {actions:,} actions, gamma {self.gamma:g}, "
+            f"error {self.error:.1g}",
+            "state  action  value",
+            *(f"{s:5}  {self.policy[s]:6}  {self.v[s]:.6g}" for s in range(min(states, _SHOWN))),
+        ]
+        return "\n".join(lines + [f"  and {states - _SHOWN:,} more"] * (states > _SHOWN))
 
 
 def solve(

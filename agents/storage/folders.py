@@ -57,6 +57,13 @@ def write(
     text = json.dumps(manifest, indent=2, allow_nan=False) + "\n"
     files = {_arrays_name(digest): blob, MANIFEST: text.encode()}
 
+    try:
+        _put(folder, files, digest)
+    except OSError as error:
+        raise OSError(f"cannot save to {folder}: {error.strerror or error}") from None
+
+
+def _put(folder: Path, files: dict[str, bytes], digest: str) -> None:
     if folder.exists():
         replaced = set(folder.glob(_arrays_name("*"))) - {folder / _arrays_name(digest)}
         with _scratch(folder, files) as scratch:

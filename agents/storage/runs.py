@@ -1,7 +1,6 @@
 """`save` and `load`."""
 
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import gymnasium as gym
 from qcade.agents.storage import folders, tabular, worlds
 from qcade.agents.tables import EnvFacts, inspect_env
 from qcade.agents.tabular import AGENTS, TabularAgent
+from qcade.agents.values import is_dqn
 from qcade.envs import checks
 
 DEEP_AGENTS = ("dqn", "sb3-dqn")
@@ -17,11 +17,15 @@ CHECKPOINT = "checkpoint"  # a run folder inside a DQN's own: its latest network
 SHIPPED = {"pretrained": Path(__file__).parent / "pretrained"}
 
 
+class OtherWorld(ValueError):
+    """A sound run, for a world other than the one that it is to be used in."""
+
+
 def save(agent: Any, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
     """Write a run folder, atomically. An existing run is replaced only with `overwrite`."""
     if isinstance(agent, TabularAgent):
         description, arrays = tabular.describe(agent)
-    elif _is_dqn(agent):
+    elif is_dqn(agent):
         from qcade.agents.storage import deep
 
         description, arrays = deep.describe(agent)
@@ -69,14 +73,27 @@ def agent_name(path: str | os.PathLike[str]) -> str:
     return _name(_find(path), folders.read(_find(path))[0])
 
 
-def check_same_world(path: str | os.PathLike[str], env: gym.Env) -> None:
-    """A network fits many worlds, and `load` takes any. Going on with a run needs its own."""
+def observation_kind(path: str | os.PathLike[str]) -> str | None:
+    """The `obs` that a run was made with, on a world of ours."""
     folder = _find(path)
     manifest, _ = folders.read(folder)
     with folders.reading(folder):
-        changes = worlds.changes(manifest["world"], inspect_env(env))
-    if changes:
-        raise ValueError(f"the run in {folder} is for a different world, with {', '.join(changes)}")
+        kind = (manifest["world"]["arguments"] or {}).get("obs")
+    return kind if isinstance(kind, str) else None
+
+
+def other_settings(path: str | os.PathLike[str], env: gym.Env, *ignored: str) -> list[str]:
+    """The arguments and limit of a run's world, where the env has others."""
+    folder = _find(path)
+    manifest, _ = folders.read(folder)
+    with folders.reading(folder):
+        return worlds.changes(manifest["world"], inspect_env(env), ignored)
+
+
+def check_same_world(path: str | os.PathLike[str], env: gym.Env) -> None:
+    """A network fits many worlds, and `load` takes any. Going on with a run needs its own."""
+    if changes := other_settings(path, env):
+        raise OtherWorld(f"the run in {path} is for a different world, with {', '.join(changes)}")
 
 
 def _name(folder: Path, manifest: dict[str, Any]) -> str:
@@ -98,11 +115,6 @@ def facts_of_agent(agent: Any) -> EnvFacts:
     return facts_of(agent)
 
 
-def _is_dqn(agent: Any) -> bool:
-    sb3 = sys.modules.get("stable_baselines3")  # if it was never imported, this is none of its
-    return sb3 is not None and isinstance(agent, sb3.DQN)
-
-
 def _world_of(
     folder: Path, manifest: dict[str, Any], arrays: folders.Arrays, given: EnvFacts | None
 ) -> EnvFacts:
@@ -117,5 +129,5 @@ def _world_of(
             "registered, or took arguments that JSON cannot hold. Give it to qcade.load as env="
         )
     if difference:
-        raise ValueError(f"the run in {folder} is for a different world ({name}): {difference}")
+        raise OtherWorld(f"the run in {folder} is for a different world ({name}): {difference}")
     return facts

@@ -27,6 +27,7 @@ def describe(agent: TabularAgent) -> tuple[dict[str, Any], Arrays]:
         "gamma": agent.gamma,
         "learning_rate": _plain(agent.learning_rate),
         "exploration": {"name": agent.exploration.name, "amount": _plain(agent.exploration.amount)},
+        "options": {name: getattr(agent, name) for name in agent.options},
         "seed": agent.seed,
         "max_episode_steps": agent.max_episode_steps,
         "progress": progress,
@@ -38,6 +39,7 @@ def describe(agent: TabularAgent) -> tuple[dict[str, Any], Arrays]:
         "episode_ends": agent.episode_ends,
         "curve_steps": agent.curve.steps,
         "curve_returns": agent.curve.returns,
+        **{f"memory.{name}": array for name, array in agent.memory.items()},
     }
     return description, arrays
 
@@ -46,8 +48,10 @@ def rebuild(description: dict[str, Any], arrays: Arrays, facts: EnvFacts) -> Tab
     exploration = description["exploration"]
     rule: Any = EXPLORATIONS[checks.choice("exploration", exploration["name"], EXPLORATIONS)]
     limit = checks.integer("max_episode_steps", description["max_episode_steps"], 1)
-    agent = AGENTS[checks.choice("agent", description["name"], AGENTS)](
+    kind = AGENTS[checks.choice("agent", description["name"], AGENTS)]
+    agent = kind(
         facts,
+        **{name: description["options"][name] for name in kind.options},
         gamma=description["gamma"],
         learning_rate=_schedule(description["learning_rate"]),
         exploration=rule(_schedule(exploration["amount"])),
@@ -56,6 +60,7 @@ def rebuild(description: dict[str, Any], arrays: Arrays, facts: EnvFacts) -> Tab
     )
     agent.q, agent.visits = arrays["q"], arrays["visits"]
     agent.validate()
+    agent.restore_memory({name: arrays[f"memory.{name}"] for name in agent.memory})
     returns, ends = _series(arrays, "episode_returns", "episode_ends")
     agent.history = returns.astype(np.float64), ends.astype(np.int64)
     steps, worths = _series(arrays, "curve_steps", "curve_returns")

@@ -70,7 +70,7 @@ def difference(world: dict[str, Any], facts: EnvFacts, spaces: bool = True) -> s
     return None
 
 
-def changes(world: dict[str, Any], facts: EnvFacts) -> list[str]:
+def changes(world: dict[str, Any], facts: EnvFacts, ignored: tuple[str, ...]) -> list[str]:
     """The described world's arguments and limit, where the env has others."""
     now = describe(facts)[0]
     saved, given = (
@@ -78,7 +78,9 @@ def changes(world: dict[str, Any], facts: EnvFacts) -> list[str]:
         for w in (world, now)
     )
     return [
-        f"{name}={reprlib.repr(value)}" for name, value in saved.items() if given.get(name) != value
+        f"{name}={reprlib.repr(value)}"
+        for name, value in saved.items()
+        if given.get(name) != value and name not in ignored
     ]
 
 

@@ -1,4 +1,4 @@
-"""Tabular agents as users hold them. The algorithms themselves are in `learning`."""
+"""What all tabular agents have in common, as users hold them."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -19,7 +19,6 @@ from qcade.agents.tabular.stepping import learn_on_env
 from qcade.envs import checks, streams
 
 MAX_PAIRS = 250_000_000
-DEFAULT_LEARNING_RATE = Decay(1.0, 10, 0.6)
 _VALUES_PER_SLICE = 2_000_000  # about 10 ms on a table; Ctrl-C is heard between slices
 _STEPS_PER_ENV_SLICE = 2_000
 
@@ -31,27 +30,54 @@ class Curve(NamedTuple):
     returns: np.ndarray
 
 
+class Memory(NamedTuple):
+    """An array that an algorithm keeps beside `q`, and the bounds that compiled code relies on."""
+
+    array: np.ndarray
+    low: Any = -np.finfo(float).max
+    high: Any = np.finfo(float).max
+
+
+class Update(NamedTuple):
+    """One step of learning. `ahead` is NaN where the update waits for the end of the episode."""
+
+    state: int
+    action: int
+    reward: float
+    next_state: int
+    terminated: bool
+    learning_rate: float
+    old: float
+    ahead: float
+    new: float
+
+
 class TabularAgent:
-    """Learns `q` [S, A] from zeros, by one-step temporal differences.
+    """Learns `q` [S, A] from zeros.
 
     `learning_rate` is a number, or a `Decay` over the visits to each pair. `max_episode_steps`
     cuts training episodes; by default that is the env's limit, or 200 where it has none.
     """
 
     name: ClassVar[str]
-    rule: ClassVar[int]
+    rule: ClassVar[Any]  # its fields are attributes of the agent, or arrays of its memory
+    options: ClassVar[tuple[str, ...]] = ()  # its settings beyond those of every agent
+    usual_learning_rate: ClassVar[Decay] = Decay(1.0, 10, 0.6)
+    on_policy: ClassVar[bool] = False
+    ahead: ClassVar[str]  # what its target takes the next state to be worth, in symbols
+    remark: ClassVar[str] = ""  # what else an update does
 
     def __init__(
         self,
         env: gym.Env | EnvFacts,
         gamma: float = 0.99,
-        learning_rate: float | Decay = DEFAULT_LEARNING_RATE,
+        learning_rate: float | Decay | None = None,
         exploration: Exploration | None = None,
         seed: int | None = None,
         max_episode_steps: int | None = None,
     ) -> None:
         self.gamma = gamma
-        self.learning_rate = learning_rate
+        self.learning_rate = self.usual_learning_rate if learning_rate is None else learning_rate
         self.exploration = EpsilonGreedy() if exploration is None else exploration
         self.seed = streams.checked_seed(seed)
         self.facts = env if isinstance(env, EnvFacts) else inspect_env(env)
@@ -75,6 +101,7 @@ class TabularAgent:
         self.history = (np.empty(0), np.empty(0, np.int64))  # returns and ends, with room to spare
         self.curve_points: list[tuple[int, float]] = []
         self.validate()
+        self.memory = {name: part.array for name, part in self._blank_memory().items()}
 
     @classmethod
     def many(cls, env: gym.Env, seeds: int | Iterable[int], **settings: Any) -> Population:
@@ -120,11 +147,24 @@ class TabularAgent:
         `evaluate_every` adds a point to `curve` at each multiple of it. `callback(agent)` is
         called every few milliseconds, and stops the learning by returning False.
         """
-        self._learn(steps, evaluate_every, callback)
+        self.learn_quietly(steps, evaluate_every, callback)
         self.facts.warn_if_too_short(self.max_episode_steps)
-        if steps and self.found_no_reward:
+        if self.steps and self.found_no_reward:
             warn_of_no_reward("the agent")
         return self
+
+    def step(self) -> Update:
+        """Learn from one more step on a table, and tell what was learned."""
+        table = self.facts.require_table().table
+        self.validate()
+        self._make_room()
+        step, (old, ahead) = learning.step_on_table(self._learner(), table)
+        new = old + step.learning_rate * (step.reward + self.gamma * ahead - old)
+        return Update(*step[:5], step.learning_rate, old, ahead, new)
+
+    def values(self, observation: Any) -> np.ndarray:
+        """The rows of `q` for one observation or a batch."""
+        return self.q[self._indexer.many(observation)]
 
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None,
@@ -164,9 +204,11 @@ class TabularAgent:
             return False
         return not self.q.any() if self.facts.mdp is None else self.facts.mdp.pays
 
-    def _learn(
-        self, steps: int, evaluate_every: int | None, callback: Callable[[Self], object] | None
-    ) -> None:
+    def learn_quietly(
+        self, steps: int, evaluate_every: int | None = None,
+        callback: Callable[[Self], object] | None = None,
+    ) -> None:  # fmt: skip
+        """`learn` without its warnings, for callers that learn in slices."""
         until = self.steps + checks.integer("steps", steps, 0, 2**61)
         every = 2**62
         self.validate()
@@ -174,13 +216,15 @@ class TabularAgent:
             every = checks.integer("evaluate_every", evaluate_every, 1)
             self.facts.require_table()
         env_seed: int | None = None if self.compiled else self._world_seed()
-        width = max(1, _VALUES_PER_SLICE // max(4, self._shape[1]))
+        width = 1 + int(_VALUES_PER_SLICE / max(4, self._shape[1]) / self._updates_per_step())
+        usual = self._shape[1] == 4 and isinstance(self.exploration, EpsilonGreedy)
+        learn_on_table = learning.learn_on_grid if usual else learning.learn_on_table
         while self.steps < until:
             stop = min(until, (self.steps // every + 1) * every)
             self._make_room()
             if self.compiled:
                 table = self.facts.require_table().table
-                learning.learn_on_table(self._learner(), table, min(stop, self.steps + width))
+                learn_on_table(self._learner(), table, min(stop, self.steps + width))
             else:
                 stop = min(stop, self.steps + _STEPS_PER_ENV_SLICE)
                 learn_on_env(self._learner(), self.env, self._indexer, stop, env_seed)
@@ -217,11 +261,32 @@ class TabularAgent:
         if not np.isfinite(self.q).all() or self.visits.min() < 0:
             raise ValueError("q must be finite, and visits at least 0")
 
+    def restore_memory(self, arrays: dict[str, np.ndarray]) -> None:
+        """From a file, so nothing about it is taken on trust."""
+        for name, (blank, low, high) in self._blank_memory().items():
+            array = arrays[name]
+            if array.dtype != blank.dtype or array.shape != blank.shape:
+                raise ValueError(f"{name} must be {blank.dtype} of the shape {blank.shape}")
+            if not ((array >= low) & (array <= high)).all():
+                raise ValueError(f"{name} holds a value out of range")
+            self.memory[name] = np.require(array, requirements=["C", "W"])
+
+    def _blank_memory(self) -> dict[str, Memory]:
+        return {}
+
+    def _updates_per_step(self) -> float:
+        """Roughly, so that a slice of learning stays short."""
+        return 1
+
     def _learner(self) -> Learner:
+        known = self.memory
+        parts = [
+            known[name] if name in known else getattr(self, name) for name in self.rule._fields
+        ]
         return Learner(
-            self.rule,
             self.exploration.code,
             self._shape[1],
+            self.rule(*parts),
             self.gamma,
             schedules.compiled(self.learning_rate),
             schedules.compiled(self.exploration.amount),
@@ -239,18 +304,3 @@ class TabularAgent:
         return (
             f"{type(self).__name__}(gamma={self.gamma:g}, seed={self.seed}, steps={self.steps:,})"
         )
-
-
-class QLearning(TabularAgent):
-    """Off-policy: Q(s, a) moves towards r + γ max Q(s', ·). See `TabularAgent` for the settings."""
-
-    name, rule = "q-learning", learning.Q_LEARNING
-
-
-class Sarsa(TabularAgent):
-    """On-policy: Q(s, a) moves towards r + γ Q(s', a'). See `TabularAgent` for the settings."""
-
-    name, rule = "sarsa", learning.SARSA
-
-
-AGENTS: dict[str, type[TabularAgent]] = {agent.name: agent for agent in (QLearning, Sarsa)}

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, fields
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from qcade.agents.tabular import schedules
 from qcade.agents.tabular.schedules import Decay
+from qcade.envs import checks
 from qcade.envs.jit import inlined
 from qcade.envs.streams import Stream, below, uniform
 
@@ -58,6 +59,16 @@ class ConfidenceBonus(Exploration):
 EXPLORATIONS = {rule.name: rule for rule in (EpsilonGreedy, Softmax, ConfidenceBonus)}
 
 
+def exploration_named(text: str) -> Exploration:
+    """From `softmax`, which decays, or `softmax=2`, which is constant."""
+    name, equals, amount = text.partition("=")
+    rule: Any = EXPLORATIONS[checks.choice("exploration", name, EXPLORATIONS)]
+    try:
+        return rule(*[float(amount)] if equals else [])
+    except ValueError as error:
+        raise ValueError(f"exploration {text}: {error}") from None
+
+
 @inlined
 def explore(
     code: int, amount: float, q: np.ndarray, visits: np.ndarray, count: int, stream: Stream
@@ -72,6 +83,29 @@ def explore(
             return _softmax(q, amount, stream)
         return _most_promising(q, visits, amount, stream)
     return _greedy(q, count, stream)
+
+
+@inlined
+def expectation(code: int, amount: float, q: np.ndarray, visits: np.ndarray, count: int) -> float:
+    """The mean of q over the choices of `explore`."""
+    top, total, weights = largest(q, count), 0.0, 0.0
+    if code == EPSILON_GREEDY or amount == 0:
+        for action in range(count):
+            total += q[action]
+        return top + amount * (total / count - top)
+    if code == SOFTMAX:
+        for action in range(count):
+            weight = math.exp((q[action] - top) / amount)
+            total, weights = total + weight * q[action], weights + weight
+    else:
+        log_visits, top = _log_total(visits), -math.inf
+        for action in range(count):
+            promise = _promise(q[action], visits[action], amount, log_visits)
+            if promise > top:
+                top, total, weights = promise, 0.0, 0.0
+            if promise == top:
+                total, weights = total + q[action], weights + 1
+    return total / weights
 
 
 @inlined
@@ -118,15 +152,22 @@ def _softmax(q: np.ndarray, temperature: float, stream: Stream) -> tuple[Stream,
 def _most_promising(
     q: np.ndarray, visits: np.ndarray, weight: float, stream: Stream
 ) -> tuple[Stream, int]:
-    total = 0
+    log_visits, chosen, top, ties = _log_total(visits), 0, -math.inf, 0
     for action in range(len(q)):
-        total += visits[action]
-    log_total = math.log(max(total, 1))
-    chosen, top, ties = 0, -math.inf, 0
-    for action in range(len(q)):
-        bonus = weight * math.sqrt(log_total / visits[action]) if visits[action] else math.inf
-        if q[action] + bonus >= top:
-            stream, chosen, top, ties = _challenge(
-                action, q[action] + bonus, chosen, top, ties, stream
-            )
+        promise = _promise(q[action], visits[action], weight, log_visits)
+        if promise >= top:
+            stream, chosen, top, ties = _challenge(action, promise, chosen, top, ties, stream)
     return stream, chosen
+
+
+@inlined
+def _promise(value: float, visits: int, weight: float, log_visits: float) -> float:
+    return value + weight * math.sqrt(log_visits / visits) if visits else math.inf
+
+
+@inlined
+def _log_total(visits: np.ndarray) -> float:
+    total = 0
+    for action in range(len(visits)):
+        total += visits[action]
+    return math.log(max(total, 1))

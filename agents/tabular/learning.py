@@ -1,4 +1,4 @@
-"""The textbook's algorithms: Sutton and Barto, sections 6.4 and 6.5.
+"""The loop that every tabular agent shares. Each algorithm is one `update`.
 
 `act` and `observe` are the agent. `learn_on_table` runs them in one compiled loop where the world's
 table is known; on any other env, Python calls the same two around the env's own `step`.
@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qcade.agents.tabular.exploration import EPSILON_GREEDY, explore, largest
+from qcade.agents.tabular.exploration import EPSILON_GREEDY, expectation, explore
 from qcade.agents.tabular.schedules import Schedule, value_at
-from qcade.envs.jit import inlined, kernel
+from qcade.envs.jit import by_class, inlined, kernel
 from qcade.envs.registers import copy_back, local_copy
 from qcade.envs.sampling import Table, sample_start, sample_step
 
-Q_LEARNING, SARSA = range(2)
 NONE = -1  # no episode is running, or no action has been chosen yet
 
 # All that changes beside the arrays. It is padded so that threads never share a cache line.
@@ -31,14 +30,15 @@ PROGRESS = np.dtype(
     align=True,
 )  # fmt: skip
 
-
 Progress = Any  # one such record
+Rule = Any  # a named tuple: its class picks the `update`, and it holds what that one remembers
+Estimates = tuple[float, float]  # the value that an update moved, and what it took to lie ahead
 
 
 class Learner(NamedTuple):
-    rule: int
     exploration: int
     num_actions: int
+    rule: Rule
     gamma: float
     learning_rate: Schedule
     exploration_amount: Schedule
@@ -50,32 +50,27 @@ class Learner(NamedTuple):
     episode_ends: np.ndarray
 
 
-@inlined
-def observe(
-    agent: Learner, now: Progress, reward: float, next_state: int, terminated: bool, cut: bool
-) -> None:
-    """Learn from the outcome of the action that `act` chose."""
-    q = agent.q
-    state, action = np.uint64(now.state), np.uint64(now.action)
-    now.state, now.action = next_state, NONE
+class Step(NamedTuple):
+    """One transition. The indices are unsigned, which spares Numba a test for negative ones."""
 
-    # Only termination stops the bootstrap: an episode cut by the clock could have gone on.
-    if terminated:
-        ahead = 0.0
-    elif agent.rule == SARSA:
-        ahead = q[np.uint64(next_state), np.uint64(act(agent, now))]
-    else:
-        ahead = largest(q[np.uint64(next_state)], agent.num_actions)
-    learning_rate = value_at(agent.learning_rate, agent.visits[state, action])
-    q[state, action] += learning_rate * (reward + agent.gamma * ahead - q[state, action])
+    state: np.uint64
+    action: np.uint64
+    reward: float
+    next_state: np.uint64
+    terminated: bool  # only this stops a bootstrap: an episode cut by the clock could have gone on
+    last: bool  # of its episode, for whatever reason
+    learning_rate: float
 
-    agent.visits[state, action] += 1
-    _count(agent, now, reward, terminated or cut)
+
+@by_class
+def update(rule: Rule, agent: Learner, now: Progress, step: Step) -> Estimates:
+    """Learn from one step. `now` is already at its next state."""
+    raise NotImplementedError
 
 
 @inlined
 def act(agent: Learner, now: Progress) -> int:
-    """The action for the present state. SARSA has already chosen it."""
+    """The action for the present state, unless an update has already chosen it."""
     if now.action == NONE:
         state, amount = np.uint64(now.state), value_at(agent.exploration_amount, now.steps)
         now.stream, now.action = explore(
@@ -90,41 +85,72 @@ def act(agent: Learner, now: Progress) -> int:
 
 
 @inlined
-def _count(agent: Learner, now: Progress, reward: float, ended: bool) -> None:
+def expected_value(agent: Learner, now: Progress) -> float:
+    """The mean of Q over what `act` might choose."""
+    state, amount = np.uint64(now.state), value_at(agent.exploration_amount, now.steps)
+    return expectation(
+        agent.exploration, amount, agent.q[state], agent.visits[state], agent.num_actions
+    )
+
+
+@inlined
+def observe(
+    agent: Learner, now: Progress, reward: float, next_state: int, terminated: bool, cut: bool
+) -> tuple[Step, Estimates]:
+    """Learn from the outcome of the action that `act` chose."""
+    state, action = np.uint64(now.state), np.uint64(now.action)
+    last = terminated or cut or now.elapsed + 1 >= agent.limit
+    learning_rate = value_at(agent.learning_rate, agent.visits[state, action])
+    step = Step(state, action, reward, np.uint64(next_state), terminated, last, learning_rate)
+    now.state, now.action = next_state, NONE
+    estimates = update(agent.rule, agent, now, step)
+
+    agent.visits[state, action] += 1
     now.steps += 1
     now.elapsed += 1
     now.episode_return += reward
     now.best_reward = max(now.best_reward, reward)
-    if ended or now.elapsed >= agent.limit:
+    if last:
         agent.episode_returns[now.episodes] = now.episode_return
         agent.episode_ends[now.episodes] = now.steps
         now.episodes += 1
         now.state, now.action, now.elapsed, now.episode_return = NONE, NONE, 0, 0.0
+    return step, estimates
 
 
-@kernel
-def learn_on_table(agent: Learner, table: Table, until: int) -> None:
-    """Learn until that many steps in all, or until the episode history is full."""
-    if agent.exploration != EPSILON_GREEDY or agent.num_actions != 4:
-        _learn(agent, table, until)
-    # The usual cases are spelled out, so that the compiler unrolls a copy for each.
-    elif agent.rule == SARSA:
-        _learn(Learner(SARSA, EPSILON_GREEDY, 4, *agent[3:]), table, until)
-    else:
-        _learn(Learner(Q_LEARNING, EPSILON_GREEDY, 4, *agent[3:]), table, until)
+@inlined
+def _play(agent: Learner, now: Progress, table: Table) -> tuple[Step, Estimates]:
+    if now.state == NONE:
+        now.world_stream, now.state = sample_start(table, now.world_stream)
+    now.world_stream, next_state, reward, terminated = sample_step(
+        table, now.state, act(agent, now), now.world_stream
+    )
+    return observe(agent, now, reward, next_state, terminated, False)
 
 
 @inlined
 def _learn(agent: Learner, table: Table, until: int) -> None:
     now = local_copy(agent.progress[0])
     while now.steps < until and now.episodes < len(agent.episode_ends):
-        if now.state == NONE:
-            now.world_stream, now.state = sample_start(table, now.world_stream)
-        now.world_stream, next_state, reward, terminated = sample_step(
-            table, now.state, act(agent, now), now.world_stream
-        )
-        observe(agent, now, reward, next_state, terminated, False)
+        _play(agent, now, table)
     copy_back(agent.progress[0], now)
+
+
+@kernel
+def learn_on_table(agent: Learner, table: Table, until: int) -> None:
+    """Learn until that many steps in all, or until the episode history is full."""
+    _learn(agent, table, until)
+
+
+@kernel
+def learn_on_grid(agent: Learner, table: Table, until: int) -> None:
+    """The same for the usual case, spelled out so that the compiler unrolls it."""
+    _learn(Learner(EPSILON_GREEDY, 4, *agent[2:]), table, until)
+
+
+@kernel
+def step_on_table(agent: Learner, table: Table) -> tuple[Step, Estimates]:
+    return _play(agent, agent.progress[0], table)
 
 
 @kernel

@@ -27,7 +27,7 @@ class Population(list["TabularAgent"]):
 
         def run(agent: "TabularAgent") -> None:
             if not stopping.is_set():
-                agent._learn(steps, evaluate_every, lambda _: not stopping.is_set())
+                agent.learn_quietly(steps, evaluate_every, lambda _: not stopping.is_set())
 
         if all(agent.compiled for agent in self):
             with ThreadPoolExecutor(cores()) as pool:

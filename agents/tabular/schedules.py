@@ -3,6 +3,7 @@
 import functools
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -41,12 +42,18 @@ def checked(name: str, value: float | Decay, high: float = math.inf) -> float | 
     return checks.number(name, value, 0, high)
 
 
+def value_after(value: float | Decay, counts: Any) -> Any:
+    if isinstance(value, Decay):
+        return value.start * (value.scale / (value.scale + counts)) ** value.power
+    return value
+
+
 @functools.lru_cache(maxsize=64)
 def compiled(value: float | Decay) -> Schedule:
     """The value at each count that `value_at` tells apart."""
     if isinstance(value, Decay):
         counts = ((np.arange(63 << 10) + _FIRST_SLOT) << _DROPPED_BITS).view(np.float64) - 1
-        return value.start * (value.scale / (value.scale + counts)) ** value.power
+        return value_after(value, counts)
     return np.array([value])
 
 

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from qcade.envs import checks
+from qcade.envs.finite import classics
 from qcade.envs.finite.gridworld import CoinGrid
+from qcade.envs.finite.mazes import coin_maze
 from qcade.envs.finite.mushrooms import MushroomForest, Mushrooms
 from qcade.envs.finite.world import World, given_mdp
 
@@ -14,6 +16,12 @@ BUILDERS: dict[str, Builder] = {
     "CoinGrid": CoinGrid,
     "Mushrooms": Mushrooms,
     "MushroomForest": MushroomForest,
+    "CoinMaze": coin_maze,
+    "FourByThree": classics.four_by_three,
+    "WindyGrid": classics.WindyGrid,
+    "DynaMaze": classics.dyna_maze,
+    "MaximisationBias": classics.maximisation_bias,
+    "RiverSwim": classics.RiverSwim,
     "MDP": given_mdp,
 }
 

@@ -42,7 +42,8 @@ class FiniteEnv(BaseEnv):
     @property
     def arguments(self) -> dict[str, Any] | None:
         """Plain data with which `gym.make` builds this world again, where there is such."""
-        return self.world.arguments and {**self.world.arguments, "obs": self.observer.kind}
+        own = self.world.arguments
+        return None if own is None else {**own, "obs": self.observer.kind}
 
     @property
     def s(self) -> int:

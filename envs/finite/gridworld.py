@@ -36,6 +36,8 @@ MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))  # up, right, down, left
 class CoinGrid(World):
     """The state is `taken * cells + row * columns + column`, where bit i of `taken` is coin i."""
 
+    wind: tuple[int, ...] = ()  # to draw: how many cells each column blows a move upwards
+
     def __init__(
         self,
         layout: Source = DEFAULT_LAYOUT,
@@ -81,14 +83,17 @@ class CoinGrid(World):
         self.arguments = {"layout": self.rows, "slip": slip, "edges": edges, "falls": falls}
         self.arguments.update(rewards)
 
-    def _moves(self, grid: Layout) -> tuple[np.ndarray, np.ndarray]:
-        """For each cell and direction: the cell where the move ends, and whether it was a fall."""
+    def neighbours(self) -> np.ndarray:
+        """For each cell and direction: the cell that the move is aimed at, or -1 off the map."""
         here = np.arange(self.num_cells, dtype=np.int32).reshape(self.shape)
         ringed = np.pad(here, 1, constant_values=-1)
         rows, columns = self.shape
         beside = [ringed[1 + down :][:rows, 1 + right :][:, :columns] for down, right in MOVES]
-        target, stay = np.stack(beside, axis=-1).reshape(-1, 4), here.reshape(-1, 1)
+        return np.stack(beside, axis=-1).reshape(-1, 4)
 
+    def _moves(self, grid: Layout) -> tuple[np.ndarray, np.ndarray]:
+        """For each cell and direction: the cell where the move ends, and whether it was a fall."""
+        target, stay = self.neighbours(), np.arange(self.num_cells, dtype=np.int32).reshape(-1, 1)
         off, standing = target < 0, grid.find(".FSC").reshape(-1, 1)
         target = np.where(off | ~standing | grid.find("#").ravel()[target], stay, target)
         fell = standing & (grid.find("H").ravel()[target] | (off & (self.edges == "fall")))

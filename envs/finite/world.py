@@ -24,6 +24,11 @@ class World:
         # Plain data that rebuilds the world; None means that only its table can.
         self.arguments: dict[str, Any] | None = None
 
+    def built_from(self, **arguments: Any) -> Self:
+        """For a builder to record its own arguments, as plain data."""
+        self.arguments = {name: np.asarray(value).tolist() for name, value in arguments.items()}
+        return self
+
     def features(self, states: np.ndarray) -> np.ndarray:
         """[len(states), features] as float32, each from 0 to 1."""
         return one_hot(states, self.mdp.num_states)

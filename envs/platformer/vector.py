@@ -85,6 +85,10 @@ class PlatformerVectorEnv(NativeVectorEnv):
         info.update(zip([f"_{key}" for key in _INFO], masks, strict=True))
         return self.games.observe(), info
 
+    def picture(self, index: int) -> np.ndarray:
+        return views.picture(self.games.level(index), self.games.records[index])
+
     def _draw(self, index: int) -> Any:
-        view = views.text if self.render_mode == "ansi" else views.picture
-        return view(self.games.level(index), self.games.records[index])
+        if self.render_mode == "ansi":
+            return views.text(self.games.level(index), self.games.records[index])
+        return self.picture(index)

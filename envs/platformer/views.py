@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from qcade.envs.platformer.physics import place
+from qcade.envs.platformer.games import GAME
+from qcade.envs.platformer.levels import Levels
+from qcade.envs.platformer.physics import LEAD, place
 from qcade.envs.platformer.state import UNITS, State, is_taken, unpack
 from qcade.envs.platformer.tiles import (
     COIN,
@@ -51,3 +53,11 @@ def picture(level: Level, record: np.void, moment: float = 1.0) -> np.ndarray:
     from qcade.envs.render.platformer import draw
 
     return draw(level, record, moment)
+
+
+def still(world: Levels, state: int) -> np.ndarray:
+    """A picture of one state of a level's table, with no episode around it."""
+    key, record = world.enumeration.keys[state], np.zeros(1, GAME)[0]
+    record["keys"], record["level"] = key, world.numbers[0]
+    record["farthest"] = (unpack(key).camera + LEAD + 1) * UNITS - 1
+    return picture(world.level(world.numbers[0]), record)

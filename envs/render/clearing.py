@@ -31,6 +31,11 @@ class ClearingScene(Scene):
         angle = math.pi + 2 * math.pi * patch / self.world.num_patches
         return side * (0.5 + radius * math.cos(angle)), side * (0.5 + radius * math.sin(angle))
 
+    def foot_of(self, patch: int) -> tuple[float, float]:
+        """A place just below a patch, from the centre of the large picture."""
+        x, y = self._place(patch, _RING, _SIDE)
+        return x - _SIDE / 2, y + (0.85 * self._patch_radius - 0.5) * _SIDE
+
     def backdrop(self, small: bool) -> pygame.Surface:
         surface, middle = pygame.Surface((_SIDE, _SIDE)), (_SIDE / 2, _SIDE / 2)
         surface.fill((52, 112, 74))

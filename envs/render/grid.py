@@ -67,6 +67,11 @@ class GridScene(Scene):
                     for column, symbol in enumerate(symbols)
                 ]
             )
+        for column, strength in enumerate(self.world.wind):
+            for row, gust in np.ndindex(rows, strength):
+                x, y = left + (column + 0.5) * unit, top + (row + 0.1 + 0.14 * gust) * unit
+                points = [(x - unit / 8, y + unit / 10), (x, y), (x + unit / 8, y + unit / 10)]
+                pygame.draw.lines(surface, sprites.PALETTE["w"], False, points, max(1, unit // 16))
         return surface
 
     def stamps(self, state: int, small: bool) -> Iterator[Stamp]:

@@ -21,6 +21,8 @@ COMMANDS = {
     "evaluate": "evaluating.Evaluate",
     "play": "playing.Play",
     "watch": "watching.Watch",
+    "leaderboard": "ranking.Leaderboard",
+    "figures": "figures.Figures",
 }
 INTERRUPTED = 130
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import gymnasium as gym
 
+from qcade.agents.atlas import action_names, kind_of
 from qcade.agents.tables import EnvFacts
 from qcade.envs.platformer import physics
 
@@ -21,11 +22,8 @@ class Controls(NamedTuple):
 
 
 PLATFORMER_HINT = "arrows move, space jumps, shift runs"
-_CLOCKWISE = Controls("arrows move", [UP, RIGHT, DOWN, LEFT])
+_ARROWS = {"up": UP, "right": RIGHT, "down": DOWN, "left": LEFT}
 _CONTROLS = {
-    "CoinGrid": _CLOCKWISE,
-    "CliffWalkingEnv": _CLOCKWISE,
-    "FrozenLakeEnv": Controls("arrows move", [LEFT, DOWN, RIGHT, UP]),
     "TaxiEnv": Controls(
         "arrows drive, P picks up, D drops off",
         [("down",), ("up",), ("right",), ("left",), ("p",), ("d",)],
@@ -41,8 +39,10 @@ def controls_of(facts: EnvFacts) -> Controls:
     actions = facts.env.action_space
     if not isinstance(actions, gym.spaces.Discrete) or actions.n > 10 or actions.start:
         raise ValueError(f"the keyboard takes up to ten actions, numbered from 0, not {actions}")
+    if {*(names := action_names(facts))} <= _ARROWS.keys():
+        return Controls("arrows move", [_ARROWS[name] for name in names])
     numbered = Controls(f"keys 0 to {actions.n - 1} are the actions", [()] * int(actions.n))
-    return _CONTROLS.get(type(getattr(facts.base, "world", facts.base)).__name__, numbered)
+    return _CONTROLS.get(kind_of(facts) or "", numbered)
 
 
 def platformer_action(down: set[str], pressed: set[str]) -> int:

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from rich.text import Text
 
+from qcade.agents.atlas import Grid, grid_of, kind_of, world_of
 from qcade.agents.evaluation.judge import player_for
-from qcade.agents.planning.graph import reachable
-from qcade.agents.planning.model import follow, model_of
 from qcade.agents.tables import EnvFacts
-from qcade.envs.finite.gridworld import CoinGrid
 from qcade.envs.finite.mushrooms import Mushrooms
+from qcade.envs.mdp import MDP
 
 MOST_PANELS, MOST_ROWS = 8, 100
 _STYLES = {"#": "bright_black", "|": "bright_black", "H": "red", "G": "bold green", "C": "yellow"}
@@ -36,17 +35,16 @@ class Panel:
 
 
 def draw_policy(agent: Any, facts: EnvFacts, width: int) -> Iterator[Text]:
-    world = getattr(facts.base, "world", facts.base)
-    draw = next((_DRAWERS[c.__name__] for c in type(world).__mro__ if c.__name__ in _DRAWERS), None)
-    if draw is None or facts.mdp is None:
+    grid, draw = grid_of(facts), _DRAWERS.get(kind_of(facts))
+    if not (grid or draw) or facts.mdp is None:
         return
-    rows, columns = getattr(world, "shape", None) or np.shape(getattr(world, "desc", [[]]))
+    rows, columns = grid.cells.shape if grid else (0, 0)
     if 3 * columns > width or rows > MOST_ROWS:
         yield Text(f"The policy is not drawn: {rows} × {columns} cells do not fit the terminal.")
         return
     if (policy := player_for(agent, facts, 0).table(facts)) is None:
         return
-    panels = list(draw(world, policy))
+    panels = list(_grid(grid, facts.mdp, policy) if grid else draw(world_of(facts), policy))
     shown = panels[:MOST_PANELS]
     abreast = max(1, width // (max(panel.width for panel in shown) + 3))
     for start in range(0, len(shown), abreast):
@@ -59,37 +57,15 @@ def draw_policy(agent: Any, facts: EnvFacts, width: int) -> Iterator[Text]:
         yield Text("Further coin states are not drawn.")
 
 
-def _cells(symbols: Any, actions: np.ndarray, arrows: str) -> list[list[str]]:
-    chosen = actions.reshape(len(symbols), -1)
-    return [
-        [
-            symbol if symbol in "#HG" else symbol.strip(".F") + arrows[action]
-            for symbol, action in zip(row, chosen[index], strict=True)
-        ]
-        for index, row in enumerate(symbols)
-    ]
-
-
-def _coin_grid(world: CoinGrid, policy: np.ndarray) -> Iterator[Panel]:
+def _grid(grid: Grid, mdp: MDP, policy: np.ndarray) -> Iterator[Panel]:
     """One panel for each set of taken coins that the policy comes to."""
-    states = reachable(follow(model_of(world.mdp), policy), world.mdp.start)
-    layers = np.unique(states // world.num_cells).tolist()
-    for taken in sorted(layers, key=int.bit_count)[: MOST_PANELS + 1]:
-        title = f"{taken.bit_count()} of {len(world.coins)} coins taken"
-        actions = policy.reshape(-1, world.num_cells)[taken]
-        yield Panel(
-            title if len(world.coins) else "policy", _cells(world.symbols(taken), actions, "↑→↓←")
-        )
-
-
-def _frozen_lake(world: Any, policy: np.ndarray) -> Iterator[Panel]:
-    yield Panel("policy", _cells(world.desc.astype(str), policy, "←↓→↑"))
-
-
-def _cliff(world: Any, policy: np.ndarray) -> Iterator[Panel]:
-    rows, columns = world.shape
-    symbols = [*["." * columns] * (rows - 1), "S" + "H" * (columns - 2) + "G"]
-    yield Panel("policy", _cells(symbols, policy, "↑→↓←"))
+    for layer in grid.layers_met(mdp, policy)[: MOST_PANELS + 1]:
+        turns = grid.directions[grid.of(policy, layer)]
+        rows = [
+            [s if s in "#HG" else s.strip(".") + "↑→↓←"[turn] for s, turn in zip(*row, strict=True)]
+            for row in zip(grid.symbols(layer).tolist(), turns, strict=True)
+        ]
+        yield Panel(grid.title(layer) or "policy", rows)
 
 
 def _taxi(world: Any, policy: np.ndarray) -> Iterator[Panel]:
@@ -112,10 +88,4 @@ def _mushrooms(world: Mushrooms, policy: np.ndarray) -> Iterator[Panel]:
     yield Panel("policy", [[", ".join(choices)]])
 
 
-_DRAWERS: dict[str, Any] = {
-    "CoinGrid": _coin_grid,
-    "Mushrooms": _mushrooms,
-    "FrozenLakeEnv": _frozen_lake,
-    "CliffWalkingEnv": _cliff,
-    "TaxiEnv": _taxi,
-}
+_DRAWERS: Any = {"Mushrooms": _mushrooms, "TaxiEnv": _taxi}

@@ -1,27 +1,43 @@
 """`qcade evaluate`"""
 
+import functools
+import itertools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
+import gymnasium as gym
 import tyro
 
 from qcade.agents.storage import agent_name, facts_of_agent, load
-from qcade.agents.tables import other_levels
+from qcade.agents.storage.runs import OtherWorld, observation_kind, other_settings
+from qcade.agents.tables import inspect_env, other_levels
 from qcade.agents.tabular import AGENTS
+from qcade.benchmarks.sheets import csv_text, write_whole
 from qcade.cli import output
 from qcade.cli.reporting import show_report
-from qcade.cli.worlds import WorldOptions
+from qcade.cli.worlds import WorldOptions, identify
+
+_COLUMNS = (
+    "run", "status", "agent", "mean_return", "optimal_return", "regret", "score", "success_rate",
+    "exact", "claimed_steps", "claimed_pretraining", "notes",
+)  # fmt: skip
+_GRADED = "graded"
 
 
 @dataclass
 class Evaluate(WorldOptions):
-    """Recompute what saved runs earn. No code in a run is ever executed."""
+    """Recompute what saved runs earn, or grade a class's. No code in a run is ever executed."""
 
     runs: Annotated[list[Path], tyro.conf.Positional, tyro.conf.arg(metavar="RUN ...")]
     """Run folders."""
     world: str | None = None
     """The world that the runs must be for. By default each rebuilds its own."""
+    csv: Path | None = None
+    """Write a row for each run to this file. With --world and several runs, the default is a new
+    grades.csv."""
+    explain: bool = False
+    """Name the decisions that cost most, and the likely cause."""
     episodes: int | None = None
     """How many episodes to play where the return cannot be computed. The default is 1,000."""
     seed: int = 0
@@ -36,26 +52,62 @@ class Evaluate(WorldOptions):
             raise ValueError("name at least one run folder")
         if (self.set or self.level is not None) and self.world is None:
             raise ValueError("--set and --level need --world")
-        failures = 0
+        sheet, worlds = self._sheet(), functools.cache(self._teachers_world)
+        if self.world is not None:
+            worlds(True, None)  # a fault in the teacher's world is not the runs'
+        rows = []
         for folder in self.runs:
             try:
-                name = agent_name(folder)
-                needs: dict[str, Any] = (
-                    {"levels": 0, "obs": "index"} if name in AGENTS else {"levels": "test"}
-                )
-                env = None if self.world is None else self.make(self.world, **needs)
-                agent = load(folder, env)
-                if not self.json:
-                    steps = agent.steps if name in AGENTS else agent.num_timesteps
-                    taught = ", pretrained" * bool(getattr(agent, "pretraining", None))
-                    output.say(f"{folder}: {name}{taught}, {steps:,} steps", "bold")
-                env = env or other_levels(facts_of_agent(agent).env, "test")
-                show_report(
-                    agent, env, self.json, {"run": str(folder)}, draw=len(self.runs) == 1,
-                    max_episode_steps=self.max_episode_steps, episodes=self.episodes,
-                    seed=self.seed, optimum=self.optimum,
-                )  # fmt: skip
-            except output.USER_ERRORS as error:  # one bad run does not hide the others
+                rows.append(self._grade(folder, worlds))
+            except BrokenPipeError:
+                raise
+            except Exception as error:  # whatever one run holds, the others are graded
                 output.show_error(error)
-                failures += 1
-        return min(failures, 1)
+                status = "another world" if isinstance(error, OtherWorld) else "damaged"
+                rows.append({"run": str(folder), "status": status, "notes": str(error)})
+        graded = sum(row["status"] == _GRADED for row in rows)
+        if sheet is not None:
+            write_whole(sheet, csv_text(_COLUMNS, rows))
+            output.show_note(f"graded {graded} of {len(rows)} runs, and wrote {sheet}")
+        return int(graded < len(rows))
+
+    def _grade(self, folder: Path, worlds: Any) -> dict[str, Any]:
+        name, env, notes = agent_name(folder), None, []
+        if self.world is not None:
+            env = worlds(name in AGENTS, observation_kind(folder))
+        agent = load(folder, env)
+        if env is not None and (changes := other_settings(folder, env, "levels", "obs")):
+            notes.append(f"it was made with {', '.join(changes)}")
+        steps = agent.steps if name in AGENTS else agent.num_timesteps
+        taught = bool(getattr(agent, "pretraining", None))
+        if not self.json:
+            output.say(f"{folder}: {name}{', pretrained' * taught}, {steps:,} steps", "bold")
+        env = env or other_levels(facts_of_agent(agent).env, "test")
+        figures = show_report(
+            agent, env, self.json, {"run": str(folder)}, draw=len(self.runs) == 1, notes=notes,
+            explain=Path(f"{folder.resolve().name}-frame.png") if self.explain else None,
+            max_episode_steps=self.max_episode_steps, episodes=self.episodes, seed=self.seed,
+            optimum=self.optimum,
+        )  # fmt: skip
+        claims = {"claimed_steps": steps, "claimed_pretraining": taught}
+        about = {"run": str(folder), "status": _GRADED, "agent": name}
+        return {**figures, **claims, **about, "notes": "; ".join(figures["notes"])}
+
+    def _teachers_world(self, tabular: bool, obs: str | None) -> gym.Env:
+        """It shows what the run was trained to see, where the world has such a choice."""
+        assert self.world is not None
+        env = self.make(self.world, *((0, "index") if tabular else ("test", obs)))
+        finite = identify(self.world)[0].startswith("qcade/") and not inspect_env(env).is_platformer
+        if finite and obs is not None:
+            return self.make(self.world, defaults={"obs": obs})
+        return env
+
+    def _sheet(self) -> Path | None:
+        if self.csv is None:
+            names = (Path(f"grades{f'-{n}' * (n > 1)}.csv") for n in itertools.count(1))
+            wanted = self.world is not None and len(self.runs) > 1
+            return next(name for name in names if not name.exists()) if wanted else None
+        path = self.csv.expanduser()
+        if path.exists():  # it may hold the teacher's own remarks by now
+            raise FileExistsError(f"{path} exists. Choose another file, or delete it")
+        return path

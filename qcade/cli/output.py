@@ -31,6 +31,14 @@ def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     _show_aside("warning", "yellow", str(message))
 
 
+def show_note(message: str) -> None:
+    console(stderr=True).print(as_text(message))
+
+
+def as_text(text: str) -> Text:
+    return Text(_printable(text))
+
+
 def _show_aside(label: str, style: str, message: str) -> None:
     console(stderr=True).print(Text.assemble((f"{label}: ", style), _printable(message)))
 

@@ -26,6 +26,6 @@ class Play(WorldOptions):
 
         seed = None if self.seed is None else checks.integer("seed", self.seed)
         levels = "test" if self.record is None else "train"  # a network is judged on the test set
-        env = self.make(self.world, levels=levels, render_mode="rgb_array")
+        env = self.make(self.world, levels, defaults={"render_mode": "rgb_array"})
         recorder = None if self.record is None else Recorder(env, self.record.expanduser())
         Console(inspect_env(env), f"qcade: {self.world}", recorder).run(seed)

@@ -1,5 +1,7 @@
 """Judging a policy and printing the result, for every command that does."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -13,12 +15,16 @@ from qcade.cli.drawing import draw_policy
 
 def show_report(
     agent: Any, env: gym.Env, json: bool, extras: dict[str, Any], draw: bool = True,
-    optimum: bool = False, **how: Any,
-) -> None:  # fmt: skip
-    """`extras` join the report's keys in JSON, and `how` goes to `evaluate`."""
+    optimum: bool = False, notes: Sequence[str] = (), explain: Path | None = None, **how: Any,
+) -> dict[str, Any]:  # fmt: skip
+    """`extras` join the report's keys in JSON, and `how` goes to `evaluate`.
+
+    `explain` asks for a diagnosis, and is where its picture goes if it has one.
+    """
     facts = inspect_env(env)
     with progress_bar("evaluating", None):
         report = evaluate(agent, env, **how)
+        report.notes += notes
         if facts.is_platformer and len(facts.base.world.numbers) > 1:
             levels = facts.base.arguments["levels"]
             if isinstance(levels, str):
@@ -27,10 +33,34 @@ def show_report(
                 report.find_optimum = None
                 report.notes.append("--optimum solves each level too, for the regret")
         figures = report.to_dict()
+        if explain:
+            extras = {
+                **extras,
+                "explanation": _explain(agent, env, report.max_episode_steps, explain),
+            }
     if json:
-        output.show_json({**figures, **extras})
-        return
+        output.show_json({**figures, **{key: _plain(value) for key, value in extras.items()}})
+        return figures
     if draw:
         for picture in draw_policy(agent, facts, output.console().width):
             output.console().print(picture, end="\n\n")
     output.say(report)
+    if explain:
+        output.say(f"\n{extras['explanation']}")
+    return figures
+
+
+def _explain(agent: Any, env: gym.Env, limit: int, picture: Path) -> Any:
+    from PIL import Image
+
+    from qcade.agents.diagnosis import explain
+
+    explanation = explain(agent, env, max_episode_steps=limit)
+    if explanation.frame is not None:
+        Image.fromarray(explanation.frame).save(picture)
+        explanation.advice += f" {picture} shows the moment before the costliest step."
+    return explanation
+
+
+def _plain(value: Any) -> Any:
+    return value.to_dict() if hasattr(value, "to_dict") else value

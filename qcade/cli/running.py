@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -45,7 +46,12 @@ class RunOptions(WorldOptions):
         folders = (Path("runs", name + f"-{n}" * (n > 1)) for n in itertools.count(1))
         return next(folder for folder in folders if self.overwrite or not folder.exists())
 
-    def report(self, agent: Any, env: gym.Env, folder: Path) -> None:
+    def report(
+        self, agent: Any, env: gym.Env, folder: Path, checks: Sequence[tuple[int, float]] = ()
+    ) -> None:
+        from qcade.plots.runs import leave_plots
+
         if not self.json:
             output.say(f"saved to {folder}\n")
         show_report(agent, env, self.json, {"run": str(folder)}, optimum=self.optimum)
+        leave_plots(agent, env, folder, checks)

@@ -8,7 +8,6 @@ from qcade.agents.planning import solve
 from qcade.agents.progress import progress_bar
 from qcade.agents.tables import inspect_env
 from qcade.cli import output
-from qcade.cli.episodes import show_episode
 from qcade.cli.reporting import show_report
 from qcade.cli.worlds import World, WorldOptions
 
@@ -35,7 +34,7 @@ class Solve(WorldOptions):
     def run(self) -> None:
         drawing = {"render_mode": "rgb_array"} if self.play or self.gif else {}
         with progress_bar("solving", None):
-            env = self.make(self.world, levels=0, obs="index", **drawing)
+            env = self.make(self.world, levels=0, obs="index", defaults=drawing)
             facts = inspect_env(env)
             mdp, usual = facts.require_table(), 1.0 if facts.is_platformer else 0.99
             best = solve(mdp, usual if self.gamma is None else self.gamma, self.method)
@@ -51,4 +50,7 @@ class Solve(WorldOptions):
         extras = {"gamma": best.gamma, "start_value": value, "error": best.error}
         show_report(best, env, self.json, extras)
         if drawing:
-            show_episode(best, env, self.seed, self.play, self.gif)
+            from qcade.viewer.replay import show_episode
+
+            for gif in [self.gif] * bool(self.gif) + [None] * self.play:
+                show_episode(best, env, self.seed, gif, plain=True)

@@ -8,12 +8,13 @@ import gymnasium as gym
 import tyro
 
 from qcade.agents.storage import facts_of_agent, load
-from qcade.cli.episodes import show_episode
+from qcade.agents.tables import other_levels
+from qcade.envs import checks
 
 
 @dataclass
 class Watch:
-    """See a saved agent play one episode."""
+    """See a saved agent play one episode, with its action values beside the exact ones."""
 
     folder: Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="RUN")] = Path("pretrained")
     """A run folder. `pretrained` is the platformer network that comes with qcade."""
@@ -23,17 +24,22 @@ class Watch:
     """The seed of the episode."""
     gif: Path | None = None
     """Save a GIF, with no window."""
+    plain: bool = False
+    """Show the world alone."""
 
     def run(self) -> None:
-        agent = load(self.folder)
+        from qcade.viewer.replay import show_episode
+
+        agent, seed = load(self.folder), checks.integer("seed", self.seed)
         facts = facts_of_agent(agent)
         arguments = dict(getattr(facts.base, "arguments", None) or facts.base.spec.kwargs)
-        if self.level is not None:
-            if not facts.sees_levels or "layout" in arguments:
-                raise ValueError("--level is for a network that plays the Platformer's own levels")
-            arguments["levels"] = [self.level]
-        elif arguments.get("levels") == "train":
-            arguments["levels"] = "test"
+        if facts.sees_levels and "layout" not in arguments:
+            numbers = other_levels(facts.env, "test").unwrapped.world.numbers  # type: ignore[attr-defined]
+            arguments["levels"] = [
+                numbers[seed % len(numbers)] if self.level is None else self.level
+            ]
+        elif self.level is not None:
+            raise ValueError("--level is for a network that plays the Platformer's own levels")
         arguments["render_mode"] = "rgb_array"
         env = gym.make(gym.registry[facts.base.spec.id], facts.limit or -1, **arguments)
-        show_episode(agent, env, self.seed, self.gif is None, self.gif)
+        show_episode(agent, env, seed, self.gif, self.plain)

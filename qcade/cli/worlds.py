@@ -1,6 +1,7 @@
 """From the WORLD on the command line to an env."""
 
 import ast
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -29,9 +30,9 @@ class WorldOptions:
     max_episode_steps: int | None = None
     """The time limit. By default it is the world's own, or 200 where it has none."""
 
-    def make(
-        self, world: str, levels: str | int | None = None, obs: str | None = None, **defaults: Any
-    ) -> gym.Env:
+    def arguments(
+        self, world: str, levels: str | int | None = None, obs: str | None = None
+    ) -> tuple[str, dict[str, Any]]:
         """`levels` and `obs` are the command's defaults for the platformer, if it is that."""
         env_id, arguments = identify(world)
         arguments.update(_setting(text) for group in self.set for text in group)
@@ -46,16 +47,23 @@ class WorldOptions:
                 arguments.setdefault("obs", obs)
         if (limit := arguments.pop("max_episode_steps", self.max_episode_steps)) is not None:
             arguments["max_episode_steps"] = checks.integer("max_episode_steps", limit, 1)
+        return env_id, arguments
+
+    def make(
+        self, world: str, levels: str | int | None = None, obs: str | None = None,
+        defaults: dict[str, Any] | None = None,
+    ) -> gym.Env:  # fmt: skip
+        env_id, arguments = self.arguments(world, levels, obs)
         try:
-            return gym.make(env_id, **{**defaults, **arguments})
+            return gym.make(env_id, **{**(defaults or {}), **arguments})
         except TypeError as error:  # gym.make appends all the arguments, a whole map among them
             raise TypeError(str(error).partition(" was raised from the environment")[0]) from None
         except (LookupError, AssertionError, ImportError) as error:
             raise ValueError(f"cannot make {env_id}: {error!r}") from None
 
 
-def identify(world: str) -> tuple[str, dict[str, Any]]:
-    """The id, and the arguments that the name implies."""
+def identify(world: str, also: Sequence[str] = ()) -> tuple[str, dict[str, Any]]:
+    """The id, and the arguments that the name implies. `also` are more names to suggest."""
     for name, env_id in SHORT_NAMES.items():
         if world.lower() == name.lower() or world.lower() == f"{name}-v0".lower():
             return env_id, {}
@@ -71,7 +79,7 @@ def identify(world: str) -> tuple[str, dict[str, Any]]:
         return world, {}
     if path.suffix or path.is_dir():
         raise FileNotFoundError(f"there is no map file at {world}")
-    hint = checks.closest(world, [*SHORT_NAMES, *gym.registry])
+    hint = checks.closest(world, [*also, *SHORT_NAMES, *gym.registry])
     raise ValueError(f"unknown world {world!r}. {hint}`qcade list` shows the worlds")
 
 
@@ -88,13 +96,15 @@ def _setting(text: str) -> tuple[str, Any]:
     if not equals:
         raise ValueError(f"--set takes NAME=VALUE, not {text!r}")
     name = name.strip().replace("-", "_")
-    if name == "layout":
-        return name, Path(value).expanduser()
+    return name, Path(value).expanduser() if name == "layout" else literal(value)
+
+
+def literal(text: str) -> Any:
     # Read as text, `false` would be true.
     words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-    if value.lower() in words:
-        return name, words[value.lower()]
+    if text.lower() in words:
+        return words[text.lower()]
     try:
-        return name, ast.literal_eval(value)
+        return ast.literal_eval(text)
     except (ValueError, SyntaxError):
-        return name, value
+        return text

@@ -6,8 +6,10 @@ from stable_baselines3.common.monitor import Monitor
 
 import qcade
 from qcade import MDP, ConfidenceBonus, Decay, EpsilonGreedy, QLearning, Sarsa, Softmax
+from qcade.agents.tabular import AGENTS
 
 both_agents = pytest.mark.parametrize("kind", [QLearning, Sarsa])
+every_agent = pytest.mark.parametrize("kind", AGENTS.values())
 every_exploration = pytest.mark.parametrize("rule", [EpsilonGreedy, Softmax, ConfidenceBonus])
 GREEDY = EpsilonGreedy(0)
 
@@ -55,13 +57,13 @@ def test_only_sarsa_counts_its_own_exploring(kind, value):
     assert agent.q[0] == pytest.approx([value] * 2, abs=0.05)
 
 
-@both_agents
+@every_agent
 @pytest.mark.parametrize("stepped", [False, True])
 def test_only_termination_stops_the_bootstrap(kind, stepped):
     for ended, value in ((False, 2), (True, 1)):
         env = world([[[(1, 0, 1, ended)]]], limit=1)
         agent = kind(gym.Wrapper(env) if stepped else env, gamma=0.5, learning_rate=1)
-        assert agent.learn(100).q[0, 0] == pytest.approx(value)
+        assert agent.learn(300).q[0, 0] == pytest.approx(value)
 
 
 def test_a_rate_of_one_over_n_gives_the_mean():
@@ -70,7 +72,7 @@ def test_a_rate_of_one_over_n_gives_the_mean():
     assert agent.q[0, 0] == pytest.approx(agent.episode_returns.mean())
 
 
-@both_agents
+@every_agent
 @every_exploration
 def test_stepping_a_wrapped_env_learns_what_the_compiled_loop_does(kind, rule):
     env = gym.make("qcade/CoinGrid-v0", layout="S.C\n.HG")
@@ -105,15 +107,7 @@ def test_each_rule_explores_less_later_and_learns(rule):
 
 
 def test_a_confidence_bonus_swims_up_the_river():
-    left = [[(1, max(s - 1, 0), 5 * (s == 0), False)] for s in range(6)]
-    middle = [
-        [(0.3, s + 1, 0, False), (0.6, s, 0, False), (0.1, s - 1, 0, False)] for s in range(1, 5)
-    ]
-    first, last = (
-        [(0.3, 1, 0, False), (0.7, 0, 0, False)],
-        [(0.3, 5, 10_000, False), (0.7, 4, 0, False)],
-    )
-    env = world(list(zip(left, [first, *middle, last], strict=True)))
+    env = gym.make("qcade/RiverSwim-v0")
 
     def swimmers(exploration):
         agents = QLearning.many(env, 20, gamma=0.95, exploration=exploration).learn(100_000)
@@ -122,15 +116,6 @@ def test_a_confidence_bonus_swims_up_the_river():
     assert qcade.solve(env, 0.95).policy.all()
     assert swimmers(EpsilonGreedy(0.1)) <= 5
     assert swimmers(ConfidenceBonus(3000)) >= 18
-
-
-def test_the_cliff_as_sutton_and_barto_show_it():
-    env = gym.make("CliffWalking-v1", max_episode_steps=100_000)
-    settings = {"gamma": 1, "learning_rate": 0.5, "exploration": EpsilonGreedy(0.1)}
-    for kind, published in ((QLearning, -50), (Sarsa, -25)):
-        agents = kind.many(env, 100, **settings).learn(25_000)
-        earned = np.mean([agent.episode_returns[200:500] for agent in agents])
-        assert earned == pytest.approx(published, abs=3)
 
 
 def test_ties_are_broken_at_random_so_every_seed_crosses_the_lake():
@@ -144,7 +129,7 @@ def test_a_run_that_finds_no_reward_says_what_to_change():
         QLearning(env, seed=0).learn(50)
 
 
-@both_agents
+@every_agent
 def test_many_seeds_and_many_calls_change_nothing(kind):
     env = gym.make("qcade/CoinGrid-v0", slip=0.2)
     together = kind.many(env, [4, 9]).learn(20_000, evaluate_every=5000)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from qcade import load
 from qcade.agents.evaluation.report import KEYS
@@ -156,3 +157,33 @@ def test_a_network_is_trained_judged_and_watched_on_the_platformer(qcade):
     assert "with max_episode_steps=5" in qcade("train Platformer --resume --out run").err
     assert qcade("watch run --gif a.gif").status == 0
     assert Path("a.gif").stat().st_size > 10_000
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "line",
+    ["CoinGrid --agent dyna-q --planning-steps 2", "Mushrooms", "Taxi-v4 --agent monte-carlo"],
+)
+def test_learning_and_playing_are_saved_as_gifs(qcade, line):
+    assert (
+        qcade(f"train {line} --steps 30 --max-episode-steps 4 --gif a.gif --out seen").status == 0
+    )
+    qcade(f"train {line} --steps 30 --max-episode-steps 4 --out unseen")
+    np.testing.assert_array_equal(load("seen").q, load("unseen").q)
+    qcade("watch seen --gif b.gif")
+    with Image.open("a.gif") as learning, Image.open("b.gif") as playing:
+        assert (learning.n_frames, learning.size) == (31, playing.size)
+
+
+def test_train_leaves_its_pictures_and_evaluate_explains(qcade):
+    qcade("train Mushrooms --gamma 0.5 --out run")
+    assert {path.name for path in Path("run").glob("*.png")} == {"values.png", "learning.png"}
+    assert "patch 0: pick, where move is better" in qcade("evaluate run --explain").out
+    assert qcade("evaluate run --explain --json").json["explanation"]["cause"] == "gamma"
+
+
+@pytest.mark.slow
+def test_figures(qcade):
+    qcade("figures --seeds 2")
+    drawn = {path.stem for path in Path("figures").iterdir()}
+    assert drawn == {"cliff", "windy", "maximisation-bias", "dyna"}

@@ -8,11 +8,12 @@ import time
 from pathlib import Path
 
 import gymnasium as gym
+import numpy as np
 import pygame
 import pytest
 from PIL import Image
 
-from qcade import Demonstrations
+from qcade import Demonstrations, QLearning, load
 
 
 @pytest.fixture
@@ -63,6 +64,50 @@ def test_a_grid_is_played_by_keyboard(screen, tmp_path):
     assert line == "ended after 4 steps: return 16.00, optimum 17.00\n"
     [episode] = Demonstrations.load(tmp_path / "shown").episodes
     assert (episode.actions.tolist(), episode.terminated) == ([1, 2, 1, 2], True)
+
+
+# The command, with a line on standard output whenever what the window shows has changed.
+TELLING = """
+import sys
+from qcade.cli import main
+from qcade.viewer.screen import Screen
+
+draw, last = Screen.draw, None
+
+def telling(screen, moment, hint):
+    global last
+    status = hint.split("|")[0].strip()
+    now = f"{moment.title} | {status} | {screen.shows_visits} {len(moment.lines)}"
+    if now != last:
+        print(last := now, flush=True)
+    return draw(screen, moment, hint)
+
+Screen.draw = telling
+main(sys.argv[1:])
+"""
+
+
+@pytest.mark.slow
+def test_the_viewer_obeys_its_keys_and_changes_nothing(screen, tmp_path):
+    line = f"train CoinGrid --watch --steps 3e5 --out {tmp_path}/run"
+    command = ["timeout", "120", sys.executable, "-c", TELLING, *line.split()]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as viewer:
+
+        def after(keys, shown):
+            xdotool(f"key {keys}")
+            return next(line for line in viewer.stdout if shown in line)
+
+        xdotool("search --sync --onlyvisible --class . windowfocus --sync")
+        steps = int(after("space", "paused").split()[1])
+        assert after("Right", f": {steps + 1} steps").endswith("| paused | False 3\n")
+        assert f": {steps + 1} steps" in after("v", "True")
+        after("Down space", "3 a second")
+        after("Up " * 7, "full speed")
+        assert "300,000 steps" in next(line for line in viewer.stdout if "finished" in line)
+        xdotool("key Escape")
+    assert viewer.returncode == 0
+    alone = QLearning(gym.make("qcade/CoinGrid-v0"), seed=0).learn(300_000)
+    np.testing.assert_array_equal(load(tmp_path / "run").q, alone.q)
 
 
 @pytest.mark.parametrize("env_id", ["qcade/CoinGrid-v0", "qcade/Platformer-v0"])

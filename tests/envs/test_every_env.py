@@ -20,6 +20,17 @@ CASES = [
     for name, arguments in FINITE.items()
     for obs in ("index", "features", "pixels")
 ]
+CASES += [  # they share the env above, and only their tables and looks are their own
+    pytest.param(f"qcade/{name}-v0", {"obs": obs}, id=f"{name}-{obs}")
+    for name, obs in (
+        ("CoinMaze", "index"),
+        ("FourByThree", "features"),
+        ("WindyGrid", "pixels"),
+        ("DynaMaze", "index"),
+        ("MaximisationBias", "index"),
+        ("RiverSwim", "features"),
+    )
+]
 CASES += [
     pytest.param("qcade/Platformer-v0", arguments, id=f"Platformer-{arguments['obs']}")
     for arguments in (

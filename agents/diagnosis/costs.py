@@ -1,0 +1,48 @@
+"""The regret of a policy, split exactly over the states that it visits.
+
+Regret = Σ over t and s of P(in s at time t) × [V*(s, t) − Q*(s, π(s), t)], where the optimum knows
+the clock. This is the performance difference lemma (Kakade and Langford, 2002).
+"""
+
+import numpy as np
+
+from qcade.agents.planning.horizon import action_gaps
+from qcade.agents.planning.model import follow, matrix, model_of
+from qcade.envs.mdp import MDP
+
+MOST_VISITS, MOST_STEPS = 100_000_000, 200_000
+_NEGLIGIBLE = 1e-30
+
+
+def whereabouts(mdp: MDP, limit: int, policy: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """At each time, the states that an episode can be in, and their chances."""
+    moves, chances = matrix(follow(model_of(mdp), policy)), mdp.start
+    times: list[tuple[np.ndarray, np.ndarray]] = []
+    held = 0
+    while len(times) < limit and len(states := np.flatnonzero(chances > _NEGLIGIBLE)):
+        held += len(states)
+        if held > MOST_VISITS or len(times) == MOST_STEPS:
+            raise ValueError(
+                f"explaining follows up to {MOST_STEPS:,} steps and {MOST_VISITS:,} visits to "
+                "states, and this policy passes that. Give a lower max_episode_steps"
+            )
+        times.append((states.astype(np.uint32), chances[states]))
+        chances = (chances[states] @ moves[states])[:-1]
+    return times
+
+
+def occupancy(mdp: MDP, limit: int, policy: np.ndarray) -> np.ndarray:
+    """How often an episode expects to be in each state."""
+    visits = np.zeros(mdp.num_states)
+    for states, chances in whereabouts(mdp, limit, policy):
+        visits[states] += chances
+    return visits
+
+
+def split_regret(mdp: MDP, limit: int, policy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each state's part of the regret, and the action that would have cost least there."""
+    times, costs = whereabouts(mdp, limit, policy), np.zeros((mdp.num_states, mdp.num_actions))
+    for time, gaps in action_gaps(model_of(mdp), mdp.start, limit, [states for states, _ in times]):
+        states, chances = times[time]
+        costs[states] += chances[:, None] * gaps
+    return costs[np.arange(mdp.num_states), policy], costs.argmin(axis=1)

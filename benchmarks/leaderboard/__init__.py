@@ -1,0 +1,1 @@
+"""The leaderboard: it runs every entry itself, and measures it against the answer key."""

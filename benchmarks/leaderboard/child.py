@@ -1,0 +1,112 @@
+"""The process in which an agent that is not compiled learns and is scored, for one seed."""
+
+import faulthandler
+import json
+import os
+import pickle
+import random
+import sys
+import threading
+import time
+import traceback
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from qcade.agents.evaluation import evaluate
+from qcade.agents.tables import inspect_env
+from qcade.benchmarks.leaderboard.counting import CountingEnv
+from qcade.benchmarks.leaderboard.jobs import Job, Result, in_slices, mean_or_none
+
+
+def main(folder: Path) -> None:
+    job: Job = pickle.loads((folder / "job").read_bytes())  # written a moment ago by our parent
+    hung = (folder / "hung").open("w")
+    faulthandler.dump_traceback_later(job.deadline, file=hung, exit=True)
+    _end_with_parent()
+    try:
+        result = _play(job, folder / "sources")
+    except BaseException as error:  # an agent may even call sys.exit
+        result = {"failed": _describe(error)}
+    (folder / "partial").write_text(json.dumps(result))
+    (folder / "partial").rename(folder / "result")
+    os._exit(0)  # without waiting for any thread of the agent's
+
+
+def _play(job: Job, scratch: Path) -> Result:
+    task, entrant, [seed] = job.task, job.entrant, job.seeds
+    counter = CountingEnv(task.make(), inspect_env(task.make()).episode_limit(None), seed)
+    env = gym.wrappers.TimeLimit(counter, counter.limit)
+    judges = {changed: task.make(changed, judged=True) for changed in (False, True)}
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+
+    if entrant.sources is None:
+        from qcade.benchmarks.leaderboard.networks import build
+
+        began = time.perf_counter()
+        agent, given = build(entrant, task, env, seed)
+    else:
+        factory = entrant.sources.load(entrant.agent, scratch)
+        began = time.perf_counter()
+        agent, given = factory(env, seed, **entrant.settings), getattr(factory, "given", None)
+    setting_up = time.perf_counter() - began
+    if given is None and getattr(agent, "pretraining", None):
+        given = f"pretraining: {agent.pretraining['teacher']}"
+    learn_more = _learning_of(agent, task.steps)
+
+    def learn(checkpoint: int) -> None:
+        if task.has_changed(checkpoint) and not task.has_changed(counter.allowed):
+            counter.swap(task.make(changed=True))
+        counter.allowed = checkpoint
+        learn_more(checkpoint - counter.steps)
+
+    def score(checkpoint: int) -> float:
+        worth = evaluate(agent, judges[task.has_changed(checkpoint)], seed=seed).mean_return
+        if counter.overran:  # even if the agent caught the error
+            raise RuntimeError(counter.overran)
+        return worth
+
+    result = in_slices(task, learn, score)
+    result["seconds"] += setting_up
+    return {
+        **result,
+        "earned": mean_or_none(counter.episode_returns),
+        "given": given and str(given),
+    }
+
+
+def _learning_of(agent: Any, budget: int) -> Any:
+    sb3 = sys.modules.get("stable_baselines3.common.base_class")
+    if sb3 is None or not isinstance(agent, sb3.BaseAlgorithm):
+        return agent.learn
+    from qcade.benchmarks.leaderboard.networks import as_one_run
+
+    return as_one_run(agent, budget)
+
+
+def _describe(error: BaseException) -> str:
+    if str(error).startswith("it overran"):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if "site-packages" not in frame.filename] or frames
+    place = f"{Path(theirs[-1].filename).name}, line {theirs[-1].lineno}"
+    return f"it crashed in {place}: {type(error).__name__}: {error}"[:500]
+
+
+def _end_with_parent() -> None:
+    """The parent holds our standard input open for as long as it lives."""
+    lifeline = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    def wait() -> None:
+        os.read(lifeline, 1)
+        os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

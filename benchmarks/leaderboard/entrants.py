@@ -1,0 +1,88 @@
+"""Who enters: an agent with its settings, and the code that it stands for."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import qcade.agents
+import qcade.envs
+from qcade.agents.tabular import AGENTS, TabularAgent
+from qcade.agents.tabular.exploration import exploration_named
+from qcade.benchmarks.leaderboard.sources import Sources, gather
+from qcade.envs import checks
+from qcade.envs.jit import source_digest
+
+NETWORKS = ("dqn", "sb3-dqn", "sb3-ppo", "pretrained-dqn")
+_TABULAR_SETTINGS = ("gamma", "learning_rate", "exploration")
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """`agent` is one of ours by name, or `module:factory` with its `sources`."""
+
+    name: str
+    agent: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    sources: Sources | None = None
+
+    @property
+    def is_tabular(self) -> bool:
+        return self.agent in AGENTS
+
+    @property
+    def identity(self) -> list[Any]:
+        """All that its results depend on. Its name is no part of that."""
+        packages = ["gymnasium", *(() if self.is_tabular else ("stable-baselines3", "torch"))]
+        code = [own_code(), *map(_version, packages), self.sources and self.sources.digest]
+        return [self.agent, self.settings, code]
+
+    def tabular_agent(self, env: Any, seed: int) -> TabularAgent:
+        settings = dict(self.settings)
+        if "exploration" in settings:
+            settings["exploration"] = exploration_named(str(settings["exploration"]))
+        return AGENTS[self.agent](env, seed=seed, **settings)
+
+
+def own_code() -> str:
+    folders = (qcade.envs.__file__, qcade.agents.__file__, __file__)
+    return source_digest(*(Path(file).parent for file in folders))
+
+
+@functools.cache
+def _version(package: str) -> str:
+    return metadata.version(package).partition("+")[0]
+
+
+def entrants_for(agents: Sequence[str], settings: dict[str, list[Any]]) -> list[Entrant]:
+    """Each `[NAME=]AGENT` with each combination of those of the settings that it takes."""
+    entrants, unused = [], set(settings)
+    for text in dict.fromkeys(agents):
+        name, _, agent = text.rpartition("=")
+        sources = gather(agent) if ":" in agent else None
+        if sources is None:
+            agent = checks.choice("agent", agent.lower(), [*AGENTS, *NETWORKS])
+        taken = [key for key in settings if _takes(agent, key)]
+        unused -= set(taken)
+        for values in itertools.product(*(settings[key] for key in taken)):
+            chosen = dict(zip(taken, values, strict=True))
+            label = " ".join([name or agent, *(f"{key}={value}" for key, value in chosen.items())])
+            entrants.append(Entrant(label, agent, chosen, sources))
+    if unused:
+        known = [*_TABULAR_SETTINGS, *(name for kind in AGENTS.values() for name in kind.options)]
+        hint = checks.closest(min(unused), [name for name in known if name not in unused])
+        raise ValueError(f"none of these agents has the setting {min(unused)!r}. {hint}".strip())
+    names = [entrant.name for entrant in entrants]
+    if twice := {name for name in names if names.count(name) > 1}:
+        raise ValueError(f"two entries have the name {min(twice)!r}")
+    return entrants
+
+
+def _takes(agent: str, setting: str) -> bool:
+    if agent in AGENTS:
+        return setting in (*_TABULAR_SETTINGS, *AGENTS[agent].options)
+    tabular_only = ["exploration", *(name for kind in AGENTS.values() for name in kind.options)]
+    return agent not in NETWORKS or setting not in tabular_only

@@ -1,0 +1,126 @@
+"""A job: one entrant on one task, for some seeds. It needs nothing but its own data to run."""
+
+import hashlib
+import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from qcade.agents.evaluation.exact import exact_return
+from qcade.agents.tables import inspect_env
+from qcade.benchmarks.leaderboard.entrants import Entrant
+from qcade.benchmarks.leaderboard.tasks import Task
+
+# One seed's `returns` at each checkpoint, the mean return `earned` in training episodes, `seconds`
+# of learning, `scoring_seconds` and what it was `given`; or else only why it `failed`.
+Result = dict[str, Any]
+
+_GRACE = 5  # seconds past the deadline, in which a child reports where it hung
+
+
+@dataclass(frozen=True)
+class Job:
+    task: Task
+    entrant: Entrant
+    seeds: list[int]
+    deadline: float
+    identity: list[Any]  # the entrant's, where the sweep began
+
+
+def keys_of(task: Task, entrant: Entrant, seeds: list[int]) -> list[str]:
+    known = json.dumps([{**asdict(task), "name": None}, entrant.identity], sort_keys=True)
+    digest = hashlib.sha256(known.encode()).hexdigest()
+    return [f"{digest}-{seed}" for seed in seeds]
+
+
+def run(job: Job) -> dict[str, Result]:
+    if job.entrant.identity != job.identity:
+        raise ValueError(
+            "a worker has another version of qcade, Gymnasium, SB3 or PyTorch than this machine. "
+            "Install the same on all"
+        )
+    results = _compiled(job) if job.entrant.is_tabular else [_in_a_child(job)]
+    return dict(zip(keys_of(job.task, job.entrant, job.seeds), results, strict=True))
+
+
+def in_slices(task: Task, learn: Callable[[int], object], score: Callable[[int], float]) -> Result:
+    """Both functions take the checkpoint."""
+    returns, seconds, scoring = [], 0.0, 0.0
+    for checkpoint in task.checkpoints:
+        began = time.perf_counter()
+        learn(checkpoint)
+        learned = time.perf_counter()
+        returns.append(score(checkpoint))
+        seconds, scoring = seconds + learned - began, scoring + time.perf_counter() - learned
+    return {"returns": returns, "seconds": seconds, "scoring_seconds": scoring}
+
+
+def mean_or_none(values: Any) -> float | None:
+    return float(sum(values) / len(values)) if len(values) else None
+
+
+def _compiled(job: Job) -> list[Result]:
+    task = job.task
+    worlds = {
+        changed: inspect_env(task.make(changed))
+        for changed in {False, task.has_changed(task.steps)}
+    }
+    worths: dict[tuple[bool, bytes], float] = {}  # seeds and checkpoints share many a policy
+    job.entrant.tabular_agent(worlds[False], 0).learn_quietly(1)  # compiling is not learning
+
+    def one(seed: int) -> Result:
+        agent = job.entrant.tabular_agent(worlds[False], seed)
+
+        def learn(checkpoint: int) -> None:
+            agent.facts = worlds[task.has_changed(checkpoint)]
+            agent.learn_quietly(checkpoint - agent.steps)
+
+        def score(checkpoint: int) -> float:
+            policy = agent.policy
+            key = task.has_changed(checkpoint), hashlib.sha1(policy).digest()
+            if key not in worths:
+                table = agent.facts.require_table()
+                worths[key] = exact_return(table, agent.max_episode_steps, policy)
+            return worths[key]
+
+        result = in_slices(task, learn, score)
+        returns = agent.episode_returns
+        return {**result, "earned": float(returns.mean()) if len(returns) else None, "given": None}
+
+    return [one(seed) for seed in job.seeds]
+
+
+def _in_a_child(job: Job) -> Result:
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w+b") as log:
+        Path(folder, "job").write_bytes(pickle.dumps(job))
+        # -P keeps the current folder off the path: only the sources that were hashed may run.
+        command = [sys.executable, "-P", "-B", "-m", f"{__package__}.child", folder]
+        env = {**os.environ, "OMP_NUM_THREADS": "1"}
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=env, start_new_session=True
+        ) as child:
+            try:
+                child.wait(job.deadline + _GRACE)
+            except subprocess.TimeoutExpired:
+                Path(folder, "hung").write_text("?")
+            finally:
+                child.kill()
+                if hasattr(os, "killpg"):  # whatever it started goes with it
+                    with suppress(OSError):
+                        os.killpg(child.pid, signal.SIGKILL)
+        if Path(folder, "result").exists():
+            return json.loads(Path(folder, "result").read_text())
+        if Path(folder, "hung").exists() and Path(folder, "hung").stat().st_size:
+            return {"failed": f"it passed its deadline of {job.deadline:g} s"}
+        log.seek(max(0, log.seek(0, os.SEEK_END) - 300))
+        last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        return {"failed": f"it crashed with status {child.returncode}. {last_words}".strip()}

@@ -1,0 +1,70 @@
+"""Our DQN and stock SB3's agents as entries."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+import stable_baselines3
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.preprocessing import is_image_space
+
+from qcade.agents.deep import runs
+from qcade.agents.deep.pretraining import pretrain
+from qcade.agents.storage import load
+from qcade.agents.storage.runs import SHIPPED
+from qcade.benchmarks.leaderboard.entrants import Entrant
+from qcade.benchmarks.leaderboard.tasks import Task
+
+# rl-zoo's Atari settings, for one env. Stock PPO's ten epochs would take hours on a CPU.
+_PIXEL_PPO = {
+    "n_steps": 1024, "n_epochs": 4, "batch_size": 256, "learning_rate": 2.5e-4, "clip_range": 0.1,
+    "ent_coef": 0.01,
+}  # fmt: skip
+
+
+def build(entrant: Entrant, task: Task, env: gym.Env, seed: int) -> tuple[Any, str | None]:
+    """The agent, learning on `env`, and what it was given beyond that."""
+    settings: dict[str, Any] = {"seed": seed, **entrant.settings}
+    if entrant.agent == "sb3-ppo":
+        if is_image_space(env.observation_space):
+            return stable_baselines3.PPO("CnnPolicy", env, **_PIXEL_PPO | settings), None
+        return stable_baselines3.PPO("MlpPolicy", env, **settings), None
+
+    # It is built on the world itself, whose kind picks its defaults, and never steps that one.
+    world, given = task.make(), None
+    if entrant.agent == "sb3-dqn":
+        if task.pixels:  # Atari's warm-up is a hundredth of its run, too
+            settings = {"learning_starts": task.steps // 100, **settings}
+        model = runs.new_model("sb3-dqn", world, **settings)
+    elif entrant.agent == "pretrained-dqn" and task.pixels:
+        if entrant.settings:
+            raise ValueError("the pretrained platformer network takes no settings")
+        model = load(SHIPPED["pretrained"], world)
+        given = "exact Q* of 360 normal training levels; one network for all seeds"
+    else:
+        if task.pixels:
+            settings = {"exploration_steps": task.steps // 5 + 1, **settings}
+        model = runs.new_model("dqn", world, many_envs=False, **settings)
+        if entrant.agent == "pretrained-dqn":
+            given = "exact Q* of the task, as it begins"
+            pretrain(model, progress=False)
+    model.set_env(env)
+    model.set_random_seed(seed)
+    return model, given
+
+
+def as_one_run(model: Any, budget: int) -> Callable[[int], None]:
+    """SB3's `learn` starts its schedules again with each call, and overshoots to end a rollout."""
+    update = model._update_current_progress_remaining
+    model._update_current_progress_remaining = lambda *_: update(
+        model.num_timesteps - start, budget
+    )
+    start = model.num_timesteps
+    on_policy = isinstance(model, OnPolicyAlgorithm)
+    rollout = model.n_envs * (model.n_steps if on_policy else model.train_freq.frequency)
+
+    def learn(steps: int) -> None:
+        if steps >= rollout:
+            model.learn(steps - steps % rollout, reset_num_timesteps=False)
+
+    return learn

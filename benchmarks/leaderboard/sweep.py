@@ -1,0 +1,110 @@
+"""Tasks × entrants × seeds, on this machine's cores or on a Dask cluster."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import joblib
+
+from qcade.benchmarks.leaderboard import jobs
+from qcade.benchmarks.leaderboard.entrants import Entrant
+from qcade.benchmarks.leaderboard.jobs import Job, Result, keys_of
+from qcade.benchmarks.leaderboard.store import Store
+from qcade.benchmarks.leaderboard.tasks import Task
+from qcade.envs import checks
+
+MOST_RUNS = 1_000_000
+_STEPS_PER_JOB = 16_000_000  # of a compiled agent: a second or so, which is all that a kill loses
+_ATTEMPTS = 4
+
+Results = dict[tuple[str, str], list[Result]]  # by the task's and the entrant's name, for each seed
+
+
+@dataclass
+class Sweep:
+    """By default a tabular agent gets 30 seeds and any other 3. `deadline` is in seconds a seed."""
+
+    tasks: list[Task]
+    entrants: list[Entrant]
+    seeds: int | None = None
+    deadline: float = 1800
+
+    def __post_init__(self) -> None:
+        checks.number("deadline", self.deadline, 1, 1e7)
+        if self.seeds is not None:
+            checks.integer(
+                "seeds", self.seeds, 1, MOST_RUNS // len(self.tasks) // len(self.entrants)
+            )
+        if len({task.name for task in self.tasks}) < len(self.tasks):
+            raise ValueError("two tasks have the same name")
+        for entrant in filter(lambda entrant: entrant.is_tabular, self.entrants):
+            for task in self.tasks:
+                if task.pixels or task.arguments.get("obs", "index") != "index":
+                    raise ValueError(
+                        f"{entrant.name} keeps a table, and {task.name} shows no state numbers"
+                    )
+            entrant.tabular_agent(self.tasks[0].make(), 0)  # a bad setting stops all, at once
+
+    def seeds_of(self, entrant: Entrant) -> list[int]:
+        return list(range(self.seeds or (30 if entrant.is_tabular else 3)))
+
+    def run(
+        self, folder: Path, workers: int = -1, scheduler: str | None = None,
+        show: Callable[[int, int], object] = lambda done, total: None,
+    ) -> Results:  # fmt: skip
+        """Whatever the folder already holds is not run again."""
+        store = Store(folder)
+        keys = {
+            (task.name, entrant.name): keys_of(task, entrant, self.seeds_of(entrant))
+            for task in self.tasks
+            for entrant in self.entrants
+        }
+        wanted = {key for group in keys.values() for key in group}
+        known = store.get(wanted)
+        for _ in range(_ATTEMPTS):
+            show(len(known), len(wanted))
+            if waiting := list(self._jobs(known)):
+                with _pool(workers, scheduler, len(waiting)) as parallel:
+                    for results in parallel(map(joblib.delayed(jobs.run), waiting)):
+                        store.put(results)
+                        known.update(results)
+                        show(len(known), len(wanted))
+        lost = {"failed": "its worker was killed again and again, perhaps for lack of memory"}
+        return {pair: [known.get(key, lost) for key in group] for pair, group in keys.items()}
+
+    def _jobs(self, known: dict[str, Result]) -> Iterator[Job]:
+        # Our agents are listed fastest first, and no core should end on a long job alone.
+        for entrant in reversed(self.entrants):
+            seeds, identity = self.seeds_of(entrant), entrant.identity
+            for task in self.tasks:
+                pairs = zip(seeds, keys_of(task, entrant, seeds), strict=True)
+                left = [seed for seed, key in pairs if key not in known]
+                size = min(max(_STEPS_PER_JOB // task.steps, 1), 100) if entrant.is_tabular else 1
+                for first in range(0, len(left), size):
+                    yield Job(task, entrant, left[first : first + size], self.deadline, identity)
+
+
+@contextlib.contextmanager
+def _pool(workers: int, scheduler: str | None, count: int) -> Iterator[Any]:
+    """It ends quietly when a worker dies, and the sweep then hands out what is left."""
+    options = {"return_as": "generator_unordered", "batch_size": 1}
+    with contextlib.suppress(BrokenExecutor, CancelledError):
+        if scheduler is None:
+            yield joblib.Parallel(min(joblib.effective_n_jobs(workers), count), **options)
+            return
+        try:
+            from distributed import Client, KilledWorker
+        except ImportError:
+            raise ValueError("--scheduler needs qcade's `dask` extra") from None
+        try:
+            client = Client(scheduler, timeout=10)
+        except OSError:
+            raise OSError(f"no Dask scheduler answers at {scheduler}") from None
+        with client, contextlib.suppress(KilledWorker):
+            client.wait_for_workers(1)
+            with joblib.parallel_config("dask"):
+                # With one worker so far, joblib would otherwise run the jobs here.
+                yield joblib.Parallel(max(2, count), pre_dispatch="all", **options)

@@ -1,0 +1,140 @@
+"""A board as tables of text, which the terminal, Markdown and the page all show."""
+
+from typing import Any, NamedTuple
+
+from qcade.benchmarks.leaderboard.standings import Board, Row
+from qcade.benchmarks.leaderboard.statistics import LEAST_SEEDS
+
+OVERALL = ("Rank", "Entry", "Score", "95% interval", "IQM", "Seeds")
+ON_A_TASK = (
+    "Rank", "Entry", "Regret", "95% interval", "Score", "Area", "Earned", "Solved", "Steps",
+    "Seconds",
+)  # fmt: skip
+LEGEND = (
+    "Score: 1 is optimal, and 0 is the better of random play and a constant action, or worse. "
+    "IQM: the mean of the middle half of all scores. Rank: 1 plus the entries that are "
+    "significantly better. Area: the mean score during learning. Earned: the mean return of a "
+    "training episode. Solved: the share of seeds that end solved, and Steps: the median from "
+    "which they stay so. Seconds: of learning, for each seed. With fewer than ten seeds there is "
+    "no rank or interval, and the range and each seed are shown."
+)
+
+
+class Cell(NamedTuple):
+    text: str
+    value: float | None = None  # to sort by
+
+
+class Table(NamedTuple):
+    title: str
+    header: tuple[str, ...]
+    rows: list[list[Cell]]
+    references: list[list[Cell]]
+    notes: list[str]
+    task: Row | None = None
+
+
+def tables_of(board: Board) -> list[Table]:
+    tables = []
+    for title, rows in _classes("All tasks", board["entries"]):
+        cells = [_overall(row) for row in rows]
+        optimal = [
+            Cell(""),
+            Cell("optimal play"),
+            _number(1, ".3f"),
+            Cell(""),
+            _number(1, ".3f"),
+            Cell(""),
+        ]
+        random = [
+            Cell(""),
+            Cell("random play"),
+            _number(0, ".3f"),
+            Cell(""),
+            _number(0, ".3f"),
+            Cell(""),
+        ]
+        notes = [f"{row['name']} was given {row['given']}." for row in rows if row["given"]]
+        notes += [f"{row['name']}: failed runs count as 0." for row in rows if row["failed"]]
+        tables.append(Table(title, OVERALL, cells, [optimal, random], notes))
+    for task in board["tasks"]:
+        heading = f"{task['name']}, {task['steps']:,} steps"
+        for title, rows in _classes(heading, task["entries"]):
+            notes = [
+                f"The optimum is {task['optimum']:,.5g}. Solved is {task['solved']:,.5g} or more."
+            ]
+            notes += [f"{row['name']} failed: {why}" for row in rows for why in row["failures"]]
+            references = [
+                _reference("optimal play", task["optimum"], task),
+                _reference("random play", task["random"], task),
+            ]
+            shown = {**task, "entries": rows}
+            tables.append(
+                Table(title, ON_A_TASK, [*map(_on_a_task, rows)], references, notes, shown)
+            )
+    return tables
+
+
+def _classes(title: str, rows: list[Row]) -> list[tuple[str, list[Row]]]:
+    classes = (
+        (title, [row for row in rows if not row["given"]]),
+        (f"{title}: given labels or demonstrations", [row for row in rows if row["given"]]),
+    )
+    return [each for each in classes if each[1]]
+
+
+def _overall(row: Row) -> list[Cell]:
+    return [
+        _rank(row),
+        Cell(row["name"]),
+        _number(row["score"], ".3f"),
+        _spread(row["interval"], row["scores"] or [], ".3f"),
+        _number(row["interquartile_mean"], ".3f"),
+        Cell(
+            f"{row['seeds']}" + f" ({row['failed']} runs failed)" * bool(row["failed"]),
+            row["seeds"],
+        ),
+    ]
+
+
+def _on_a_task(row: Row) -> list[Cell]:
+    failed = Cell(f"{row['failed']} of {row['seeds']} failed")
+    return [
+        _rank(row),
+        Cell(row["name"]),
+        _number(row["regret"]),
+        failed if row["failed"] else _spread(row["regret_interval"], row["regrets"]),
+        _number(row["score"], ".3f"),
+        _number(row["area"], ".3f"),
+        _number(row["earned"]),
+        _number(row["solved"], ".0%"),
+        _number(row["steps_to_solve"], ",.0f"),
+        _number(row["seconds"]),
+    ]
+
+
+def _reference(name: str, worth: float, task: Row) -> list[Cell]:
+    score = None if task["zero"] is None else _number(worth == task["optimum"], ".3f")
+    cells = [Cell(""), Cell(name), _number(task["optimum"] - worth), Cell(""), score or Cell("–")]
+    return [*cells, Cell(""), _number(worth), *[Cell("")] * 3]
+
+
+def _rank(row: Row) -> Cell:
+    return Cell("failed") if row["failed"] else _number(row["rank"], "d")
+
+
+def _spread(interval: list[float] | None, each: list[float], style: str = "") -> Cell:
+    if interval:
+        return Cell(" to ".join(_number(end, style).text for end in interval), interval[0])
+    if not 0 < len(each) < LEAST_SEEDS:
+        return Cell("–")
+    low, high, *seeds = (_number(value, style).text for value in (min(each), max(each), *each))
+    return Cell(f"range {low} to {high}; seeds {', '.join(seeds)}", min(each))
+
+
+def _number(value: Any, style: str = "") -> Cell:
+    if value is None:
+        return Cell("–")
+    return Cell(
+        format(value + 0, style or (",.0f" if abs(value) >= 999.5 else ".3g")), float(value)
+    )

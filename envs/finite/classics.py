@@ -1,0 +1,71 @@
+"""Problems from the textbooks. Cells are (row, column), and actions those of CoinGrid."""
+
+import numpy as np
+
+from qcade.envs import checks
+from qcade.envs.finite.gridworld import MOVES, CoinGrid
+from qcade.envs.finite.world import World
+from qcade.envs.mdp import MDP
+
+WIND = (0, 0, 0, 1, 1, 1, 2, 2, 1, 0)
+
+
+def four_by_three(step_reward: float = -0.04, slip: float = 0.2) -> World:
+    """Russell and Norvig's: one end pays 1, and the one below it costs 1."""
+    world = CoinGrid(["...G", ".#.H", "S..."], slip, step_reward, -1, 0, 1, "wall", "end")
+    return world.built_from(step_reward=step_reward, slip=slip)
+
+
+def dyna_maze() -> World:
+    """Sutton and Barto's example 8.1. Only the goal pays."""
+    rows = [".......#G", "..#....#.", "S.#....#.", "..#......", ".....#...", "........."]
+    return CoinGrid(rows, step_reward=0, goal_reward=1, edges="wall").built_from()
+
+
+class WindyGrid(CoinGrid):
+    """Sutton and Barto's example 6.5. The wind of the column that a move leaves blows it up."""
+
+    wind = WIND
+
+    def __init__(self) -> None:
+        super().__init__(
+            ["." * 10] * 3 + ["S......G.."] + ["." * 10] * 3, goal_reward=0, edges="wall"
+        )
+        self.built_from()
+
+    def neighbours(self) -> np.ndarray:
+        row, column = np.indices(self.shape).reshape(2, -1, 1)
+        down, right = np.array(MOVES).T
+        after = (row + down - np.array(self.wind)[column], column + right)
+        return np.ravel_multi_index(after, self.shape, mode="clip")
+
+
+def maximisation_bias() -> World:
+    """Sutton and Barto's example 6.7. In state 0, actions 0 to 4 go left and the others right.
+
+    Right ends with nothing. Left leads to state 1, whose every action ends with a reward of mean
+    -0.1 and deviation 1.
+    """
+    left, right = [(1, 1, 0, False)], [(1, 2, 0, True)]
+    gamble = [(0.5, 2, -1.1, True), (0.5, 2, 0.9, True)]
+    return World(
+        MDP.from_table([[left] * 5 + [right] * 5, [gamble] * 10, [right] * 10], 0)
+    ).built_from()
+
+
+class RiverSwim(World):
+    """Strehl and Littman's. Action 0 drifts left to a small reward; 1 swims towards a large one."""
+
+    def __init__(self, states: int = 6) -> None:
+        last = checks.integer("states", states, 2, 10_000) - 1
+        drift = [[(1, max(s - 1, 0), 5 * (s == 0), False)] for s in range(last + 1)]
+        swim = [
+            [(0.3, 1, 0, False), (0.7, 0, 0, False)],
+            *(
+                [(0.3, s + 1, 0, False), (0.6, s, 0, False), (0.1, s - 1, 0, False)]
+                for s in range(1, last)
+            ),
+            [(0.3, last, 10_000, False), (0.7, last - 1, 0, False)],
+        ]
+        super().__init__(MDP.from_table(list(zip(drift, swim, strict=True)), 0))
+        self.built_from(states=last + 1)

@@ -1,0 +1,141 @@
+"""Values, policies and errors: on the map where a world is a grid, and otherwise by state."""
+
+import math
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+
+from qcade.agents.atlas import Grid, action_names, grid_of
+from qcade.agents.planning import solve
+from qcade.agents.planning.graph import reachable
+from qcade.agents.planning.model import model_of
+from qcade.agents.tables import EnvFacts, inspect_env
+from qcade.agents.values import mistakes, q_table
+from qcade.envs.render.colours import LINES, VERMILION
+from qcade.plots.figure import Plot
+
+MOST_LAYERS = 8
+_MOST_ARROWS, _MOST_NUMBERS, _MOST_POINTS = 60, 14, 5000  # cells a side, twice; and states
+
+
+def plot_values(agent: Any, env: gym.Env) -> Plot:
+    """The value and greedy action of each state, for an agent, a solution or a Q-table."""
+    facts = inspect_env(env)
+    q = q_table(agent, facts)
+    return _plot(facts, q, q, None, "value", "viridis")
+
+
+def plot_errors(agent: Any, env: gym.Env, gamma: float | None = None) -> Plot:
+    """Each state's largest distance from Q*. A frame marks a greedy action that is worse."""
+    facts = inspect_env(env)
+    if gamma is None and not hasattr(agent, "gamma"):
+        raise ValueError("give the gamma that this Q-table was learned with")
+    q, exact = (
+        q_table(agent, facts),
+        solve(facts.require_table(), agent.gamma if gamma is None else gamma),
+    )
+    return _plot(facts, q, np.abs(q - exact.q), mistakes(q, exact), "|Q − Q*|", "Blues")
+
+
+def _plot(
+    facts: EnvFacts, q: np.ndarray, shown: np.ndarray, wrong: np.ndarray | None, label: str,
+    colours: str,
+) -> Plot:  # fmt: skip
+    mdp, grid, policy = facts.require_table(), grid_of(facts), q.argmax(axis=1)
+    states = reachable(model_of(mdp), mdp.start)
+    if grid is None:
+        return _by_state(facts, shown, states[:: 1 + len(states) // _MOST_POINTS], label)
+    values = np.full(mdp.num_states, np.nan)
+    values[states] = shown.max(axis=1)[states]
+    layers = grid.layers_met(mdp, policy)[:MOST_LAYERS]
+    finite = np.ma.masked_invalid([grid.of(values, layer) for layer in layers]).compressed()
+    scale = Normalize(*((finite.min(), finite.max() + 1e-9) if finite.size else (0, 1)))
+
+    (rows, columns), abreast = grid.cells.shape, min(len(layers), 2)
+    unit, stacked = min(0.7, 7 / max(rows, columns)), math.ceil(len(layers) / abreast)
+    width, height = abreast * (columns * unit + 0.2) + 1.1, stacked * (max(rows * unit, 1) + 0.5)
+    figure = Plot((width, height))
+    figure.subplots_adjust(0.1 / width, 0.1 / height, 1 - 1.1 / width, 1 - 0.4 / height, 0.05, 0.15)
+    for place, layer in enumerate(layers, 1):
+        axes = figure.add_subplot(stacked, abreast, place)
+        image = axes.imshow(
+            grid.of(values, layer),
+            colormaps[colours].with_extremes(bad="#e8e8ec"),
+            scale,
+            interpolation="nearest",
+        )
+        axes.set_axis_off()
+        axes.set_title(grid.title(layer))
+        _annotate(axes, grid, layer, image, policy, wrong, unit)
+    figure.colorbar(image, figure.add_axes((1 - 1 / width, 0.1, 0.15 / width, 0.75)), label=label)
+    return figure
+
+
+def _annotate(
+    axes: Axes, grid: Grid, layer: int, image: Any, policy: np.ndarray, wrong: np.ndarray | None,
+    unit: float,
+) -> None:  # fmt: skip
+    symbols, values, side = grid.symbols(layer), image.get_array(), max(grid.cells.shape)
+    axes.imshow(
+        np.where((symbols == "#")[..., None], [60, 60, 70, 255], 0).astype(np.uint8),
+        interpolation="nearest",
+    )
+    if side > _MOST_ARROWS:
+        return
+    for row, column in np.argwhere(np.isin(symbols, list("HGC"))):
+        axes.text(
+            column,
+            row,
+            symbols[row, column],
+            ha="center",
+            va="center",
+            size=28 * unit,
+            weight="bold",
+            color="#444444",
+        )
+    live = ~np.ma.getmaskarray(values)
+    rows, columns = np.nonzero(live)
+    ink = np.where(
+        image.to_rgba(values[live].data)[:, :3] @ [0.3, 0.6, 0.1] > 0.5, "black", "white"
+    )
+    angle, lift = (
+        grid.directions[grid.of(policy, layer)[live]] * np.pi / 2,
+        0.13 * (side <= _MOST_NUMBERS),
+    )
+    axes.quiver(
+        columns, rows - lift, np.sin(angle), np.cos(angle), color=ink, pivot="middle", units="x",
+        scale=2.3 if lift else 1.4, width=0.05 if lift else 0.1, headwidth=4,
+        headlength=4, headaxislength=4,
+    )  # fmt: skip
+    for row, column, colour in zip(rows, columns, ink, strict=True) if lift else ():
+        text = (
+            f"{values[row, column]:.3g}"
+            if abs(values[row, column]) >= 1
+            else f"{values[row, column]:.2f}"
+        )
+        axes.text(column, row + 0.3, text, ha="center", va="center", size=13 * unit, color=colour)
+    if wrong is not None:
+        rows, columns = np.nonzero(grid.of(wrong, layer) & live)
+        axes.scatter(
+            columns, rows, (62 * unit) ** 2, "none", "s", edgecolors=VERMILION, linewidths=4 * unit
+        )
+
+
+def _by_state(facts: EnvFacts, shown: np.ndarray, states: np.ndarray, label: str) -> Plot:
+    figure = Plot((6.4, 3.8), layout="constrained")
+    axes, names = figure.add_subplot(), action_names(facts)
+    columns = (
+        dict(zip(names, shown.T, strict=True))
+        if len(names) <= len(LINES)
+        else {"largest": shown.max(axis=1)}
+    )
+    for (name, values), colour, marker in zip(columns.items(), LINES, "os^vDPX", strict=False):
+        size = 8 if len(states) < 30 else 3
+        axes.plot(states, values[states], marker, color=colour, markersize=size, label=name)
+    axes.set(xlabel="state", ylabel=label, **({"xticks": states} if len(states) <= 12 else {}))
+    figure.legend(loc="outside right center", frameon=False)
+    return figure

@@ -1,0 +1,43 @@
+"""The pictures that `train` and `pretrain` leave in a run folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from qcade.agents.tables import inspect_env
+from qcade.agents.tabular import TabularAgent
+from qcade.plots.curves import plot_curves, plot_series
+from qcade.plots.maps import plot_values
+
+_MOST_STATES = 200_000
+
+
+def leave_plots(
+    agent: Any, env: gym.Env, folder: Path, checks: Sequence[tuple[int, float]]
+) -> None:
+    """`checks` are a network's steps and returns at each validation."""
+    facts, figures = inspect_env(env), {}
+    mdp = None if facts.is_platformer else facts.mdp
+    if mdp is not None and mdp.num_states <= _MOST_STATES:
+        figures["values"] = plot_values(agent, env)
+    if isinstance(agent, TabularAgent):
+        figures["learning"] = plot_curves(agent, env if figures else None)
+    if checks:
+        steps, returns = np.array(checks).T
+        figures["learning"] = plot_series(
+            {"return at validation": {"": (steps, returns[None])}}, "steps"
+        )
+    if losses := (getattr(agent, "pretraining", None) or {}).get("loss"):
+        updates = np.linspace(0, agent.pretraining["updates"], len(losses) + 1)[1:]
+        figures["pretraining"] = plot_series(
+            {"loss": {"": (updates, np.array([losses]))}}, "updates"
+        )
+        figures["pretraining"].axes[0].set_yscale("log")
+    for name in ("values", "learning", "pretraining"):
+        if name in figures:
+            figures[name].savefig(folder / f"{name}.png")
+        else:  # it would show the run that this one replaced
+            (folder / f"{name}.png").unlink(missing_ok=True)

@@ -1,0 +1,103 @@
+"""The small charts beside the world."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pygame
+
+from qcade.viewer import pen
+from qcade.viewer.pen import Pen
+
+MOST_BARS = 10
+
+
+def bars(
+    ink: Pen, area: pygame.Rect, names: Sequence[str], own: np.ndarray, exact: np.ndarray | None
+) -> None:
+    """One state's action values. Each column has its own scale, and a frame marks its best."""
+    actions = np.sort(np.argsort(-own, kind="stable")[:MOST_BARS])
+    height, width = min(28, (area.height - 22) // len(actions)), (area.width - 100) // 2
+    for place, action in enumerate(actions):
+        ink.write(
+            names[action],
+            20,
+            pen.FAINT,
+            midleft=(area.left, area.top + 22 + (place + 0.5) * height),
+        )
+    for column, (title, values, colour) in enumerate(
+        (("agent", own, pen.OWN), ("exact", exact, pen.EXACT))
+    ):
+        if values is None:
+            continue
+        left, finite = area.left + 100 + column * width, values[np.isfinite(values)]
+        lengths = (
+            pen.shades(values, finite.min(initial=np.inf), finite.max(initial=-np.inf))
+            if len(finite)
+            else 0 * actions
+        )
+        ink.write(title, 20, colour, topleft=(left, area.top))
+        for place, action in enumerate(actions):
+            row = pygame.Rect(left, area.top + 22 + place * height, width - 6, height - 3)
+            ink.surface.fill(pen.PANEL, row)
+            ink.surface.fill(
+                colour,
+                (*row.topleft, 3 + int(lengths[action]) * (row.width - 64) // 255, row.height),
+            )
+            ink.write(pen.brief(values[action], 4), 19, midright=(row.right - 4, row.centery))
+            if action == values.argmax() or (column and values[action] >= values.max() - 1e-6):
+                pygame.draw.rect(ink.surface, pen.INK, row, 1)
+
+
+def curve(
+    ink: Pen, area: pygame.Rect, points: list[tuple[int, float]], total: int, optimum: float | None
+) -> None:
+    """Returns against steps, on a log scale."""
+    ink.write("return of the greedy policy", 20, pen.OWN, topleft=area.topleft)
+    plot = pygame.Rect(area.left, area.top + 22, area.width, area.height - 42)
+    ink.surface.fill(pen.PANEL, plot)
+    ink.write(
+        f"steps, on a log scale, to {total:,}",
+        18,
+        pen.FAINT,
+        topright=(plot.right, plot.bottom + 4),
+    )
+    if not points:
+        return
+    steps, returns = np.array(points).T
+    low, high = returns.min(), returns.max() if optimum is None else optimum
+    inner = plot.inflate(-12, -48)
+    x = inner.left + inner.width * np.log1p(steps) / math.log1p(max(total, steps[-1], 1))
+    y = inner.bottom - inner.height * (returns - low) / max(high - low, 1e-12)
+    if optimum is not None:
+        for left in range(inner.left, inner.right, 10):
+            ink.surface.fill(pen.EXACT, (left, inner.top - 1, 5, 2))
+        ink.write(
+            f"optimum {pen.brief(optimum, 4)}",
+            19,
+            pen.EXACT,
+            bottomleft=(inner.left, inner.top - 4),
+        )
+    line = np.stack([x, y], axis=1).tolist()
+    pygame.draw.lines(ink.surface, pen.OWN, False, [line[0], *line], 2)
+    ink.write(
+        f"now {pen.brief(returns[-1], 4)}", 19, pen.OWN, bottomright=(inner.right, inner.top - 4)
+    )
+    ink.write(pen.brief(low), 18, pen.FAINT, topleft=(inner.left, inner.bottom + 5))
+
+
+def scale(ink: Pen, area: pygame.Rect, label: str, low: str, high: str) -> None:
+    """What the colours mean."""
+    strip = pygame.Rect(area.left + 100, area.top, area.width - 106, 16)
+    ramp = pygame.surfarray.make_surface(pen.RAMP[:, None])
+    ink.surface.blit(pygame.transform.scale(ramp, strip.size), strip)
+    ink.write(label, 20, pen.FAINT, midleft=(area.left, strip.centery))
+    ink.write(low, 18, midleft=(strip.left + 4, strip.centery))
+    ink.write(high, 18, pen.PAPER, midright=(strip.right - 4, strip.centery))
+    pygame.draw.rect(ink.surface, pen.WRONG, (area.left, area.top + 24, 16, 16), 3)
+    ink.write(
+        "the greedy action is not the answer key's",
+        20,
+        pen.FAINT,
+        midleft=(area.left + 24, area.top + 32),
+    )

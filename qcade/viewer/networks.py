@@ -1,0 +1,44 @@
+"""Watching a DQN learn."""
+
+from typing import Any
+
+from stable_baselines3.common.callbacks import BaseCallback
+
+from qcade.agents.deep.runs import Keeper
+from qcade.agents.values import network_values, q_table
+from qcade.viewer.pacing import Pacer
+from qcade.viewer.screen import Moment, Screen
+from qcade.viewer.tables import StatePictures
+
+
+class NetworkLesson(BaseCallback):
+    """It shows the first of the model's envs, and the keeper's checks as the curve."""
+
+    def __init__(self, screen: Screen, pacer: Pacer, keeper: Keeper) -> None:
+        super().__init__()
+        self._screen, self._pacer, self._keeper = screen, pacer, keeper
+        self._pictures, self._due = StatePictures(screen.facts), 0
+
+    def _on_step(self) -> bool:
+        if self.num_timesteps >= self._due:
+            self._due = self.num_timesteps + self._pacer.next_steps(self.look)
+        return True
+
+    def look(self) -> Moment:
+        model: Any = self.model
+        facts, best = self._screen.facts, self._keeper.best
+        optimum = None if best is None or facts.is_platformer else best.optimal_return
+        moment = Moment(f"DQN: {model.num_timesteps:,} steps", None, None)
+        moment.curve = self._keeper.checks, model._total_timesteps, optimum
+        moment.lines = [f"It explores with ε = {model.exploration_rate:.2f}."]
+        if facts.is_platformer:
+            envs = getattr(model.env, "vector_env", None)
+            moment.picture = facts.base.picture() if envs is None else envs.picture(0)
+            moment.values = network_values(model, self.locals.get("new_obs", model._last_obs)[:1])[
+                0
+            ]
+        else:
+            moment.q, moment.state = q_table(model, facts), int(facts.base.s)
+            moment.values = moment.q[moment.state]
+            moment.picture = None if self._screen.panel else self._pictures(moment.state)
+        return moment

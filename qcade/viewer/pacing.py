@@ -1,0 +1,96 @@
+"""When to draw, and how much to learn between two pictures: for a window, or for a GIF."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pygame
+
+from qcade.envs.render.gif import save_gif
+from qcade.envs.render.window import Window, require_display
+from qcade.viewer.screen import Moment, Screen
+
+FPS, ALL = 40, 2**60
+SPEEDS = (1, 3, 10, 40, 400, 4000, 40_000, 400_000, ALL)  # steps a second
+_FOLLOWED = 40  # at more steps a second, following the agent from layer to layer would flicker
+_SINGLE_STEPS, _LEAPS, _GIF_FPS = 20, 60, 6
+
+Look = Callable[[], Moment]
+
+
+class Live:
+    """A window. Once it is closed, the rest runs at full speed."""
+
+    def __init__(self, screen: Screen, title: str, speed: int = 2) -> None:
+        require_display()
+        self.screen, self.window = screen, Window(title)
+        self.speed, self.paused = speed, False
+        self._owed, self._batch, self._left_at, self._pinned = 0.0, 100, time.perf_counter(), False
+
+    def next_steps(self, look: Look) -> int:
+        """Show pictures until it is time for more steps, and say how many."""
+        # At most so many steps as take a quarter of a frame.
+        took = max(time.perf_counter() - self._left_at, 1e-6)
+        most = max(1, int(self._batch * min(2, 0.25 / FPS / took)), self._batch // 2)
+        while self._owed < 1 and not self.window.closed:
+            self._show(look, self._status())
+            self._owed += 0 if self.paused else SPEEDS[self.speed] / FPS
+        self._batch, self._owed = min(int(self._owed), most) or 1, self._owed % 1
+        self._left_at = time.perf_counter()
+        return ALL if self.window.closed else self._batch
+
+    def finish(self, look: Look) -> None:
+        while not self.window.closed:
+            self._show(look, "finished")
+
+    def _status(self) -> str:
+        speed = SPEEDS[self.speed]
+        return "paused" if self.paused else "full speed" if speed == ALL else f"{speed:,} a second"
+
+    def _show(self, look: Look, status: str) -> None:
+        keys = (
+            "space pauses, right steps, up and down set the speed, V visits, L layers, Esc closes"
+        )
+        self.screen.follows = not self._pinned and (self.paused or SPEEDS[self.speed] <= _FOLLOWED)
+        self.window.show(self.screen.draw(look(), f"{status}   |   {keys}"), FPS)
+        if self.window.presses:
+            self._press(pygame.key.name(self.window.presses.pop(0)))
+
+    def _press(self, key: str) -> None:
+        if key == "space":
+            self.paused, self._owed = not self.paused, 0
+        elif key == "right":
+            self.paused, self._owed = True, 1
+        elif key in ("up", "down"):
+            self.speed = min(max(self.speed + (1 if key == "up" else -1), 0), len(SPEEDS) - 1)
+        elif key == "v":
+            self.screen.shows_visits ^= True
+        elif key == "l":
+            self.screen.turn_page()
+            self._pinned = self.screen.page != 0
+        elif key == "escape":
+            self.window.close()
+
+
+class Film:
+    """A GIF: step by step at first, and then in ever longer leaps to the total."""
+
+    def __init__(self, screen: Screen, path: Path, total: int) -> None:
+        self.screen, self.path = screen, path
+        leaps = np.geomspace(_SINGLE_STEPS, max(total, _SINGLE_STEPS), _LEAPS).round()
+        self._steps = iter(
+            np.diff(np.union1d(np.arange(_SINGLE_STEPS), leaps)).astype(int).tolist()
+        )
+        self._pictures: list[np.ndarray] = []
+
+    def next_steps(self, look: Look) -> int:
+        self.screen.follows = len(self._pictures) < _SINGLE_STEPS
+        self._pictures.append(self.screen.draw(look()))
+        return next(self._steps, ALL)
+
+    def finish(self, look: Look) -> None:
+        save_gif([*self._pictures, self.screen.draw(look())], self.path, _GIF_FPS)
+
+
+Pacer = Live | Film

@@ -1,0 +1,90 @@
+"""An agent's episode, with its action values beside the exact ones."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import pygame
+
+from qcade.agents.evaluation.judge import player_for
+from qcade.agents.tables import EnvFacts, inspect_env
+from qcade.agents.tabular import TabularAgent
+from qcade.agents.values import network_values, q_table
+from qcade.envs import checks
+from qcade.envs.render.gif import save_gif
+from qcade.envs.render.window import Window, require_display
+from qcade.viewer.pen import brief
+from qcade.viewer.screen import Moment, Screen
+
+_KEYS = "space pauses, right steps once, Esc closes"
+
+
+def show_episode(
+    agent: Any, env: gym.Env, seed: int, gif: Path | None, plain: bool = False
+) -> None:
+    """In a window, unless there is a GIF to save. `plain` shows the world alone."""
+    facts, seed = inspect_env(env), checks.integer("seed", seed)
+    if gif is None:
+        require_display()
+    screen = None if plain else Screen(facts, agent.gamma)
+    each = (5 if gif is None else 2) if facts.is_platformer else 1
+    fps = each * env.metadata.get("render_fps", 6) / (2 if screen and screen.panel else 1)
+    steps = _episode(agent, facts, screen, seed, each, _KEYS * (gif is None))
+    if gif is not None:
+        save_gif((picture for step in steps for picture in step), gif.expanduser(), fps)
+        return
+
+    window, paused = Window(env.spec.id if env.spec else "qcade"), False
+    for pictures in steps:
+        for picture in pictures:
+            window.show(picture, fps)
+        while not window.closed and (paused or window.presses):
+            key = pygame.key.name(window.presses.pop(0)) if window.presses else None
+            paused = key == "right" or paused ^ (key == "space")
+            if key == "right":
+                break
+            if key == "escape":
+                window.close()
+            window.show(picture, 40)
+        if window.closed:
+            break
+    window.show(picture, 0.7)
+    window.close()
+
+
+def step_pictures(facts: EnvFacts, count: int) -> Iterator[np.ndarray]:
+    """The last step in that many pictures. Only the platformer has any between its steps."""
+    if facts.is_platformer:
+        yield from (facts.base.picture(shown / count) for shown in range(1, count + 1))
+    else:
+        yield np.asarray(facts.env.render())
+
+
+def _episode(
+    agent: Any, facts: EnvFacts, screen: Screen | None, seed: int, each: int, hint: str
+) -> Iterator[list[np.ndarray]]:
+    player, earned, ended = player_for(agent, facts, seed), 0.0, False
+    observation, _ = facts.env.reset(seed=seed)
+    q = q_table(agent, facts) if screen and not facts.no_table and not facts.sees_levels else None
+    for step in range(facts.episode_limit(None) + 1):
+        pictures = step_pictures(facts, each if step else 1)
+        if screen is None:
+            yield list(pictures)
+        else:
+            state = None if screen.exact is None and q is None else int(facts.base.s)
+            title = f"step {step}, return {brief(earned, 4)}"
+            values = None if ended else _values(agent, observation)
+            shown = [None] if screen.panel else pictures
+            yield [screen.draw(Moment(title, state, values, picture, q), hint) for picture in shown]
+        if ended or step == facts.episode_limit(None):
+            break
+        observation, reward, *ends, _ = facts.env.step(player.act(observation, first=step == 0))
+        earned, ended = earned + float(reward), any(ends)
+
+
+def _values(agent: Any, observation: Any) -> np.ndarray:
+    if isinstance(agent, TabularAgent):
+        return agent.values(observation)
+    return network_values(agent, observation)[0]

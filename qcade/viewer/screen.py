@@ -1,0 +1,140 @@
+"""One picture of an agent in its world, with the answer key beside it."""
+
+import contextlib
+from dataclasses import dataclass, field
+
+import numpy as np
+import pygame
+
+from qcade.agents.atlas import action_names, grid_of, state_name, world_of
+from qcade.agents.planning import Solution, solve
+from qcade.agents.tables import EnvFacts
+from qcade.agents.values import mistakes
+from qcade.envs.finite.mushrooms import Clearing
+from qcade.envs.render.sprites import to_array
+from qcade.viewer import charts, pen
+from qcade.viewer.grid import GridPanel
+from qcade.viewer.pen import Pen
+
+SIZE = (1040, 700)
+_WORLD = pygame.Rect(16, 40, 648, 560)
+_BARS = pygame.Rect(684, 66, 340, 220)
+_SCALE = pygame.Rect(684, 300, 340, 44)
+_CURVE = pygame.Rect(684, 364, 340, 236)
+_MOST_CARDS = 6
+
+
+@dataclass
+class Moment:
+    """Where `q` is known, `values` is its row for the state. A grid needs no `picture`."""
+
+    title: str
+    state: int | None
+    values: np.ndarray | None
+    picture: np.ndarray | None = None
+    q: np.ndarray | None = None
+    visits: np.ndarray | None = None
+    lines: list[str] = field(default_factory=list)
+    curve: tuple[list[tuple[int, float]], int, float | None] | None = (
+        None  # as `charts.curve` takes
+    )
+
+
+class Screen:
+    def __init__(self, facts: EnvFacts, gamma: float) -> None:
+        self.facts, self.names = facts, action_names(facts)
+        self.exact: Solution | None = None
+        with contextlib.suppress(ValueError):  # no table, one too large, or no finite values
+            self.exact = solve(facts.require_table(), gamma)
+        grid = grid_of(facts)
+        self.panel = grid and GridPanel(grid, _WORLD)
+        self.page, self.follows, self.shows_visits = 0, True, False
+        self._ink = Pen(pygame.Surface(SIZE))
+
+    def turn_page(self) -> None:
+        self.page, self.follows = (self.page + 1) % (self.panel.pages if self.panel else 1), False
+
+    def draw(self, moment: Moment, hint: str = "") -> np.ndarray:
+        ink, state = self._ink, moment.state
+        ink.surface.fill(pen.PAPER)
+        ink.write(moment.title, 26, topleft=(16, 12))
+        if moment.picture is not None:
+            image = pygame.image.frombuffer(
+                moment.picture.tobytes(), moment.picture.shape[1::-1], "RGB"
+            )
+            place = image.get_rect().fit(_WORLD)
+            place = (
+                image.get_rect(center=_WORLD.center)
+                if 0.75 * place.width < image.width <= place.width
+                else place
+            )
+            ink.surface.blit(pygame.transform.smoothscale(image, place.size), place)
+        if moment.q is not None and (self.panel or isinstance(world_of(self.facts), Clearing)):
+            self._draw_table(moment, moment.q)
+        if moment.values is not None:
+            known = state is not None and not self.facts.is_platformer
+            where = state_name(self.facts, state or 0) if known else "action values"
+            if state is not None and moment.visits is not None:
+                where += f": {moment.visits[state].sum():,} visits"
+            ink.write(where, 20, bottomleft=(_BARS.left, _BARS.top - 6))
+            exact = None if self.exact is None or state is None else self.exact.q[state]
+            charts.bars(ink, _BARS, self.names, moment.values, exact)
+        if moment.curve is not None:
+            charts.curve(ink, _CURVE, *moment.curve)
+        for place, line in enumerate(moment.lines):
+            ink.write(line, 23, topleft=(16, 608 + 22 * place))
+        ink.write(hint, 20, pen.FAINT, bottomleft=(16, SIZE[1] - 6))
+        return to_array(ink.surface)
+
+    def _draw_table(self, moment: Moment, q: np.ndarray) -> None:
+        wrong = np.zeros(len(q), bool) if self.exact is None else mistakes(q, self.exact)
+        if self.shows_visits and moment.visits is not None:
+            numbers, label, low, high = moment.visits, "visits", 0, moment.visits.max()
+            shades = pen.shades(np.log1p(numbers), 0, np.log1p(high))
+        else:
+            # From the worst state's best action, or one cliff would leave all else the same colour.
+            best = q.max(axis=1)
+            numbers, label, high = q, "Q", best.max()
+            low = max(q.min(), best.min() - np.ptp(best) / 2) if np.ptp(best) else q.min()
+            shades = pen.shades(q, low, high)
+        charts.scale(self._ink, _SCALE, label, pen.brief(low), pen.brief(high))
+        if self.panel:
+            if self.follows and moment.state is not None:
+                self.page = self.panel.page_of(moment.state)
+            self.panel.draw(
+                self._ink, self.page, numbers, shades, q.argmax(axis=1), wrong, moment.state
+            )
+        elif moment.state is not None:
+            self._draw_cards(moment.state, numbers, shades, q, wrong)
+
+    def _draw_cards(
+        self, state: int, numbers: np.ndarray, shades: np.ndarray, q: np.ndarray, wrong: np.ndarray
+    ) -> None:
+        """Under each mushroom patch: what the agent would do there, as things stand."""
+        world, ink = world_of(self.facts), self._ink
+        here = state % world.num_patches
+        for patch in range(world.num_patches) if world.num_patches <= _MOST_CARDS else [here]:
+            other, (x, y) = state - here + patch, world.scene.foot_of(patch)
+            card = pygame.Rect(0, 0, 136, 20 * len(self.names))
+            card.midtop = (_WORLD.centerx + x, _WORLD.centery + y)
+            card.clamp_ip(_WORLD)
+            for action, name in enumerate(self.names):
+                row, shade = (
+                    pygame.Rect(card.left, card.top + 20 * action, card.width, 20),
+                    shades[other, action],
+                )
+                ink.surface.fill(pen.RAMP[shade].tolist(), row)
+                mark = "> " * int(action == q[other].argmax())
+                ink.write(mark + name, 19, pen.ink_on(shade), midleft=(row.left + 4, row.centery))
+                ink.write(
+                    pen.brief(numbers[other, action]),
+                    19,
+                    pen.ink_on(shade),
+                    midright=(row.right - 4, row.centery),
+                )
+            pygame.draw.rect(
+                ink.surface,
+                pen.WRONG if wrong[other] else pen.PAPER,
+                card.inflate(6, 6),
+                4 if wrong[other] else 1,
+            )

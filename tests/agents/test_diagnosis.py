@@ -1,0 +1,93 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import qcade
+from qcade import MDP, EpsilonGreedy, QLearning, Sarsa
+
+pytestmark = pytest.mark.filterwarnings("ignore::qcade.QcadeWarning")
+
+SPOILED = {
+    "reward never found": ("FrozenLake8x8-v1", {}, {}, 300),
+    "actions hardly tried": ("qcade/Mushrooms-v0", {}, {"exploration": EpsilonGreedy(0)}, 200_000),
+    "gamma": ("qcade/Mushrooms-v0", {}, {"gamma": 0.5}, 200_000),
+    "learning rate": ("FrozenLake-v1", {}, {"learning_rate": 0.9}, 500_000),
+    "greedy loop": ("FrozenLake-v1", {"is_slippery": False}, {"gamma": 1}, 500_000),
+}
+
+
+@pytest.mark.parametrize("cause", SPOILED)
+@pytest.mark.parametrize("bare", [False, True])
+def test_a_spoiled_run_gets_its_cause(cause, bare):
+    env_id, arguments, spoiling, steps = SPOILED[cause]
+    env = gym.make(env_id, **arguments)
+    agents = QLearning.many(env, 10, **spoiling).learn(steps)
+    causes = [qcade.explain(agent.q if bare else agent, env).cause for agent in agents]
+    # A seed may be lucky and solve the world, or be spoiled in a second way too.
+    assert causes.count(cause) >= max(5, 0.8 * sum(map(bool, causes))), causes
+
+
+@pytest.mark.parametrize(
+    "env_id", ["qcade/CoinGrid-v0", "qcade/Mushrooms-v0", "FrozenLake-v1", "Taxi-v4"]
+)
+def test_a_healthy_run_gets_none(env_id):
+    env = gym.make(env_id)
+    assert qcade.explain(QLearning(env, seed=0).learn(1_000_000), env).cause is None
+
+
+def test_sarsa_on_the_cliff_is_told_of_its_exploring():
+    env = gym.make("CliffWalking-v1")
+    agent = Sarsa(env, exploration=EpsilonGreedy(0.1), seed=0).learn(500_000)
+    assert qcade.explain(agent, env).cause == "exploration"
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), st.integers(1, 60), st.sampled_from([0, 0.2]), st.integers(1, 3))
+def test_the_parts_add_up_to_the_regret(seed, limit, noise, period):
+    rng, states = np.random.default_rng(seed), np.arange(6)
+    P = rng.random((3, 6, 6)) ** 4 * ((states - states[:, None] - 1) % period == 0)
+    terminal = [5] if seed % 2 else []
+    mdp = MDP.from_arrays(P / P.sum(axis=2, keepdims=True), rng.normal(size=(6, 3)), 0, terminal)
+    env = gym.make("qcade/MDP-v0", limit, mdp=mdp.with_noise(noise))
+    q = rng.random((6, 3))
+    parts = qcade.explain(q, env).parts
+    assert parts.min() >= 0
+    assert parts.sum() == pytest.approx(qcade.evaluate(q.argmax(axis=1), env).regret, abs=1e-9)
+
+
+def test_a_students_dict_names_the_decision_that_skips_the_coin():
+    env = gym.make("qcade/CoinGrid-v0", layout="CSG")
+    explanation = qcade.explain({(1, 1): 9.0}, env)
+    assert explanation.decisions == [(8, 1, "row 0, column 1, 0 of 1 coins taken", "right", "left")]
+    assert "right, where left is better" in str(explanation)
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        (np.zeros((3, 2)), r"shape \(2, 2\)"),
+        ([[np.nan, 0], [0, 0]], "NaN"),
+        ({-1: [0, 0]}, "below"),
+    ],
+)
+def test_a_table_that_does_not_fit_is_refused(table, cause):
+    with pytest.raises(ValueError, match=cause):
+        qcade.explain(table, gym.make("qcade/Mushrooms-v0"))
+
+
+def test_the_step_that_loses_a_level():
+    class Runner:
+        def predict(self, observation, deterministic):
+            return 3, None
+
+    env = gym.make("qcade/Platformer-v0", layout="S.......G\n####..###", render_mode="rgb_array")
+    explanation = qcade.explain(Runner(), env)
+    assert explanation.cause == "level lost"
+    assert explanation.regret == pytest.approx(qcade.evaluate(Runner(), env).regret)
+    assert explanation.decisions[0].cost > 10  # the flag
+    env.reset(seed=0)
+    for _ in range(explanation.parts.argmax()):
+        env.step(3)
+    np.testing.assert_array_equal(explanation.frame, env.render())

@@ -1,0 +1,83 @@
+"""The plots and the viewer, by what they draw."""
+
+import itertools
+
+import gymnasium as gym
+import numpy as np
+import pygame
+import pytest
+
+import qcade
+from qcade.agents.tables import inspect_env
+from qcade.viewer import pen
+from qcade.viewer.screen import Moment, Screen
+from qcade.viewer.tables import equation
+
+# How the three kinds of dichromat see linear RGB (Machado, Oliveira and Fernandes, 2009).
+DICHROMATS = [
+    [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]],
+    [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],
+    [[1.256, -0.077, -0.179], [-0.078, 0.931, 0.148], [0.005, 0.691, 0.304]],
+]
+
+
+def test_values_and_arrows_lie_on_the_map():
+    env = gym.make("CliffWalking-v1")
+    axes = qcade.plot_values(qcade.solve(env, 1), env).axes[0]
+    values, arrows = axes.images[0].get_array(), axes.collections[0]
+    assert (values[3, 0], values[2, 11], values.mask[3, 1:].all()) == (-13, -1, True)
+    assert (arrows.U[-1], arrows.V[-1]) == pytest.approx((0, 1))  # up, from the start
+
+
+def test_errors_frame_the_worse_actions():
+    env = gym.make("FrozenLake-v1")
+    q = qcade.solve(env, 0.99).q.copy()
+    q[4, 2] += 1
+    axes = qcade.plot_errors(q, env, gamma=0.99).axes[0]
+    assert axes.images[0].get_array()[1, 0] == pytest.approx(1)
+    assert axes.collections[1].get_offsets().tolist() == [[0, 1]]
+
+
+def test_curves_have_a_band_and_keep_their_labels_as_text():
+    env = gym.make("qcade/CoinGrid-v0")
+    agents = qcade.Sarsa.many(env, 10).learn(20_000, evaluate_every=5000)
+    figure = qcade.plot_curves({r"$\oops$": agents}, env)
+    exact = figure.axes[1]
+    assert exact.lines[0].get_ydata() == pytest.approx(
+        np.mean([a.curve.returns for a in agents], 0)
+    )
+    assert (len(exact.collections), exact.lines[1].get_ydata()[0]) == (1, pytest.approx(9.04))
+    assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+def test_each_wedge_has_its_actions_colour():
+    env = gym.make("FrozenLake-v1")
+    screen, q = Screen(inspect_env(env), 0.99), np.zeros((16, 4))
+    q[0, 1] = 1  # down, where left is best
+    picture = screen.draw(Moment("", None, None, q=q))
+    (left, top), unit = screen.panel.corners[0], screen.panel.unit
+
+    def at(across, down):
+        return picture[top + int(down * unit), left + int(across * unit)].tolist()
+
+    assert (at(0.25, 0.9), at(0.25, 0.1)) == (pen.RAMP[255].tolist(), pen.RAMP[0].tolist())
+    assert at(0.5, 0.01) == list(pygame.Color(pen.WRONG)[:3])
+
+
+def test_the_equation_has_its_numbers():
+    env = gym.make("qcade/CoinGrid-v0", layout="SG")
+    agent = qcade.QLearning(env, 0.9, 0.5, qcade.EpsilonGreedy(0))
+    agent.q[0] = [-4, -5, -5, -5]
+    lines = equation(agent, agent.step(), ("up", "right", "down", "left"))
+    assert lines[0] == "s = row 0, column 0;  a = up;  r = -11"
+    assert lines[2].strip() == "= (-4) + 0.5 × [-11 + 0.9 × (-4) - (-4)]  =  -9.3"
+
+
+@pytest.mark.parametrize("eyes", DICHROMATS)
+def test_the_colour_blind_can_read_the_viewer(eyes):
+    def seen(colours):
+        return ((np.array(colours) / 255) ** 2.2 @ np.transpose(eyes)).clip(0, 1) ** (1 / 2.2)
+
+    assert (np.diff(seen(pen.RAMP[::16]) @ [0.21, 0.72, 0.07]) > 0.02).all()
+    marks = seen([pygame.Color(c)[:3] for c in (pen.OWN, pen.EXACT, pen.INK, pen.PANEL)])
+    assert min(np.linalg.norm(a - b) for a, b in itertools.combinations(marks, 2)) > 0.4

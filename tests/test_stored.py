@@ -1,0 +1,50 @@
+"""What users stored with a release must open in every later one. Never regenerate these files."""
+
+import json
+import shutil
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import qcade
+from qcade.benchmarks.leaderboard import files, standings
+from qcade.benchmarks.leaderboard.store import Store
+from qcade.registration import SUMMARIES
+
+STORED = Path(__file__).parent / "stored"
+FINGERPRINTS = json.loads((STORED / "fingerprints.json").read_text())
+
+
+@pytest.mark.parametrize("run", sorted(STORED.glob("*/run-*")), ids=lambda run: run.name)
+def test_a_run_opens_and_goes_on(run):
+    """Each had found the best policy for Mushrooms, which is to move and then pick."""
+    agent = qcade.load(run)
+    assert agent.predict(np.array([0, 1]), deterministic=True)[0].tolist() == [1, 0]
+    if hasattr(agent, "q"):
+        fresh = type(agent)(
+            gym.make("qcade/Mushrooms-v0"), 0.99, agent.learning_rate, agent.exploration, agent.seed
+        )
+        np.testing.assert_allclose(agent.learn(1000).q, fresh.learn(agent.steps).q)
+    else:
+        assert agent.learn(50).num_timesteps >= 50
+
+
+def test_demonstrations_open():
+    [episode] = qcade.Demonstrations.load(STORED / "1" / "demonstrations").episodes
+    assert (episode.actions.tolist(), episode.rewards.tolist()) == ([1, 1], [9, 9])  # on "SCG"
+
+
+def test_a_leaderboard_opens(tmp_path):
+    folder = shutil.copytree(STORED / "1" / "leaderboard", tmp_path / "board")
+    board = standings.read(folder / "leaderboard.json")
+    assert "| sarsa | 0 |" in files.as_markdown(board)
+    [result] = Store(folder).get([FINGERPRINTS["a leaderboard's key"]]).values()
+    assert result["returns"][-1] == pytest.approx(67.875)
+
+
+@pytest.mark.parametrize("env_id", SUMMARIES)
+def test_a_change_of_dynamics_needs_a_new_version(env_id):
+    arguments = {"levels": [0]} if "Platformer" in env_id else {}
+    assert gym.make(env_id, **arguments).unwrapped.mdp.fingerprint == FINGERPRINTS[env_id]
