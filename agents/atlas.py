@@ -52,7 +52,10 @@ class Grid:
 
     def title(self, layer: int) -> str:
         count = len(self.coins)
-        return f"{layer.bit_count()} of {count} coins taken" if count else ""
+        title = f"{layer.bit_count()} of {count} coins taken" if count else ""
+        if 0 < layer.bit_count() < count:  # which, in reading order
+            title += f" ({' '.join(str(i + 1) for i in range(count) if layer >> i & 1)})"
+        return title
 
     def layers_met(self, mdp: MDP, policy: np.ndarray) -> list[int]:
         states = reachable(follow(model_of(mdp), policy), mdp.start)

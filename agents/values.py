@@ -39,9 +39,11 @@ def q_table(agent: Any, facts: EnvFacts) -> np.ndarray:
             for key, values in given.items():
                 if np.min(key) < 0:
                     raise IndexError(f"{key} is below 0")
-                q[key] = (
-                    [values[a] for a in range(shape[1])] if isinstance(values, Mapping) else values
-                )
+                if isinstance(values, Mapping):
+                    values = [values.get(action, 0) for action in range(shape[1])]
+                if np.shape(values) != q[key].shape:
+                    raise ValueError(f"{key} needs one value for each action")
+                q[key] = values
         else:
             q = np.asarray(given, np.float64)
     except (TypeError, ValueError, LookupError) as error:
@@ -55,6 +57,7 @@ def q_table(agent: Any, facts: EnvFacts) -> np.ndarray:
     return q
 
 
-def mistakes(q: np.ndarray, exact: Solution) -> np.ndarray:
-    """The states whose greedy action is worse than the best, by more than the solver's error."""
-    return exact.q[np.arange(len(q)), q.argmax(axis=1)] < exact.v - 2 * exact.error - 1e-9
+def mistakes(q: np.ndarray, exact: Solution, states: slice = slice(None)) -> np.ndarray:
+    """Where the greedy action is worse than the best. `q` has the rows of those states."""
+    chosen = exact.q[states][np.arange(len(q)), q.argmax(axis=1)]
+    return chosen < exact.v[states] - 2 * exact.error - 1e-9

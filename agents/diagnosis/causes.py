@@ -11,7 +11,7 @@ from qcade.agents.evaluation.bar import GAMMAS, best_policy, solved_from
 from qcade.agents.evaluation.exact import exact_return
 from qcade.agents.planning import solve
 from qcade.agents.planning.graph import closed_classes, reachable
-from qcade.agents.planning.model import action_values, follow, matrix, model_of
+from qcade.agents.planning.model import follow, matrix, model_of
 from qcade.agents.tabular import EpsilonGreedy, TabularAgent
 from qcade.agents.tabular.schedules import value_after
 from qcade.envs.mdp import MDP
@@ -60,22 +60,58 @@ class Case:
         """A bare table has no counts, but the pairs that it never tried all kept one value."""
         if self.table is not None:
             return self.table.visits > 0
-        if self.q is None or hasattr(self.agent, "predict"):
+        if self.q is None:
             return None
         unreached = np.delete(self.q, reachable(self.model, self.mdp.start), axis=0)
         return self.q != (np.median(unreached) if unreached.size else 0)
 
+    @cached_property
+    def visits_of_best(self) -> np.ndarray:
+        return occupancy(self.mdp, self.limit, self.best)
+
+    @cached_property
+    def targets(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each pair, the mean and the deviation of r + γ max Q(s', ·), by the agent's own Q."""
+        assert self.q is not None
+        mdp, v = self.mdp, np.append(self.q.max(axis=1), 0)
+        each = mdp.reward + self.workable_gamma * v[self.model.successor]
+        mean = np.add.reduceat(mdp.probability * each, mdp.first[:-1])
+        squares = mdp.probability * (each - _per_outcome(mdp, mean)) ** 2
+        deviation = np.sqrt(np.add.reduceat(squares, mdp.first[:-1]))
+        return mean.reshape(self.q.shape), deviation.reshape(self.q.shape)
+
+    @cached_property
+    def restlessness(self) -> Any:
+        """How far chance leaves a value from its mean target, in deviations of that target.
+
+        At a learning rate α that is √(α / (2 − α)). A bare table shows it in its greedy values.
+        """
+        if self.table is not None:
+            rate = value_after(self.table.learning_rate, self.table.visits)
+            return np.sqrt(rate / (2 - rate))
+        assert self.q is not None
+        states = reachable(follow(self.model, self.policy), self.mdp.start)
+        q, mean, deviation = (each[states, self.policy[states]] for each in (self.q, *self.targets))
+        if not (noisy := deviation > 1e-12).any():
+            return 0.0
+        return min(np.sqrt(np.mean(((q - mean)[noisy] / deviation[noisy]) ** 2)), 1.0)
+
+    @property
+    def workable_gamma(self) -> float:
+        return GAMMAS[0] if self.gamma is None else min(self.gamma, GAMMAS[-1])
+
     def _apparent_gamma(self, q: np.ndarray) -> float | None:
         """The γ with which the greedy values satisfy Bellman's equation, if one fits."""
-        states = reachable(follow(self.model, self.policy), self.mdp.start)
+        states = reachable(self.model, self.mdp.start)
         pairs = states * self.mdp.num_actions + self.policy[states]
         ahead = matrix(self.model)[pairs] @ np.append(q.max(axis=1), 0)
         with np.errstate(all="ignore"):
             ratios = (q.ravel()[pairs] - self.model.reward[pairs]) / ahead
-        if not len(ratios := ratios[np.isfinite(ratios)]):
+        # Few values fit any γ, however unfinished they are.
+        if len(ratios := ratios[np.isfinite(ratios)]) < 5:
             return None
         low, middle, high = np.quantile(ratios, [0.25, 0.5, 0.75])
-        return round(float(np.clip(middle, 0, 1)), 2) if high - low < 0.1 else None
+        return round(float(np.clip(middle, 0, 1)), 4) if high - low < 0.01 else None
 
 
 def likely_cause(case: Case) -> tuple[str | None, str]:
@@ -93,7 +129,10 @@ def likely_cause(case: Case) -> tuple[str | None, str]:
     ):
         if advice := test(case):
             return name, advice
-    return "unfinished", "Its values are still on their way. Learn for more steps."
+    advice = "Its values are still on their way. Learn for more steps."
+    if case.gamma is None:
+        advice += " Give its gamma to have that checked too."
+    return "unfinished", advice
 
 
 _EXPLORE = "Explore more (a higher epsilon, or ConfidenceBonus), or learn for more steps."
@@ -147,8 +186,13 @@ def _hardly_tried(case: Case) -> str | None:
         few = visits[states, case.better] < np.maximum(
             _FEW_TRIES, _FEW_OF_THE_VISITS * visits.sum(axis=1)
         )
-    elif case.tried is not None:
-        few = ~case.tried[states, case.better]
+    elif case.q is not None and case.tried is not None:
+        # Or its value lags behind its own target by more than chance could explain.
+        mean, deviation = case.targets
+        stale = (np.abs(mean - case.q) > 3 * case.restlessness * deviation + 1e-6) & (
+            case.restlessness < 0.3
+        )
+        few = (~case.tried | stale)[states, case.better]
     else:
         return None
     return (
@@ -164,7 +208,7 @@ def _guards_against_itself(case: Case) -> str | None:
         return None
     epsilon = value_after(agent.exploration.epsilon, agent.steps)
     if not case.is_mostly(
-        case.worth(solve(case.mdp.with_noise(epsilon), min(agent.gamma, GAMMAS[-1])).policy)
+        case.worth(solve(case.mdp.with_noise(epsilon), case.workable_gamma).policy)
     ):
         return None
     return (
@@ -175,20 +219,10 @@ def _guards_against_itself(case: Case) -> str | None:
 
 def _unsettled(case: Case) -> str | None:
     """Whether luck alone moves the values by as much as the actions differ."""
-    if case.q is None or case.gamma is None or case.tried is None:
+    if case.q is None:
         return None
-    mdp, gamma = case.mdp, min(case.gamma, GAMMAS[-1])
-    v, exact = np.append(case.q.max(axis=1), 0), solve(mdp, gamma).q
-    targets = mdp.reward + gamma * v[case.model.successor]
-    mean = np.add.reduceat(mdp.probability * targets, mdp.first[:-1])
-    squares = mdp.probability * (targets - _per_outcome(mdp, mean)) ** 2
-    spread = np.sqrt(np.add.reduceat(squares, mdp.first[:-1])).reshape(exact.shape)
-    if case.table is not None:
-        rate = value_after(case.table.learning_rate, case.table.visits)
-        wobble = spread * np.sqrt(rate / (2 - rate))
-    else:
-        wobble = np.minimum(spread, np.abs(case.q - action_values(case.model, gamma, v)))
-    states = np.arange(mdp.num_states)
+    wobble, exact = case.restlessness * case.targets[1], solve(case.mdp, case.workable_gamma).q
+    states = np.arange(case.mdp.num_states)
     taken, better = (states, case.policy), (states, case.better)
     gap = np.abs(exact[better] - exact[taken])
     if not case.mostly_in(wobble[taken] + wobble[better] > np.maximum(gap / 3, 1e-9)):
@@ -204,7 +238,7 @@ def _loops(case: Case) -> str | None:
         labels, closed = closed_classes(follow(case.model, policy))
         return closed[labels]
 
-    if trapped(case.best)[occupancy(case.mdp, case.limit, case.best) > 0].any():
+    if trapped(case.best)[case.visits_of_best > 0].any():
         return None  # the best policy does not end its episodes either
     if not case.mostly_in(trapped(case.policy)):
         return None
@@ -220,7 +254,7 @@ def _loops(case: Case) -> str | None:
 def _outcomes_of_best(case: Case) -> np.ndarray:
     """How often the best policy expects to meet each outcome."""
     chosen = case.best[:, None] == np.arange(case.mdp.num_actions)
-    pairs = occupancy(case.mdp, case.limit, case.best)[:, None] * chosen
+    pairs = case.visits_of_best[:, None] * chosen
     return _per_outcome(case.mdp, pairs) * case.mdp.probability
 
 

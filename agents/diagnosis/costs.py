@@ -16,18 +16,22 @@ _NEGLIGIBLE = 1e-30
 
 def whereabouts(mdp: MDP, limit: int, policy: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """At each time, the states that an episode can be in, and their chances."""
-    moves, chances = matrix(follow(model_of(mdp), policy)), mdp.start
+    moves, states = matrix(follow(model_of(mdp), policy)), np.flatnonzero(mdp.start)
     times: list[tuple[np.ndarray, np.ndarray]] = []
-    held = 0
-    while len(times) < limit and len(states := np.flatnonzero(chances > _NEGLIGIBLE)):
+    chances, held = mdp.start[states], 0
+    while len(times) < limit and len(states):
         held += len(states)
         if held > MOST_VISITS or len(times) == MOST_STEPS:
             raise ValueError(
                 f"explaining follows up to {MOST_STEPS:,} steps and {MOST_VISITS:,} visits to "
                 "states, and this policy passes that. Give a lower max_episode_steps"
             )
-        times.append((states.astype(np.uint32), chances[states]))
-        chances = (chances[states] @ moves[states])[:-1]
+        times.append((states, chances))
+        rows = moves[states]
+        states, places = np.unique(rows.indices, return_inverse=True)
+        chances = np.bincount(places, rows.data * np.repeat(chances, np.diff(rows.indptr)))
+        live = (states < mdp.num_states) & (chances > _NEGLIGIBLE)
+        states, chances = states[live], chances[live]
     return times
 
 

@@ -109,7 +109,8 @@ def _on_a_level(agent: Any, facts: EnvFacts, limit: int) -> Explanation:
         for t in _costliest(play.costs)
     ]  # fmt: skip
     if play.cleared:
-        advice = f"It reaches the flag every time. It earns least on {level}."
+        advice = f"It clears {level}, where it earns least."
+        advice += " Actions slip, and this is one episode." * bool(facts.base.world.slip)
         return Explanation(play.costs, decisions, None, advice, play.frame)
     advice = (
         f"It loses {level} at step {play.costs.argmax()}. Learn for more steps, or pretrain on "

@@ -36,7 +36,9 @@ def worst_playthrough(agent: Any, facts: EnvFacts, limit: int) -> Playthrough:
 
     game, player, mdp = facts.base, player_for(agent, facts, 0), facts.require_table()
     observation, info = game.reset(seed=0)
-    moments, states, actions, ended = [], [], [], False
+    states: list[int] = []
+    actions: list[int] = []
+    moments, ended = [], False
     while not ended and len(states) < limit:
         moments.append(game.get_state())
         states.append(game.s)

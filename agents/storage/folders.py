@@ -126,13 +126,16 @@ def reading(folder: Path) -> Iterator[None]:
         yield
     except KeyError as error:
         raise ValueError(f"the run in {folder} is damaged: {error} is missing") from None
+    except MemoryError as error:
+        raise ValueError(f"the run in {folder} needs more memory than there is: {error}") from None
     except json.JSONDecodeError as error:
         raise ValueError(
             f"the run in {folder} is damaged: {MANIFEST} is not JSON: {error}"
         ) from None
     except (
-        ValueError, TypeError, AttributeError, OverflowError, RecursionError,
-        safetensors.SafetensorError, IndexError, zlib.error,
+        ValueError, TypeError, AttributeError, OverflowError,
+        safetensors.SafetensorError, IndexError, zlib.error, AssertionError, RuntimeError,
+        ZeroDivisionError,
     ) as error:  # fmt: skip
         raise ValueError(f"the run in {folder} is damaged: {error.__cause__ or error}") from None
 

@@ -14,6 +14,7 @@ from qcade.envs import checks
 
 DEEP_AGENTS = ("dqn", "sb3-dqn")
 CHECKPOINT = "checkpoint"  # a run folder inside a DQN's own: its latest network, not its best
+PICTURES = ("values", "learning", "pretraining")  # what the command line draws of a run
 SHIPPED = {"pretrained": Path(__file__).parent / "pretrained"}
 
 
@@ -34,7 +35,9 @@ def save(agent: Any, path: str | os.PathLike[str], overwrite: bool = False) -> P
     world, table = worlds.describe(facts_of_agent(agent))
     folder = Path(path).expanduser()
     folders.write(folder, {"agent": description, "world": world}, arrays | table, overwrite)
-    # It belongs to the run that has been replaced, and resuming would go on from it.
+    # These belong to the run that has been replaced, and resuming would go on from its checkpoint.
+    for name in PICTURES:
+        (folder / f"qcade-{name}.png").unlink(missing_ok=True)
     if (folder / CHECKPOINT / folders.MANIFEST).exists():
         folders.remove(folder / CHECKPOINT)
     return folder
@@ -75,11 +78,25 @@ def agent_name(path: str | os.PathLike[str]) -> str:
 
 def observation_kind(path: str | os.PathLike[str]) -> str | None:
     """The `obs` that a run was made with, on a world of ours."""
+    kind = _argument(path, "obs")
+    return kind if isinstance(kind, str) else None
+
+
+def learned_on_judged_levels(path: str | os.PathLike[str], env: gym.Env) -> bool:
+    facts, levels = inspect_env(env), _argument(path, "levels")
+    if not facts.sees_levels or levels in (None, "train") or facts.base.world.no_table is None:
+        return False
+    from qcade.envs.platformer.levels import SETS
+
+    judged = facts.base.world.numbers
+    return any(number in judged for number in SETS.get(str(levels), levels))
+
+
+def _argument(path: str | os.PathLike[str], name: str) -> Any:
     folder = _find(path)
     manifest, _ = folders.read(folder)
     with folders.reading(folder):
-        kind = (manifest["world"]["arguments"] or {}).get("obs")
-    return kind if isinstance(kind, str) else None
+        return (manifest["world"]["arguments"] or {}).get(name)
 
 
 def other_settings(path: str | os.PathLike[str], env: gym.Env, *ignored: str) -> list[str]:

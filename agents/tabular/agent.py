@@ -153,14 +153,17 @@ class TabularAgent:
             warn_of_no_reward("the agent")
         return self
 
-    def step(self) -> Update:
+    def step(self, evaluate_every: int | None = None) -> Update:
         """Learn from one more step on a table, and tell what was learned."""
         table = self.facts.require_table().table
+        if not self.compiled:
+            raise ValueError("step works on the table, and this env's recorder would miss it")
         self.validate()
         self._make_room()
         step, (old, ahead) = learning.step_on_table(self._learner(), table)
+        self._extend_curve(evaluate_every)
         new = old + step.learning_rate * (step.reward + self.gamma * ahead - old)
-        return Update(*step[:5], step.learning_rate, old, ahead, new)
+        return Update._make([*step[:5], step.learning_rate, old, ahead, new])
 
     def values(self, observation: Any) -> np.ndarray:
         """The rows of `q` for one observation or a batch."""
@@ -229,13 +232,14 @@ class TabularAgent:
                 stop = min(stop, self.steps + _STEPS_PER_ENV_SLICE)
                 learn_on_env(self._learner(), self.env, self._indexer, stop, env_seed)
                 env_seed = None
-            if self.steps % every == 0:
-                worth = exact_return(
-                    self.facts.require_table(), self.max_episode_steps, self.policy
-                )
-                self.curve_points.append((self.steps, worth))
+            self._extend_curve(every)
             if callback is not None and callback(self) is False:
                 break
+
+    def _extend_curve(self, every: int | None) -> None:
+        if every and self.steps % every == 0:
+            worth = exact_return(self.facts.require_table(), self.max_episode_steps, self.policy)
+            self.curve_points.append((self.steps, worth))
 
     def _make_room(self) -> None:
         used = len(self.episode_ends)

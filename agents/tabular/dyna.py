@@ -20,7 +20,7 @@ OUTCOMES, MOST_OUTCOMES = 64, 4_000_000  # for each pair, and in all unless the 
 
 class _Model(NamedTuple):
     planning_steps: int
-    count: np.ndarray  # [1]: how many pairs have been tried
+    used: np.ndarray  # [1]: how many pairs have been tried
     tried: np.ndarray  # [pairs, 2]: their states and actions
     seen: np.ndarray  # [S, A]: how many outcomes each has had
     next_states: np.ndarray  # [S, A, outcomes], with NONE for termination
@@ -32,16 +32,16 @@ def _dyna_q(rule: _Model, agent: Learner, now: Progress, step: Step) -> Estimate
     estimates = move_towards(agent, step, best_ahead(agent, step))
 
     state, action, room = step.state, step.action, rule.rewards.shape[2]
-    if rule.seen[state, action] == 0 and rule.count[0] < len(rule.tried):
-        rule.tried[rule.count[0], 0], rule.tried[rule.count[0], 1] = state, action
-        rule.count[0] += 1
+    if rule.seen[state, action] == 0 and rule.used[0] < len(rule.tried):
+        rule.tried[rule.used[0], 0], rule.tried[rule.used[0], 1] = state, action
+        rule.used[0] += 1
     slot = rule.seen[state, action] % room
     rule.next_states[state, action, slot] = NONE if step.terminated else np.int32(step.next_state)
     rule.rewards[state, action, slot] = step.reward
     rule.seen[state, action] += 1
 
     for _ in range(rule.planning_steps):
-        now.stream, pick = below(now.stream, rule.count[0])
+        now.stream, pick = below(now.stream, rule.used[0])
         state, action = np.uint64(rule.tried[pick, 0]), np.uint64(rule.tried[pick, 1])
         now.stream, slot = below(now.stream, min(rule.seen[state, action], room))
         after, reward = rule.next_states[state, action, slot], rule.rewards[state, action, slot]
@@ -69,7 +69,7 @@ class DynaQ(TabularAgent):
         pairs, (states, actions) = self.q.size, self.q.shape
         model = (states, actions, min(max(MOST_OUTCOMES // pairs, 1), OUTCOMES))
         return {
-            "count": Memory(np.zeros(1, np.int64), 0, pairs),
+            "used": Memory(np.zeros(1, np.int64), 0, pairs),
             "tried": Memory(np.zeros((pairs, 2), np.uint32), 0, [states - 1, actions - 1]),
             "seen": Memory(np.zeros(self.q.shape, np.int64), 0, 2**61),
             "next_states": Memory(np.zeros(model, np.int32), NONE, states - 1),

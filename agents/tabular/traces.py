@@ -18,7 +18,7 @@ FADED, MOST_TRACES = 1e-3, 10_000
 class _Traces(NamedTuple):
     trace_decay: float
     on_policy: bool
-    count: np.ndarray  # [1]: how many of the rest are in use, oldest first
+    used: np.ndarray  # [1]: how many of the rest are in use, oldest first
     states: np.ndarray
     actions: np.ndarray
     traces: np.ndarray
@@ -31,7 +31,7 @@ def _spread(rule: _Traces, agent: Learner, now: Progress, step: Step) -> Estimat
     ahead = chosen if rule.on_policy else best_ahead(agent, step)
     error = step.reward + agent.gamma * ahead - old
 
-    kept, count = 0, rule.count[0] if now.elapsed else 0
+    kept, count = 0, rule.used[0] if now.elapsed else 0
     for i in range(count):
         state, action = rule.states[i], rule.actions[i]
         trace = rule.traces[i] * agent.gamma * rule.trace_decay
@@ -45,7 +45,7 @@ def _spread(rule: _Traces, agent: Learner, now: Progress, step: Step) -> Estimat
     rule.states[kept], rule.actions[kept] = step.state, step.action
     rule.traces[kept], rule.rates[kept] = 1.0, step.learning_rate
     # What follows an exploring action says nothing of the greedy policy, so Watkins cuts there.
-    rule.count[0] = kept + 1 if chosen >= ahead else 0
+    rule.used[0] = kept + 1 if chosen >= ahead else 0
     return old, ahead
 
 
@@ -64,7 +64,7 @@ class _TraceAgent(TabularAgent):
     def _blank_memory(self) -> dict[str, Memory]:
         size, (states, actions) = min(self.q.size + 1, MOST_TRACES), self.q.shape
         return {
-            "count": Memory(np.zeros(1, np.int64), 0, size),
+            "used": Memory(np.zeros(1, np.int64), 0, size),
             "states": Memory(np.zeros(size, np.uint64), 0, states - 1),
             "actions": Memory(np.zeros(size, np.uint64), 0, actions - 1),
             "traces": Memory(np.zeros(size), 0, 1),

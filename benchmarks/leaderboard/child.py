@@ -18,7 +18,7 @@ import numpy as np
 from qcade.agents.evaluation import evaluate
 from qcade.agents.tables import inspect_env
 from qcade.benchmarks.leaderboard.counting import CountingEnv
-from qcade.benchmarks.leaderboard.jobs import Job, Result, in_slices, mean_or_none
+from qcade.benchmarks.leaderboard.jobs import Job, Result, check_code, in_slices, mean_or_none
 
 
 def main(folder: Path) -> None:
@@ -36,6 +36,7 @@ def main(folder: Path) -> None:
 
 
 def _play(job: Job, scratch: Path) -> Result:
+    check_code(job)
     task, entrant, [seed] = job.task, job.entrant, job.seeds
     counter = CountingEnv(task.make(), inspect_env(task.make()).episode_limit(None), seed)
     env = gym.wrappers.TimeLimit(counter, counter.limit)
@@ -55,26 +56,31 @@ def _play(job: Job, scratch: Path) -> Result:
     setting_up = time.perf_counter() - began
     if given is None and getattr(agent, "pretraining", None):
         given = f"pretraining: {agent.pretraining['teacher']}"
-    learn_more = _learning_of(agent, task.steps)
+    learn_more, notes = _learning_of(agent, task.steps), set()
 
     def learn(checkpoint: int) -> None:
         if task.has_changed(checkpoint) and not task.has_changed(counter.allowed):
             counter.swap(task.make(changed=True))
-        counter.allowed = checkpoint
-        learn_more(checkpoint - counter.steps)
+        steps, counter.allowed = checkpoint - counter.allowed, checkpoint
+        learn_more(steps)
 
     def score(checkpoint: int) -> float:
-        worth = evaluate(agent, judges[task.has_changed(checkpoint)], seed=seed).mean_return
+        report = evaluate(agent, judges[task.has_changed(checkpoint)], seed=seed)
         if counter.overran:  # even if the agent caught the error
             raise RuntimeError(counter.overran)
-        return worth
+        if not report.exact:
+            notes.add("its returns are sampled, not exact")
+        return report.mean_return
 
     result = in_slices(task, learn, score)
-    result["seconds"] += setting_up
+    if counter.steps < task.steps / 2:
+        notes.add("it took under half of its steps on the env that it was given")
     return {
         **result,
+        "seconds": result["seconds"] + setting_up,
         "earned": mean_or_none(counter.episode_returns),
         "given": given and str(given),
+        "notes": sorted(notes),
     }
 
 

@@ -1,6 +1,7 @@
 """Who enters: an agent with its settings, and the code that it stands for."""
 
 import functools
+import hashlib
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,8 @@ from typing import Any
 
 import qcade.agents
 import qcade.envs
+from qcade.agents.storage.folders import MANIFEST
+from qcade.agents.storage.runs import SHIPPED
 from qcade.agents.tabular import AGENTS, TabularAgent
 from qcade.agents.tabular.exploration import exploration_named
 from qcade.benchmarks.leaderboard.sources import Sources, gather
@@ -38,6 +41,8 @@ class Entrant:
         """All that its results depend on. Its name is no part of that."""
         packages = ["gymnasium", *(() if self.is_tabular else ("stable-baselines3", "torch"))]
         code = [own_code(), *map(_version, packages), self.sources and self.sources.digest]
+        if self.agent == "pretrained-dqn":
+            code.append(hashlib.sha256((SHIPPED["pretrained"] / MANIFEST).read_bytes()).hexdigest())
         return [self.agent, self.settings, code]
 
     def tabular_agent(self, env: Any, seed: int) -> TabularAgent:

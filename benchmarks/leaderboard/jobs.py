@@ -11,19 +11,20 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from qcade.agents.evaluation.exact import exact_return
-from qcade.agents.tables import inspect_env
+from qcade.agents.tables import EnvFacts, inspect_env
 from qcade.benchmarks.leaderboard.entrants import Entrant
 from qcade.benchmarks.leaderboard.tasks import Task
 
 # One seed's `returns` at each checkpoint, the mean return `earned` in training episodes, `seconds`
-# of learning, `scoring_seconds` and what it was `given`; or else only why it `failed`.
+# of learning, `scoring_seconds`, what it was `given` and any `notes`; or else why it `failed`.
 Result = dict[str, Any]
 
+_KEPT_WORLDS = 12
 _GRACE = 5  # seconds past the deadline, in which a child reports where it hung
 
 
@@ -37,17 +38,21 @@ class Job:
 
 
 def keys_of(task: Task, entrant: Entrant, seeds: list[int]) -> list[str]:
-    known = json.dumps([{**asdict(task), "name": None}, entrant.identity], sort_keys=True)
+    known = json.dumps([task.identity, entrant.identity], sort_keys=True)
     digest = hashlib.sha256(known.encode()).hexdigest()
     return [f"{digest}-{seed}" for seed in seeds]
 
 
-def run(job: Job) -> dict[str, Result]:
+def check_code(job: Job) -> None:
     if job.entrant.identity != job.identity:
         raise ValueError(
-            "a worker has another version of qcade, Gymnasium, SB3 or PyTorch than this machine. "
-            "Install the same on all"
+            "a worker has another version of qcade, Gymnasium, SB3 or PyTorch than the sweep began "
+            "with. Install the same on all"
         )
+
+
+def run(job: Job) -> dict[str, Result]:
+    check_code(job)
     results = _compiled(job) if job.entrant.is_tabular else [_in_a_child(job)]
     return dict(zip(keys_of(job.task, job.entrant, job.seeds), results, strict=True))
 
@@ -70,10 +75,7 @@ def mean_or_none(values: Any) -> float | None:
 
 def _compiled(job: Job) -> list[Result]:
     task = job.task
-    worlds = {
-        changed: inspect_env(task.make(changed))
-        for changed in {False, task.has_changed(task.steps)}
-    }
+    worlds = {changed: _world(task, changed) for changed in (False, bool(task.later))}
     worths: dict[tuple[bool, bytes], float] = {}  # seeds and checkpoints share many a policy
     job.entrant.tabular_agent(worlds[False], 0).learn_quietly(1)  # compiling is not learning
 
@@ -86,7 +88,7 @@ def _compiled(job: Job) -> list[Result]:
 
         def score(checkpoint: int) -> float:
             policy = agent.policy
-            key = task.has_changed(checkpoint), hashlib.sha1(policy).digest()
+            key = task.has_changed(checkpoint), hashlib.sha1(policy.data).digest()
             if key not in worths:
                 table = agent.facts.require_table()
                 worths[key] = exact_return(table, agent.max_episode_steps, policy)
@@ -97,6 +99,19 @@ def _compiled(job: Job) -> list[Result]:
         return {**result, "earned": float(returns.mean()) if len(returns) else None, "given": None}
 
     return [one(seed) for seed in job.seeds]
+
+
+_worlds: dict[tuple[str, bool], EnvFacts] = {}
+
+
+def _world(task: Task, changed: bool) -> EnvFacts:
+    """Building a table can take longer than a job, so a worker keeps the last few."""
+    key = json.dumps(task.identity), changed
+    if (world := _worlds.get(key)) is None:
+        if len(_worlds) >= _KEPT_WORLDS:
+            _worlds.clear()
+        world = _worlds[key] = inspect_env(task.make(changed))
+    return world
 
 
 def _in_a_child(job: Job) -> Result:

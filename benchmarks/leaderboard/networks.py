@@ -16,7 +16,7 @@ from qcade.benchmarks.leaderboard.entrants import Entrant
 from qcade.benchmarks.leaderboard.tasks import Task
 
 # rl-zoo's Atari settings, for one env. Stock PPO's ten epochs would take hours on a CPU.
-_PIXEL_PPO = {
+_PIXEL_PPO: dict[str, Any] = {
     "n_steps": 1024, "n_epochs": 4, "batch_size": 256, "learning_rate": 2.5e-4, "clip_range": 0.1,
     "ent_coef": 0.01,
 }  # fmt: skip
@@ -55,16 +55,19 @@ def build(entrant: Entrant, task: Task, env: gym.Env, seed: int) -> tuple[Any, s
 
 def as_one_run(model: Any, budget: int) -> Callable[[int], None]:
     """SB3's `learn` starts its schedules again with each call, and overshoots to end a rollout."""
-    update = model._update_current_progress_remaining
+    start, update = model.num_timesteps, model._update_current_progress_remaining
     model._update_current_progress_remaining = lambda *_: update(
         model.num_timesteps - start, budget
     )
-    start = model.num_timesteps
     on_policy = isinstance(model, OnPolicyAlgorithm)
     rollout = model.n_envs * (model.n_steps if on_policy else model.train_freq.frequency)
 
+    owed = 0
+
     def learn(steps: int) -> None:
-        if steps >= rollout:
-            model.learn(steps - steps % rollout, reset_num_timesteps=False)
+        nonlocal owed
+        rollouts, owed = divmod(owed + steps, rollout)
+        if rollouts:
+            model.learn(rollouts * rollout, reset_num_timesteps=False)
 
     return learn

@@ -26,7 +26,12 @@ class Reference:
     solved: float
 
 
-def reference(task: Task, changed: bool) -> Reference:
+def references_of(task: Task) -> dict[bool, Reference]:
+    """Before any change, and after it."""
+    return {changed: _reference(task, changed) for changed in {False, bool(task.later)}}
+
+
+def _reference(task: Task, changed: bool) -> Reference:
     env = task.make(changed, judged=True)
     facts = inspect_env(env)
     report = evaluate(_Idle() if task.pixels else [0] * facts.require_table().num_states, env)

@@ -94,7 +94,7 @@ def _row(task: Task, along: list[Reference], seeds: list[Result]) -> tuple[Row, 
     regrets = np.where(np.isclose(returns, optima, rtol=1e-10, atol=1e-13), 0, optima - returns)
     spans = optima - np.array([each.zero for each in along], float)  # NaN where there is no score
     scores = np.zeros((len(seeds), len(steps)))
-    scores[finished] = np.nan_to_num(1 - regrets / spans).clip(min=0)
+    scores[finished] = np.nan_to_num(1 - regrets / spans).clip(0, 1)
 
     # The checkpoint from which a seed stays solved to the end, and after any change.
     solved = returns >= [each.solved for each in along]
@@ -105,6 +105,7 @@ def _row(task: Task, along: list[Reference], seeds: list[Result]) -> tuple[Row, 
         "seeds": len(seeds),
         "failed": len(seeds) - len(done),
         "failures": list(dict.fromkeys(result["failed"] for result in seeds if "failed" in result)),
+        "notes": sorted({note for result in done for note in result.get("notes", [])}),
         "regret": mean_or_none(regrets[:, -1]),
         "regrets": regrets[:, -1].tolist(),
         "score": scores[:, -1].mean() if scored else None,

@@ -1,6 +1,7 @@
 """Tasks × entrants × seeds, on this machine's cores or on a Dask cluster."""
 
 import contextlib
+import gc
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from qcade.envs import checks
 
 MOST_RUNS = 1_000_000
 _STEPS_PER_JOB = 16_000_000  # of a compiled agent: a second or so, which is all that a kill loses
-_ATTEMPTS = 4
+_ATTEMPTS, _PATIENCE = 3, 300  # and the seconds to wait for a cluster's first worker
 
 Results = dict[tuple[str, str], list[Result]]  # by the task's and the entrant's name, for each seed
 
@@ -64,16 +65,22 @@ class Sweep:
         }
         wanted = {key for group in keys.values() for key in group}
         known = store.get(wanted)
-        for _ in range(_ATTEMPTS):
-            show(len(known), len(wanted))
-            if waiting := list(self._jobs(known)):
-                with _pool(workers, scheduler, len(waiting)) as parallel:
-                    for results in parallel(map(joblib.delayed(jobs.run), waiting)):
-                        store.put(results)
-                        known.update(results)
-                        show(len(known), len(wanted))
-        lost = {"failed": "its worker was killed again and again, perhaps for lack of memory"}
-        return {pair: [known.get(key, lost) for key in group] for pair, group in keys.items()}
+        show(len(known), len(wanted))
+        stalls = 0
+        while waiting := list(self._jobs(known)):
+            # Where workers die before anything finishes, one job runs alone to find the culprit.
+            batch, before = waiting[:1] if stalls else waiting, len(known)
+            with _pool(workers, scheduler, len(batch), apart=bool(stalls)) as parallel:
+                for results in parallel(map(joblib.delayed(jobs.run), batch)):
+                    store.put(results)
+                    known.update(results)
+                    show(len(known), len(wanted))
+            stalls = 0 if len(known) > before else stalls + 1
+            if stalls == _ATTEMPTS:
+                lost = {"failed": "its worker was killed each time, perhaps for lack of memory"}
+                [job], stalls = batch, 0
+                known.update(dict.fromkeys(keys_of(job.task, job.entrant, job.seeds), lost))
+        return {pair: [known[key] for key in group] for pair, group in keys.items()}
 
     def _jobs(self, known: dict[str, Result]) -> Iterator[Job]:
         # Our agents are listed fastest first, and no core should end on a long job alone.
@@ -88,12 +95,16 @@ class Sweep:
 
 
 @contextlib.contextmanager
-def _pool(workers: int, scheduler: str | None, count: int) -> Iterator[Any]:
+def _pool(workers: int, scheduler: str | None, count: int, apart: bool) -> Iterator[Any]:
     """It ends quietly when a worker dies, and the sweep then hands out what is left."""
     options = {"return_as": "generator_unordered", "batch_size": 1}
     with contextlib.suppress(BrokenExecutor, CancelledError):
         if scheduler is None:
-            yield joblib.Parallel(min(joblib.effective_n_jobs(workers), count), **options)
+            count = max(1 + apart, min(joblib.effective_n_jobs(workers), count))
+            # Garbage collection would take a third of a worker's start.
+            yield joblib.Parallel(
+                count, initializer=gc.set_threshold, initargs=[200_000], **options
+            )
             return
         try:
             from distributed import Client, KilledWorker
@@ -104,7 +115,10 @@ def _pool(workers: int, scheduler: str | None, count: int) -> Iterator[Any]:
         except OSError:
             raise OSError(f"no Dask scheduler answers at {scheduler}") from None
         with client, contextlib.suppress(KilledWorker):
-            client.wait_for_workers(1)
+            try:
+                client.wait_for_workers(1, _PATIENCE)
+            except TimeoutError:
+                raise OSError(f"no worker joined {scheduler} in {_PATIENCE} seconds") from None
             with joblib.parallel_config("dask"):
                 # With one worker so far, joblib would otherwise run the jobs here.
                 yield joblib.Parallel(max(2, count), pre_dispatch="all", **options)

@@ -64,6 +64,7 @@ def tables_of(board: Board) -> list[Table]:
                 f"The optimum is {task['optimum']:,.5g}. Solved is {task['solved']:,.5g} or more."
             ]
             notes += [f"{row['name']} failed: {why}" for row in rows for why in row["failures"]]
+            notes += [f"{row['name']}: {note}." for row in rows for note in row["notes"]]
             references = [
                 _reference("optimal play", task["optimum"], task),
                 _reference("random play", task["random"], task),

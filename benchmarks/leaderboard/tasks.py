@@ -1,6 +1,7 @@
 """What agents are set to learn: a versioned world, a budget of steps, and where it is judged."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -27,6 +28,13 @@ class Task:
     judged: dict[str, Any] = field(default_factory=dict)
     pixels: bool = False
 
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """All that results depend on: also the table and the limit that the id now stands for."""
+        facts = inspect_env(self.make())
+        table = None if self.pixels else facts.require_table().fingerprint
+        return {**asdict(self), "name": None, "limit": facts.limit, "table": table}
+
     @property
     def checkpoints(self) -> list[int]:
         shares: tuple[float, ...] = _PIXEL_CHECKS if self.pixels else _FINITE_CHECKS
@@ -50,8 +58,10 @@ def task_for(name: str, env_id: str, arguments: dict[str, Any]) -> Task:
     arguments = getattr(facts.base, "arguments", None) or arguments
     arguments = {**arguments, "max_episode_steps": facts.limit}
     if not facts.sees_levels:
-        facts.require_table()
-        return Task(name, env_id, arguments)
+        task = Task(name, env_id, arguments)
+        if facts.require_table().fingerprint != task.identity["table"]:
+            raise ValueError(f"{name} is another world each time it is made. Give it a fixed map")
+        return task
     judged = _UNSEEN if facts.base.world.endless else {}
     return Task(name, env_id, arguments, PIXEL_STEPS, judged=judged, pixels=True)
 

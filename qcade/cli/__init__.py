@@ -1,5 +1,7 @@
 """The `qcade` command. Each subcommand is a documented dataclass with a `run` method."""
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -28,6 +30,10 @@ INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    if arguments is None:  # the process is ours
+        # Searching the libraries' objects for garbage would take a third of a short command.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # it would spoil the JSON
     if arguments == ["--version"]:

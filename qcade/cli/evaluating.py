@@ -10,13 +10,19 @@ import gymnasium as gym
 import tyro
 
 from qcade.agents.storage import agent_name, facts_of_agent, load
-from qcade.agents.storage.runs import OtherWorld, observation_kind, other_settings
+from qcade.agents.storage.runs import (
+    OtherWorld,
+    learned_on_judged_levels,
+    observation_kind,
+    other_settings,
+)
 from qcade.agents.tables import inspect_env, other_levels
 from qcade.agents.tabular import AGENTS
 from qcade.benchmarks.sheets import csv_text, write_whole
 from qcade.cli import output
 from qcade.cli.reporting import show_report
 from qcade.cli.worlds import WorldOptions, identify
+from qcade.envs import checks
 
 _COLUMNS = (
     "run", "status", "agent", "mean_return", "optimal_return", "regret", "score", "success_rate",
@@ -52,6 +58,8 @@ class Evaluate(WorldOptions):
             raise ValueError("name at least one run folder")
         if (self.set or self.level is not None) and self.world is None:
             raise ValueError("--set and --level need --world")
+        checks.integer("seed", self.seed)
+        checks.integer("episodes", 1 if self.episodes is None else self.episodes, 1, 10_000_000)
         sheet, worlds = self._sheet(), functools.cache(self._teachers_world)
         if self.world is not None:
             worlds(True, None)  # a fault in the teacher's world is not the runs'
@@ -78,6 +86,8 @@ class Evaluate(WorldOptions):
         agent = load(folder, env)
         if env is not None and (changes := other_settings(folder, env, "levels", "obs")):
             notes.append(f"it was made with {', '.join(changes)}")
+        if env is not None and learned_on_judged_levels(folder, env):
+            notes.append("it learned on levels that it is judged on")
         steps = agent.steps if name in AGENTS else agent.num_timesteps
         taught = bool(getattr(agent, "pretraining", None))
         if not self.json:
@@ -85,7 +95,7 @@ class Evaluate(WorldOptions):
         env = env or other_levels(facts_of_agent(agent).env, "test")
         figures = show_report(
             agent, env, self.json, {"run": str(folder)}, draw=len(self.runs) == 1, notes=notes,
-            explain=Path(f"{folder.resolve().name}-frame.png") if self.explain else None,
+            explain=_unused(f"{folder.resolve().name}-frame", ".png") if self.explain else None,
             max_episode_steps=self.max_episode_steps, episodes=self.episodes, seed=self.seed,
             optimum=self.optimum,
         )  # fmt: skip
@@ -104,10 +114,14 @@ class Evaluate(WorldOptions):
 
     def _sheet(self) -> Path | None:
         if self.csv is None:
-            names = (Path(f"grades{f'-{n}' * (n > 1)}.csv") for n in itertools.count(1))
             wanted = self.world is not None and len(self.runs) > 1
-            return next(name for name in names if not name.exists()) if wanted else None
+            return _unused("grades", ".csv") if wanted else None
         path = self.csv.expanduser()
         if path.exists():  # it may hold the teacher's own remarks by now
             raise FileExistsError(f"{path} exists. Choose another file, or delete it")
         return path
+
+
+def _unused(stem: str, suffix: str) -> Path:
+    paths = (Path(stem + f"-{n}" * (n > 1) + suffix) for n in itertools.count(1))
+    return next(path for path in paths if not path.exists())

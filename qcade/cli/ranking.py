@@ -2,7 +2,6 @@
 
 import shlex
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -15,7 +14,7 @@ from qcade.agents.progress import progress_bar
 from qcade.agents.tabular import AGENTS
 from qcade.benchmarks.leaderboard import files, standings
 from qcade.benchmarks.leaderboard.entrants import NETWORKS, entrants_for
-from qcade.benchmarks.leaderboard.references import reference
+from qcade.benchmarks.leaderboard.references import references_of
 from qcade.benchmarks.leaderboard.sweep import Sweep
 from qcade.benchmarks.leaderboard.tables import tables_of
 from qcade.benchmarks.leaderboard.tasks import TRACKS, Task, task_for
@@ -64,7 +63,10 @@ class Leaderboard(WorldOptions):
 
     def run(self) -> int:
         if self.show is not None:
-            self._print(standings.read(self.show.expanduser()))
+            try:
+                self._print(standings.read(self.show.expanduser()))
+            except (LookupError, TypeError, AttributeError) as error:
+                raise ValueError(f"{self.show} is damaged: {error!r}") from None
             return 0
         if Path(self.name).name != self.name or not self.name:
             raise ValueError(f"--name is a file's name, with no folder, not {self.name!r}")
@@ -74,22 +76,14 @@ class Leaderboard(WorldOptions):
             tasks, entrants_for(self._agents(tasks), self._settings()), self.seeds, self.deadline
         )
 
-        def references() -> standings.References:
-            return {
-                task.name: {
-                    changed: reference(task, changed)
-                    for changed in {False, task.has_changed(task.steps)}
-                }
-                for task in tasks
-            }
-
-        with progress_bar("running", 1) as show, ThreadPoolExecutor(1) as meanwhile:
-            known = meanwhile.submit(references)
+        with progress_bar("solving the tasks", None):
+            references = {task.name: references_of(task) for task in tasks}
+        with progress_bar("running", 1) as show:
             results = sweep.run(
                 folder, workers, self.scheduler,
                 lambda done, total: show(done / total, f"{done:,} of {total:,} runs"),
             )  # fmt: skip
-            board = standings.standings(sweep, results, known.result(), self._command())
+        board = standings.standings(sweep, results, references, self._command())
         written = files.write_all(board, folder, self.name)
         self._print(board)
         output.show_note(f"wrote {', '.join(map(str, written))}")
@@ -134,9 +128,11 @@ class Leaderboard(WorldOptions):
         settings: dict[str, list[Any]] = {}
         for text in (text for group in self.setting for text in group):
             name, equals, values = text.partition("=")
-            if not equals:
+            if not equals or not values or values.endswith(","):
                 raise ValueError(f"--setting takes NAME=VALUE,VALUE with no spaces, not {text!r}")
-            settings.setdefault(name.replace("-", "_"), []).extend(map(literal, values.split(",")))
+            listed = literal(f"[{values}]")  # so that a value may be a list itself
+            each = listed if isinstance(listed, list) else map(literal, values.split(","))
+            settings.setdefault(name.replace("-", "_"), []).extend(each)
         return settings
 
     def _print(self, board: standings.Board) -> None:

@@ -34,10 +34,11 @@ def show_report(
                 report.notes.append("--optimum solves each level too, for the regret")
         figures = report.to_dict()
         if explain:
-            extras = {
-                **extras,
-                "explanation": _explain(agent, env, report.max_episode_steps, explain),
-            }
+            try:
+                explanation = _explain(agent, env, report.max_episode_steps, explain)
+                extras = {**extras, "explanation": explanation}
+            except (ValueError, OSError) as error:  # the report still stands
+                report.notes.append(f"no explanation: {error}")
     if json:
         output.show_json({**figures, **{key: _plain(value) for key, value in extras.items()}})
         return figures
@@ -45,7 +46,7 @@ def show_report(
         for picture in draw_policy(agent, facts, output.console().width):
             output.console().print(picture, end="\n\n")
     output.say(report)
-    if explain:
+    if "explanation" in extras:
         output.say(f"\n{extras['explanation']}")
     return figures
 

@@ -91,7 +91,7 @@ class Train(RunOptions):
                     from qcade.viewer.tables import TableLesson
 
                     lesson = TableLesson(agent, screen, steps)
-                    lesson.run(pacer)
+                    lesson.run(pacer, _curve_interval(agent, steps))
                 agent.learn(
                     before + steps - agent.steps, _curve_interval(agent, steps),
                     lambda _: show(agent.steps - before, _remark(agent)),

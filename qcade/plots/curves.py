@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter
 
 from qcade.agents.evaluation import evaluate
 from qcade.agents.tabular import TabularAgent
@@ -54,11 +55,16 @@ def plot_series(panels: dict[str, Series], across: str, optimum: float | None = 
     ):
         draw_series(axes, series, optimum)
         axes.set(title=title, xlabel=across)
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     return figure
 
 
 def draw_series(
-    axes: Axes, series: Series, optimum: float | None = None, best: str = "optimum"
+    axes: Axes,
+    series: Series,
+    optimum: float | None = None,
+    best: str = "optimum",
+    corner: Any = "lower right",
 ) -> None:
     styles = zip(itertools.cycle(LINES), itertools.cycle(["-", "--", "-.", (0, (1, 1))]))
     legend = []
@@ -72,7 +78,7 @@ def draw_series(
     if optimum is not None:
         legend.append((axes.axhline(optimum, color=BLACK, linewidth=1, linestyle=":"), best))
     if legend:
-        axes.legend(*zip(*legend, strict=True), frameon=False)
+        axes.legend(*zip(*legend, strict=True), frameon=False, loc=corner)
     axes.spines[["top", "right"]].set_visible(False)
 
 

@@ -111,7 +111,9 @@ def _annotate(
         scale=2.3 if lift else 1.4, width=0.05 if lift else 0.1, headwidth=4,
         headlength=4, headaxislength=4,
     )  # fmt: skip
-    for row, column, colour in zip(rows, columns, ink, strict=True) if lift else ():
+    for row, column, colour in (
+        zip(rows.tolist(), columns.tolist(), ink, strict=True) if lift else ()
+    ):
         text = (
             f"{values[row, column]:.3g}"
             if abs(values[row, column]) >= 1
@@ -120,9 +122,8 @@ def _annotate(
         axes.text(column, row + 0.3, text, ha="center", va="center", size=13 * unit, color=colour)
     if wrong is not None:
         rows, columns = np.nonzero(grid.of(wrong, layer) & live)
-        axes.scatter(
-            columns, rows, (62 * unit) ** 2, "none", "s", edgecolors=VERMILION, linewidths=4 * unit
-        )
+        frame: Any = {"marker": "s", "facecolors": "none", "edgecolors": VERMILION}
+        axes.scatter(columns, rows, (62 * unit) ** 2, linewidths=4 * unit, **frame)
 
 
 def _by_state(facts: EnvFacts, shown: np.ndarray, states: np.ndarray, label: str) -> Plot:

@@ -36,8 +36,5 @@ def leave_plots(
             {"loss": {"": (updates, np.array([losses]))}}, "updates"
         )
         figures["pretraining"].axes[0].set_yscale("log")
-    for name in ("values", "learning", "pretraining"):
-        if name in figures:
-            figures[name].savefig(folder / f"{name}.png")
-        else:  # it would show the run that this one replaced
-            (folder / f"{name}.png").unlink(missing_ok=True)
+    for name, figure in figures.items():
+        figure.savefig(folder / f"qcade-{name}.png")

@@ -21,7 +21,8 @@ def textbook_figures(seeds: int) -> Iterator[tuple[str, Plot]]:
         figure, curves = Plot((6.4, 4), layout="constrained"), experiment(seeds * times)
         axes = figure.add_subplot()
         series = {key: (np.arange(1, y.shape[1] + 1), y) for key, y in curves.items()}
-        draw_series(axes, series, best, "the least with ε = 0.1" if times > 1 else "optimum")
+        meaning = "the least with ε = 0.1" if times > 1 else "optimum"
+        draw_series(axes, series, best, meaning, "lower right" if best < 0 else "upper right")
         title = f"{name.replace('-', ' ').capitalize()}, {seeds * times:,} seeds"
         axes.set(title=title, xlabel="episode", ylabel=label, ylim=span)
         yield name, figure

@@ -11,7 +11,7 @@ from qcade.viewer import pen
 from qcade.viewer.pen import Pen
 
 _TILES = {"#": sprites.WALL, "H": sprites.HOLE, "G": sprites.FLAG, "C": sprites.COIN}
-_FLOOR, _LINE = (70, 68, 86), (29, 26, 40)
+_FLOOR, _LINE = np.array([(46, 42, 62), (29, 26, 40)], np.uint8)
 _TITLE, _LEAST_UNIT, _LEAST_FOR_MARKS, _LEAST_FOR_NUMBERS = 24, 28, 6, 64
 
 
@@ -34,7 +34,10 @@ class GridPanel:
         self.unit = math.floor(unit(across, down)) or unit(across, down)
         self.size = max(1, int(columns * self.unit)), max(1, int(rows * self.unit))
         self.corners = [
-            (area.left + i * area.width // across, area.top + j * area.height // down + _TITLE)
+            (
+                area.left + ((2 * i + 1) * area.width // across - self.size[0]) // 2,
+                area.top + j * area.height // down + _TITLE,
+            )
             for j, i in np.ndindex(down, across)
         ]
         self.pages = grid.layers // len(self.corners)
@@ -56,16 +59,22 @@ class GridPanel:
     def page_of(self, state: int) -> int:
         return state // self.grid.cells.size // len(self.corners)
 
+    def states_on(self, page: int) -> slice:
+        count = len(self.corners) * self.grid.cells.size
+        return slice(page * count, (page + 1) * count)
+
     def draw(
         self, ink: Pen, page: int, numbers: np.ndarray, shades: np.ndarray, policy: np.ndarray,
         wrong: np.ndarray, state: int | None,
     ) -> None:  # fmt: skip
+        """The arrays hold the states on the page."""
         grid, unit = self.grid, self.unit
-        for layer, (left, top) in enumerate(self.corners, page * len(self.corners)):
+        for part, (left, top) in enumerate(self.corners):
+            layer = page * len(self.corners) + part
             ink.write(grid.title(layer), 20, pen.FAINT, bottomleft=(left, top - 3))
-            standing, tones = grid.standing(layer), grid.of(shades, layer)
-            colours = np.where(standing[..., None, None], pen.RAMP[tones], np.uint8(_FLOOR))
-            colours = np.vstack([colours.reshape(-1, 3), np.uint8(_LINE)])
+            standing, tones = grid.standing(layer), grid.of(shades, part)
+            colours = np.where(standing[..., None, None], pen.RAMP[tones], _FLOOR)
+            colours = np.vstack([colours.reshape(-1, 3), _LINE])
             pixels = colours.take(self._wedge, axis=0)
             ink.surface.blit(pygame.image.frombuffer(pixels.data, self.size, "RGB"), (left, top))
 
@@ -73,20 +82,21 @@ class GridPanel:
                 return (np.argwhere(mask)[:, ::-1] * unit + (left, top)).tolist()
 
             if unit >= _LEAST_FOR_MARKS:
-                symbols, actions = grid.symbols(layer), grid.of(policy, layer)
+                symbols, actions = grid.symbols(layer), grid.of(policy, part)
                 marks = [
                     (sprites.sprite(art, (int(unit),) * 2), symbols == s)
                     for s, art in _TILES.items()
+                    if s != "#" or unit >= _LEAST_UNIT
                 ]
                 marks += [
                     (arrow, standing & (actions == a)) for a, arrow in enumerate(self._arrows)
                 ]
-                for image, mask in [*marks, (self._frame, standing & grid.of(wrong, layer))]:
+                for image, mask in [*marks, (self._frame, standing & grid.of(wrong, part))]:
                     ink.surface.fblits([(image, place) for place in places(mask)])
             if unit >= _LEAST_FOR_NUMBERS:
                 rows = zip(
                     places(standing),
-                    grid.of(numbers, layer)[standing],
+                    grid.of(numbers, part)[standing],
                     tones[standing],
                     strict=True,
                 )
@@ -94,16 +104,14 @@ class GridPanel:
                     self._numbers(ink, place, values, tone)
             if state is not None and state // grid.cells.size == layer:
                 row, column = divmod(state % grid.cells.size, grid.cells.shape[1])
-                robot = sprites.sprite(sprites.ROBOT, (max(16, int(unit * 0.6) // 16 * 16),) * 2)
+                robot = sprites.sprite(sprites.ROBOT, (max(16, round(unit * 0.6 / 16) * 16),) * 2)
                 centre = left + (column + 0.5) * unit, top + (row + 0.5) * unit
                 ink.surface.blit(robot, robot.get_rect(center=centre))
 
     def _numbers(self, ink: Pen, place: list[float], values: np.ndarray, tones: np.ndarray) -> None:
         for turn, value, tone in zip(self.grid.directions, values, tones, strict=True):
-            offset = pygame.Vector2(0, -0.34).rotate(90 * turn).elementwise() * (0.9, 1) + (
-                0.5,
-                0.5,
-            )
+            across, down = pygame.Vector2(0, -0.34).rotate(90 * turn)
+            offset = pygame.Vector2(0.5 + 0.9 * across, 0.5 + down)
             ink.write(
                 pen.brief(value, 2),
                 int(self.unit / 4.6),
@@ -116,7 +124,7 @@ def _arrow(unit: int) -> pygame.Surface:
     """Light with a dark edge, so that it shows on any colour."""
     large, reach = (
         pygame.Surface((128, 128), pygame.SRCALPHA),
-        17 if unit >= _LEAST_FOR_NUMBERS else 34,
+        17 if unit >= _LEAST_FOR_NUMBERS else 21 if unit >= _LEAST_UNIT else 32,
     )
     points = [
         (64 + x * reach, 64 + y * reach) for x, y in ((0, -1.1), (0.8, 0.9), (0, 0.45), (-0.8, 0.9))

@@ -1,5 +1,6 @@
 """When to draw, and how much to learn between two pictures: for a window, or for a GIF."""
 
+import math
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -26,13 +27,16 @@ class Live:
         require_display()
         self.screen, self.window = screen, Window(title)
         self.speed, self.paused = speed, False
-        self._owed, self._batch, self._left_at, self._pinned = 0.0, 100, time.perf_counter(), False
+        self._owed, self._batch, self._pinned = 0.0, 0, False
+        self._left_at, self._overhead = time.perf_counter(), math.inf
 
     def next_steps(self, look: Look) -> int:
         """Show pictures until it is time for more steps, and say how many."""
-        # At most so many steps as take a quarter of a frame.
+        # As many steps as take a quarter of a frame, or as long as a call's own overhead.
         took = max(time.perf_counter() - self._left_at, 1e-6)
-        most = max(1, int(self._batch * min(2, 0.25 / FPS / took)), self._batch // 2)
+        self._overhead = min(self._overhead, took) if self._batch else math.inf
+        allowed = max(0.25 / FPS, 2 * self._overhead)
+        most = max(100, int(self._batch * min(max(allowed / took, 0.5), 2)))
         while self._owed < 1 and not self.window.closed:
             self._show(look, self._status())
             self._owed += 0 if self.paused else SPEEDS[self.speed] / FPS

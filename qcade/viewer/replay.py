@@ -1,5 +1,7 @@
 """An agent's episode, with its action values beside the exact ones."""
 
+import itertools
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,7 @@ from qcade.envs.render.window import Window, require_display
 from qcade.viewer.pen import brief
 from qcade.viewer.screen import Moment, Screen
 
+_MOST_GIF_STEPS = 500
 _KEYS = "space pauses, right steps once, Esc closes"
 
 
@@ -33,7 +36,10 @@ def show_episode(
     fps = each * env.metadata.get("render_fps", 6) / (2 if screen and screen.panel else 1)
     steps = _episode(agent, facts, screen, seed, each, _KEYS * (gif is None))
     if gif is not None:
-        save_gif((picture for step in steps for picture in step), gif.expanduser(), fps)
+        shown = itertools.islice(steps, _MOST_GIF_STEPS + 1)
+        save_gif(itertools.chain.from_iterable(shown), gif.expanduser(), fps)
+        if next(steps, None):
+            warnings.warn(f"the GIF ends after {_MOST_GIF_STEPS} steps", checks.QcadeWarning, 2)
         return
 
     window, paused = Window(env.spec.id if env.spec else "qcade"), False

@@ -81,15 +81,24 @@ class Screen:
             charts.bars(ink, _BARS, self.names, moment.values, exact)
         if moment.curve is not None:
             charts.curve(ink, _CURVE, *moment.curve)
-        for place, line in enumerate(moment.lines):
-            ink.write(line, 23, topleft=(16, 608 + 22 * place))
+        for number, line in enumerate(moment.lines):
+            ink.write(line, 23, topleft=(16, 608 + 22 * number))
         ink.write(hint, 20, pen.FAINT, bottomleft=(16, SIZE[1] - 6))
         return to_array(ink.surface)
 
     def _draw_table(self, moment: Moment, q: np.ndarray) -> None:
-        wrong = np.zeros(len(q), bool) if self.exact is None else mistakes(q, self.exact)
+        if self.panel and self.follows and moment.state is not None:
+            self.page = self.panel.page_of(moment.state)
+        shown = self.panel.states_on(self.page) if self.panel else slice(None)
+        q = q[shown]
+        wrong = np.zeros(len(q), bool) if self.exact is None else mistakes(q, self.exact, shown)
         if self.shows_visits and moment.visits is not None:
-            numbers, label, low, high = moment.visits, "visits", 0, moment.visits.max()
+            numbers, label, low, high = (
+                moment.visits[shown],
+                "visits",
+                0,
+                moment.visits[shown].max(),
+            )
             shades = pen.shades(np.log1p(numbers), 0, np.log1p(high))
         else:
             # From the worst state's best action, or one cliff would leave all else the same colour.
@@ -99,8 +108,6 @@ class Screen:
             shades = pen.shades(q, low, high)
         charts.scale(self._ink, _SCALE, label, pen.brief(low), pen.brief(high))
         if self.panel:
-            if self.follows and moment.state is not None:
-                self.page = self.panel.page_of(moment.state)
             self.panel.draw(
                 self._ink, self.page, numbers, shades, q.argmax(axis=1), wrong, moment.state
             )

@@ -46,13 +46,12 @@ class TableLesson:
         self._measure_at = 0.0
         self._update: Update | None = None
 
-    def run(self, pacer: Pacer) -> None:
+    def run(self, pacer: Pacer, evaluate_every: int | None) -> None:
         agent = self.agent
         while agent.steps < self.until:
             steps = min(pacer.next_steps(self.look), self.until - agent.steps)
-            if steps > 1:
-                agent.learn_quietly(steps - 1)
-            self._update = agent.step()
+            agent.learn_quietly(steps - 1, evaluate_every)
+            self._update = agent.step(evaluate_every)
 
     def look(self) -> Moment:
         agent, update = self.agent, self._update

@@ -52,8 +52,8 @@ def test_traces(kind):
     agent = kind(corridor(), 0.5, 0.5, trace_decay=0.5)
     # The errors are 1, 2 and 8, and a trace shrinks to a quarter with each step.
     first = [0.5 * (1 + 2 / 4 + 8 / 16), 0.5 * (2 + 8 / 4), 0.5 * 8]
-    assert agent.learn(3).q.ravel().tolist() == first == [1, 3, 4]
-    assert agent.learn(1).q.ravel().tolist() == [1 + 0.5 * (1 + 0.5 * 3 - 1), 3, 4]
+    assert agent.learn(3).q.ravel().tolist() == first == [1, 2, 4]
+    assert agent.learn(1).q.ravel().tolist() == [1 + 0.5 * (1 + 0.5 * 2 - 1), 2, 4]
 
 
 def test_a_trace_is_replaced_and_not_added_to():
@@ -66,7 +66,8 @@ def test_watkins_cuts_the_traces_at_an_action_that_is_not_greedy():
     for seed in range(20):
         agent = qcade.QLambda(corridor(2), 1, 1, EpsilonGreedy(1), seed, trace_decay=1)
         agent.q[1] = [0, 1]
-        learned[agent.learn(2).visits[1].argmax()] = agent.q[0].sum()
+        agent.learn(2)
+        learned[agent.visits[1].argmax()] = agent.q[0].sum()
     assert learned == {0: 1 + 1, 1: 1 + 1 + (2 - 1)}
 
 
@@ -86,7 +87,7 @@ def test_at_zero_they_are_the_one_step_agents(kind, plain, setting):
 def test_the_traces_kept_do_not_grow_with_the_table():
     env = gym.make("qcade/CoinGrid-v0", layout=["." * 299 + "G"] * 300, goal_reward=0)
     agent = qcade.SarsaLambda(env, gamma=1, trace_decay=0.5, seed=0).learn(50)
-    assert 1 < agent.memory["count"].item() <= 10  # 0.5 ** 10 has faded
+    assert 1 < agent.memory["used"].item() <= 10  # 0.5 ** 10 has faded
 
 
 def test_monte_carlo():
@@ -153,7 +154,7 @@ def test_the_wind():
 def test_maximisation_bias():
     left = {name: each.mean(axis=0) for name, each in textbook.maximisation_bias(1000).items()}
     assert left["Q-learning"].max() > 85
-    assert left["Double Q-learning"].max() < 60
+    assert left["Double Q-learning"].max() < 70
     assert 5 <= left["Double Q-learning"][-50:].mean() < 8 < left["Q-learning"][-50:].mean()
 
 

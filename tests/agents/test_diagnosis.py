@@ -24,7 +24,7 @@ def test_a_spoiled_run_gets_its_cause(cause, bare):
     env_id, arguments, spoiling, steps = SPOILED[cause]
     env = gym.make(env_id, **arguments)
     agents = QLearning.many(env, 10, **spoiling).learn(steps)
-    causes = [qcade.explain(agent.q if bare else agent, env).cause for agent in agents]
+    causes = [qcade.explain(a.q if bare else a, env, a.gamma).cause for a in agents]
     # A seed may be lucky and solve the world, or be spoiled in a second way too.
     assert causes.count(cause) >= max(5, 0.8 * sum(map(bool, causes))), causes
 
@@ -91,3 +91,9 @@ def test_the_step_that_loses_a_level():
     for _ in range(explanation.parts.argmax()):
         env.step(3)
     np.testing.assert_array_equal(explanation.frame, env.render())
+
+
+def test_gamma_is_read_off_a_table_only_where_it_shows():
+    env = gym.make("qcade/CoinGrid-v0")
+    assert "for gamma=0.5 earns" in qcade.explain(qcade.solve(env, 0.5).q, env).advice
+    assert qcade.explain([[1, -1], [1, -1]], gym.make("qcade/Mushrooms-v0")).cause != "gamma"

@@ -160,6 +160,7 @@ def test_a_network_is_trained_judged_and_watched_on_the_platformer(qcade):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::qcade.QcadeWarning")
 @pytest.mark.parametrize(
     "line",
     ["CoinGrid --agent dyna-q --planning-steps 2", "Mushrooms", "Taxi-v4 --agent monte-carlo"],
@@ -177,7 +178,10 @@ def test_learning_and_playing_are_saved_as_gifs(qcade, line):
 
 def test_train_leaves_its_pictures_and_evaluate_explains(qcade):
     qcade("train Mushrooms --gamma 0.5 --out run")
-    assert {path.name for path in Path("run").glob("*.png")} == {"values.png", "learning.png"}
+    assert {path.name for path in Path("run").glob("*.png")} == {
+        "qcade-values.png",
+        "qcade-learning.png",
+    }
     assert "patch 0: pick, where move is better" in qcade("evaluate run --explain").out
     assert qcade("evaluate run --explain --json").json["explanation"]["cause"] == "gamma"
 

@@ -98,7 +98,7 @@ def test_a_users_agents_are_counted_and_their_failures_listed(qcade):
     entries |= rows(qcade(line + "hangs=mine:hangs --deadline 3").json)
     for name, cause in {
         "greedy": "overran its budget",
-        "crashes": "crashed in mine.py, line 22: ZeroDivisionError",
+        "crashes": "crashed in mine.py, line 23: ZeroDivisionError",
         "dies": "status 7",
         "copies": "cannot be copied",
         "hangs": "deadline of 3 s",
@@ -194,10 +194,9 @@ def test_the_page_sorts_in_a_browser_with_no_network(named):
         assert page.execute_script("return performance.getEntriesByType('resource')") == []
 
 
-@pytest.mark.parametrize(
-    "path", sorted(ROOT.glob("benchmarks/leaderboard/standing/*.json")), ids=lambda path: path.stem
-)
-def test_the_standing_results_open_and_stay_below_the_optimum(qcade, path):
+@pytest.mark.parametrize("name", ["tabular", "finite", "pixel"])
+def test_the_standing_results_open_and_stay_below_the_optimum(qcade, name):
+    path = ROOT / "benchmarks" / "leaderboard" / "standing" / f"{name}.json"
     board = qcade(f"leaderboard --show {path} --json").json
     entries = [row for task in board["tasks"] for row in task["entries"]]
     assert min(min(row["regrets"]) for row in entries) >= 0

@@ -140,7 +140,7 @@ def test_a_key_covers_the_task_the_settings_the_code_and_the_seed(tmp_path, monk
     others = [key(seed=1), key(gamma=[0.9]), key("mine:other"), key("sarsa")]
     others += [
         key(task=replace(TASKS[0], **change))
-        for change in ({"steps": 9}, {"env_id": "a-v1"}, {"arguments": {"slip": 0.1}})
+        for change in ({"steps": 9}, {"env_id": "Taxi-v4"}, {"arguments": {"slip": 0.1}})
     ]
     (tmp_path / "helper.py").write_text("A = 2")
     others.append(key())
