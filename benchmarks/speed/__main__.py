@@ -13,6 +13,7 @@ import tyro
 
 from qcade.benchmarks.speed.comparisons import (
     COMPARISONS,
+    OURSELVES,
     REQUIREMENTS,
     SBX_REQUIREMENTS,
     Call,
@@ -46,7 +47,7 @@ def main(
         sys.exit(f"no row's name contains {only!r}")
     home = (peers or cache_folder() / "peers").absolute()
     theirs = with_sbx = ""
-    if any(row.peer and not row.networks for row in chosen):
+    if any(row.peer not in ("", OURSELVES) and not row.networks for row in chosen):
         theirs = _install(python, home, REQUIREMENTS)
     if any(row.peer == "SBX" for row in chosen):
         with_sbx = _install(sys.executable, home / "sbx", SBX_REQUIREMENTS, sees_ours=True)
@@ -58,7 +59,7 @@ def main(
             for _ in range(max(1, rounds)):
                 module = f"{__package__}.{'networks' if row.networks else 'ours'}"
                 ours.append(_measure(sys.executable, module, row.ours, folder))
-                if row.networks:
+                if row.networks or row.peer == OURSELVES:
                     runner = with_sbx if row.peer == "SBX" else sys.executable
                     peer.append(_measure(runner, module, row.theirs, folder))
                 elif row.peer:
@@ -69,7 +70,7 @@ def main(
 
 def table_row(row: Comparison, ours: Measurement, theirs: Measurement | None) -> str:
     if theirs is None:
-        cells, met = ["", "", "", f"under {row.target:g} s"], ours[0] < row.target
+        cells, met = ["", "", "", f"under {row.target:g} {row.unit}"], ours[0] < row.target
     else:
         ratio = ours[0] / theirs[0] if row.unit == "/s" else theirs[0] / ours[0]
         cells = [row.peer, _figure(row, theirs), f"{ratio:,.1f}×", f"{row.target:g}×"]
@@ -81,8 +82,10 @@ def _figure(row: Comparison, measurement: Measurement) -> str:
     figure, memory = measurement
     if row.unit == "B":
         return f"{figure / 1e3:.3g} kB a step"
+    if row.unit == "%":
+        return f"{figure:.0f} %"
     if row.unit == "s":
-        in_process = row.ours[0] not in ("added_import", "train_command")
+        in_process = row.ours[0] not in ("added_import", "command", "viewer")
         return f"{figure:.3g} s" + f", {memory:,.0f} MB" * in_process
     size, prefix = next(pair for pair in ((1e6, "M"), (1e3, "k"), (1, "")) if figure >= pair[0])
     return f"{figure / size:.3g}{prefix}/s"

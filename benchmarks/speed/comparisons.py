@@ -6,7 +6,7 @@ Call = tuple[str | int, ...]  # a function of `ours` or `peers`, and its argumen
 
 
 class Comparison(NamedTuple):
-    """With a peer, the target is a least ratio. Without one, it is a most number of seconds."""
+    """With a peer, the target is a least ratio. Without one, it is the most in its unit."""
 
     name: str
     ours: Call
@@ -29,6 +29,7 @@ REQUIREMENTS = [
 
 # SBX runs on our envs, so it gets an environment that sees qcade's.
 SBX_REQUIREMENTS = ["sbx-rl"]
+OURSELVES = "our Q-learning"
 _MLP, _CNN = "MlpPolicy", "CnnPolicy"
 _IN_FP32 = ("learn", "qcade", _CNN, False)
 
@@ -57,6 +58,13 @@ COMPARISONS = [
             (1, 5_000_000, 1, "JAX scan", "jax_scan"),
             (256, 200_000, 3, "JAX scan, vmap", "jax_scan"),
         )
+    ),
+    *(
+        Comparison(
+            f"tabular: {agent}, 1 seed", ("tabular", agent, 1, 5_000_000),
+            0.5, OURSELVES, ("tabular", "QLearning", 1, 5_000_000),
+        )
+        for agent in ("ExpectedSarsa", "DoubleQLearning")
     ),
     *(
         Comparison(
@@ -91,6 +99,15 @@ COMPARISONS = [
     ),
     Comparison("start: a map of 1,000,000 states", ("build_map", 1000), 2, unit="s"),
     Comparison("start: import qcade", ("added_import",), 0.03, unit="s"),
-    Comparison("start: qcade train CoinGrid", ("train_command", False), 2, unit="s"),
-    Comparison("start: the same, compiling", ("train_command", True), 10, unit="s"),
+    *(
+        Comparison(name, ("command", line, first_time), target, unit="s")
+        for name, line, first_time, target in (
+            ("start: qcade train CoinGrid", "train CoinGrid", False, 2),
+            ("start: the same, compiling", "train CoinGrid", True, 10),
+            ("qcade figures, compiling", "figures", True, 30),
+            ("qcade leaderboard, compiling", "leaderboard", True, 60),
+        )
+    ),
+    Comparison("qcade leaderboard: the runner adds", ("runner_overhead",), 20, unit="%"),
+    Comparison("viewer: a frame of a 50×50 map", ("viewer", 50), 0.033, unit="s"),
 ]  # fmt: skip

@@ -1,13 +1,19 @@
 """qcade's side of each comparison, through the interfaces that users call."""
 
+import contextlib
+import json
 import os
+import sqlite3
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
+from typing import Any
 
 import gymnasium as gym
+import joblib
 
 import qcade
 
@@ -69,21 +75,56 @@ def added_import() -> float:
     return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5))
 
 
-def train_command(first_time: bool) -> float:
+def command(line: str, first_time: bool) -> float:
+    with tempfile.TemporaryDirectory() as cache:
+        seconds = _run(line, cache)[0]
+        return seconds if first_time else min(_run(line, cache)[0] for _ in range(2))
+
+
+def runner_overhead() -> float:
+    """What the default leaderboard's wall time adds to that of its learning and scoring."""
+    with tempfile.TemporaryDirectory() as cache:
+        _run("leaderboard --steps 99 --seeds 1 --workers 1", cache)
+        seconds, work = _run("leaderboard", cache)
+    return 100 * (seconds * joblib.cpu_count() / work - 1)
+
+
+def _run(line: str, cache: str) -> tuple[float, float]:
+    """A command's seconds, and those that any leaderboard of its spent learning and scoring."""
     with tempfile.TemporaryDirectory() as folder:
+        words, began = [sys.executable, "-m", "qcade", *line.split()], time.perf_counter()
+        env = {**os.environ, "QCADE_CACHE_DIR": cache}
+        subprocess.run(words, cwd=folder, env=env, check=True, capture_output=True)
+        seconds, work = time.perf_counter() - began, 0.0
+        for path in Path(folder).glob("*/results.sqlite"):
+            with contextlib.closing(sqlite3.connect(path)) as store:
+                results = [
+                    json.loads(text) for [text] in store.execute("SELECT result FROM results")
+                ]
+            work = sum(result["seconds"] + result["scoring_seconds"] for result in results)
+    return seconds, work
 
-        def train() -> None:
-            subprocess.run(
-                [sys.executable, "-m", "qcade", "train", "CoinGrid"],
-                cwd=folder,
-                env={**os.environ, "QCADE_CACHE_DIR": folder},
-                check=True,
-                capture_output=True,
-            )
 
-        began = time.perf_counter()
-        train()
-        return time.perf_counter() - began if first_time else timing.seconds(train)
+def viewer(side: int) -> float:
+    """The mean seconds of a frame at full speed with its learning, in a hidden window."""
+    from qcade.viewer.pacing import SPEEDS, Live
+    from qcade.viewer.screen import Screen
+    from qcade.viewer.tables import TableLesson
+
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+    rows = ["C" + "." * (side - 2) + "G", *["." * side] * (side - 1)]
+    agent = qcade.QLearning(gym.make("qcade/CoinGrid-v0", layout=rows, slip=0.1), seed=0)
+    agent.learn(100_000).step()
+    screen, frames = Screen(agent.facts, agent.gamma), []
+    pacer, draw = Live(screen, "qcade", len(SPEEDS) - 1), screen.draw
+
+    def timed(*arguments: Any) -> Any:
+        frames.append(time.perf_counter())
+        return draw(*arguments)
+
+    vars(screen)["draw"] = timed
+    TableLesson(agent, screen, 40_000_000).run(pacer, None)
+    return (frames[-1] - frames[1]) / (len(frames) - 2)
 
 
 if __name__ == "__main__":

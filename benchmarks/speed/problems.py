@@ -15,7 +15,7 @@ def open_cells(kind: str, states: int) -> np.ndarray:
     if kind == "grid":
         return np.ones((side, side), bool)
     rooms = (side + 1) // 2
-    index = np.arange(rooms * rooms).reshape(rooms, rooms)
+    index = np.arange(rooms * rooms, dtype=np.int32).reshape(rooms, rooms)
     left = np.concatenate([index[:, :-1].ravel(), index[:-1].ravel()])
     right = np.concatenate([index[:, 1:].ravel(), index[1:].ravel()])
     weights = 1 + np.random.default_rng(0).random(len(left))
@@ -27,15 +27,15 @@ def open_cells(kind: str, states: int) -> np.ndarray:
     return cells
 
 
-def planning_problem(kind: str, states: int) -> Arrays:
+def planning_problem(kind: str, states: int, actions: int = 4) -> Arrays:
     """A "grid" or "maze" with slip 0.1 and one goal, or a "random" MDP with 5 successors a pair."""
     if kind == "random":
         rng = np.random.default_rng(0)
         P = [
             _rows(rng.integers(states, size=(states, 5)), rng.dirichlet(np.ones(5), states))
-            for _ in range(4)
+            for _ in range(actions)
         ]
-        return P, rng.random((states, 4))
+        return P, rng.random((states, actions))
 
     cells = open_cells(kind, states)
     side = len(cells)

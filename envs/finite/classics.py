@@ -37,7 +37,7 @@ class WindyGrid(CoinGrid):
         row, column = np.indices(self.shape).reshape(2, -1, 1)
         down, right = np.array(MOVES).T
         after = (row + down - np.array(self.wind)[column], column + right)
-        return np.ravel_multi_index(after, self.shape, mode="clip")
+        return np.ravel_multi_index(after, self.shape, mode="clip").astype(np.int32)
 
 
 def maximisation_bias() -> World:

@@ -21,7 +21,7 @@ def coin_maze(
     coins = checks.integer("coins", coins, 0, min(side * side - 2, 30))
     check_size(size * size << coins, 0, f"a maze of size {size} with {coins} coins")
 
-    rooms = np.arange(side * side).reshape(side, side)
+    rooms = np.arange(side * side, dtype=np.int32).reshape(side, side)
     one = np.concatenate([rooms[:, :-1].ravel(), rooms[:-1].ravel()])
     other = np.concatenate([rooms[:, 1:].ravel(), rooms[1:].ravel()])
     weights, extra, order = streams.block(seed, 3 * len(one)).reshape(3, -1)
