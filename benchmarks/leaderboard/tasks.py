@@ -8,7 +8,7 @@ import gymnasium as gym
 
 from qcade.agents.tables import DEFAULT_LIMIT, inspect_env
 
-FINITE_STEPS, PIXEL_STEPS = 500_000, 25_000
+FINITE_STEPS, PIXEL_STEPS = 500_000, 10_000
 _PLATFORMER = "qcade/Platformer-v0"
 _UNSEEN = {"levels": list(range(50))}  # the first of the test set
 # Shares of the budget after which an agent is scored. A table learns most in its first steps.

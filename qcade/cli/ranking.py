@@ -45,7 +45,7 @@ class Leaderboard(WorldOptions):
     seeds: int | None = None
     """How many seeds. The default is 30 for our tabular agents, and 3 for any other."""
     steps: float | None = None
-    """The budget of each run: by default 500,000, and 25,000 on pixels."""
+    """The budget of each run: by default 500,000, and 10,000 on pixels."""
     deadline: float = 1800
     """The seconds that one run of an agent that is not ours and tabular may take."""
     workers: int | None = None
