@@ -1,5 +1,6 @@
 """Stable-Baselines3's DQN, with the usual improvements and less work in each step."""
 
+from functools import partial
 from typing import Any, Self
 
 import gymnasium as gym
@@ -136,6 +137,9 @@ class DQN(stable_baselines3.DQN):
             or not type(layer).__module__.startswith(ours)
             for layer in self.q_net.modules()
         )
+        vars(self.policy).pop("set_training_mode", None)
+        if not self._has_modes:  # SB3 asks before every rollout
+            vars(self.policy)["set_training_mode"] = partial(_switch_mode, self.policy)
 
     def _excluded_save_params(self) -> list[str]:
         derived = ["_online", "_target", "_exact", "_weights", "_anchor", "_loss"]
@@ -205,6 +209,18 @@ class DQN(stable_baselines3.DQN):
         actions = self._explore(actions, explores)
         return actions, actions
 
+    def _store_transition(
+        self, replay_buffer: Any, buffer_action: Any, new_obs: Any, reward: Any, dones: Any,
+        infos: Any,
+    ) -> None:  # fmt: skip
+        """SB3 copies each observation, which only the end of an episode needs."""
+        if dones.any() or self._vec_normalize_env or not isinstance(replay_buffer, FrameReplay):
+            super()._store_transition(replay_buffer, buffer_action, new_obs, reward, dones, infos)
+            return
+        before: Any = self._last_obs
+        replay_buffer.add(before, new_obs, buffer_action, reward, dones, infos)
+        self._last_original_obs, self._last_obs = before, new_obs
+
     def _on_step(self) -> None:
         self.lifetime_steps += self.n_envs
         super()._on_step()
@@ -260,6 +276,11 @@ class DQN(stable_baselines3.DQN):
         if self._loss is not None:
             self.logger.record("train/loss", self._loss.item())
         super().dump_logs()
+
+
+def _switch_mode(policy: DQNPolicy, training: bool) -> None:
+    if policy.training != training:
+        type(policy).set_training_mode(policy, training)
 
 
 def _clipped(gradients: tuple[Tensor, ...], most: float) -> list[Tensor]:
