@@ -57,7 +57,7 @@ def main(
         for row in chosen:
             ours, peer = [], []
             for _ in range(max(1, rounds)):
-                module = f"{__package__}.{'networks' if row.networks else 'ours'}"
+                module = row.module or f"{__package__}.{'networks' if row.networks else 'ours'}"
                 ours.append(_measure(sys.executable, module, row.ours, folder))
                 if row.networks or row.peer == OURSELVES:
                     runner = with_sbx if row.peer == "SBX" else sys.executable

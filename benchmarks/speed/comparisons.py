@@ -15,6 +15,7 @@ class Comparison(NamedTuple):
     theirs: Call = ()
     unit: str = "/s"
     networks: bool = False  # both sides are functions of `networks`
+    module: str = ""  # where our side is, if it is outside this package
 
 
 REQUIREMENTS = [
@@ -109,5 +110,8 @@ COMPARISONS = [
         )
     ),
     Comparison("qcade leaderboard: the runner adds", ("runner_overhead",), 20, unit="%"),
-    Comparison("viewer: a frame of a 50×50 map", ("viewer", 50), 0.033, unit="s"),
+    Comparison(
+        "viewer: a frame of a 50×50 map", ("viewer", 50), 0.033, unit="s",
+        module="qcade.viewer.timing",
+    ),
 ]  # fmt: skip

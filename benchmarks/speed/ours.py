@@ -10,7 +10,6 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
 import gymnasium as gym
 import joblib
@@ -103,28 +102,6 @@ def _run(line: str, cache: str) -> tuple[float, float]:
                 ]
             work = sum(result["seconds"] + result["scoring_seconds"] for result in results)
     return seconds, work
-
-
-def viewer(side: int) -> float:
-    """The mean seconds of a frame at full speed with its learning, in a hidden window."""
-    from qcade.viewer.pacing import SPEEDS, Live
-    from qcade.viewer.screen import Screen
-    from qcade.viewer.tables import TableLesson
-
-    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
-    rows = ["C" + "." * (side - 2) + "G", *["." * side] * (side - 1)]
-    agent = qcade.QLearning(gym.make("qcade/CoinGrid-v0", layout=rows, slip=0.1), seed=0)
-    agent.learn(100_000).step()
-    screen, frames = Screen(agent.facts, agent.gamma), []
-    pacer, draw = Live(screen, "qcade", len(SPEEDS) - 1), screen.draw
-
-    def timed(*arguments: Any) -> Any:
-        frames.append(time.perf_counter())
-        return draw(*arguments)
-
-    vars(screen)["draw"] = timed
-    TableLesson(agent, screen, 40_000_000).run(pacer, None)
-    return (frames[-1] - frames[1]) / (len(frames) - 2)
 
 
 if __name__ == "__main__":
