@@ -61,4 +61,6 @@ def default_network(facts: EnvFacts, space: spaces.Space, policy: Any) -> dict[s
         return {"features_extractor_class": Fovea, "net_arch": [192, 192]}
     if facts.is_platformer and policy == "MlpPolicy" and not isinstance(space, spaces.Discrete):
         return {"net_arch": [256, 256]}
+    if policy == "MlpPolicy" and isinstance(space, spaces.Box) and not facts.no_table:
+        return {"net_arch": [128] * 3}  # SB3's two layers of 64 cannot draw a map from coordinates
     return {}

@@ -28,10 +28,11 @@ ATARI: dict[str, Any] = {
     "exploration_final_eps": 0.01,
 }
 
+_FINITE_WORLDS = (
+    "CoinGrid", "Mushrooms", "MushroomForest", "CoinMaze", "FourByThree", "WindyGrid", "DynaMaze",
+    "MaximisationBias", "RiverSwim", "MDP",
+)  # fmt: skip
 hyperparams: dict[str, dict[str, Any]] = {
-    "qcade/CoinGrid-v0": dict(_FINITE),
-    "qcade/Mushrooms-v0": dict(_FINITE),
-    "qcade/MushroomForest-v0": dict(_FINITE),
-    "qcade/MDP-v0": dict(_FINITE),
+    **{f"qcade/{name}-v0": dict(_FINITE) for name in _FINITE_WORLDS},
     "qcade/Platformer-v0": dict(ATARI),
 }
