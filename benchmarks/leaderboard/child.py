@@ -17,7 +17,7 @@ import numpy as np
 
 from qcade.agents.evaluation import evaluate
 from qcade.agents.tables import inspect_env
-from qcade.benchmarks.leaderboard.counting import CountingEnv
+from qcade.benchmarks.leaderboard.counting import CountingEnv, OverBudget
 from qcade.benchmarks.leaderboard.jobs import Job, Result, check_code, in_slices, mean_or_none
 
 
@@ -38,9 +38,10 @@ def main(folder: Path) -> None:
 def _play(job: Job, scratch: Path) -> Result:
     check_code(job)
     task, entrant, [seed] = job.task, job.entrant, job.seeds
-    counter = CountingEnv(task.make(), inspect_env(task.make()).episode_limit(None), seed)
+    world = task.make()
+    counter = CountingEnv(world, inspect_env(world).episode_limit(None), seed)
     env = gym.wrappers.TimeLimit(counter, counter.limit)
-    judges = {changed: task.make(changed, judged=True) for changed in (False, True)}
+    judges = {changed: task.make(changed, judged=True) for changed in {False, bool(task.later)}}
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002
 
@@ -67,7 +68,7 @@ def _play(job: Job, scratch: Path) -> Result:
     def score(checkpoint: int) -> float:
         report = evaluate(agent, judges[task.has_changed(checkpoint)], seed=seed)
         if counter.overran:  # even if the agent caught the error
-            raise RuntimeError(counter.overran)
+            raise OverBudget(counter.overran)
         if not report.exact:
             notes.add("its returns are sampled, not exact")
         return report.mean_return
@@ -94,7 +95,7 @@ def _learning_of(agent: Any, budget: int) -> Any:
 
 
 def _describe(error: BaseException) -> str:
-    if str(error).startswith("it overran"):
+    if isinstance(error, OverBudget):
         return str(error)
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [frame for frame in frames if "site-packages" not in frame.filename] or frames

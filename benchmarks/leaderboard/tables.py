@@ -38,25 +38,13 @@ def tables_of(board: Board) -> list[Table]:
     tables = []
     for title, rows in _classes("All tasks", board["entries"]):
         cells = [_overall(row) for row in rows]
-        optimal = [
-            Cell(""),
-            Cell("optimal play"),
-            _number(1, ".3f"),
-            Cell(""),
-            _number(1, ".3f"),
-            Cell(""),
-        ]
-        random = [
-            Cell(""),
-            Cell("random play"),
-            _number(0, ".3f"),
-            Cell(""),
-            _number(0, ".3f"),
-            Cell(""),
+        references = [
+            [Cell(""), Cell(name), *[_number(score, ".3f"), Cell("")] * 2]
+            for name, score in (("optimal play", 1), ("random play", 0))
         ]
         notes = [f"{row['name']} was given {row['given']}." for row in rows if row["given"]]
         notes += [f"{row['name']}: failed runs count as 0." for row in rows if row["failed"]]
-        tables.append(Table(title, OVERALL, cells, [optimal, random], notes))
+        tables.append(Table(title, OVERALL, cells, references, notes))
     for task in board["tasks"]:
         heading = f"{task['name']}, {task['steps']:,} steps"
         for title, rows in _classes(heading, task["entries"]):

@@ -18,7 +18,7 @@ from qcade.cli.controls import PLATFORMER_HINT, controls_of, platformer_action
 from qcade.envs.platformer.env import PICTURES_PER_STEP
 from qcade.envs.render import sprites
 from qcade.envs.render.window import Window, require_display
-from qcade.viewer.replay import step_pictures
+from qcade.viewer.motion import step_pictures
 
 _FPS = 60
 _BAR, _LEAST_WIDTH = 52, 448

@@ -17,6 +17,7 @@ from qcade.agents.values import network_values, q_table
 from qcade.envs import checks
 from qcade.envs.render.gif import save_gif
 from qcade.envs.render.window import Window, require_display
+from qcade.viewer.motion import step_pictures
 from qcade.viewer.pen import brief
 from qcade.viewer.screen import Moment, Screen
 
@@ -58,14 +59,6 @@ def show_episode(
             break
     window.show(picture, 0.7)
     window.close()
-
-
-def step_pictures(facts: EnvFacts, count: int) -> Iterator[np.ndarray]:
-    """The last step in that many pictures. Only the platformer has any between its steps."""
-    if facts.is_platformer:
-        yield from (facts.base.picture(shown / count) for shown in range(1, count + 1))
-    else:
-        yield np.asarray(facts.env.render())
 
 
 def _episode(
