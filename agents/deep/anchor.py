@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from stable_baselines3.common.type_aliases import ReplayBufferSamples
 from torch import Tensor
 
 from qcade.agents.deep import devices, examples
@@ -62,21 +61,25 @@ class Anchor:
         else:
             self._examples = examples.restore(data["arrays"], data["obs"])
 
-    def loss(
-        self, online: QFunction, batch: ReplayBufferSamples, q: Tensor, updates: int
-    ) -> Tensor | float:
-        """`q` holds the online network's values for the batch."""
+    def draw(self, count: int, updates: int) -> tuple[Tensor, ...]:
+        """What `loss` needs for one update, and nothing once the weight has faded."""
         weight, half_life = self._data["weight"], self._data["half_life"]
         if half_life is not None:
             weight *= 0.5 ** ((updates - self._data["since"]) / half_life)
         if weight < 1e-6 * self._data["weight"]:
-            return 0.0
+            return ()
+        arrays = [np.array(weight, np.float32)]
+        if self._frozen is None:
+            numbers = np.random.randint(len(self._examples.q), size=count)  # noqa: NPY002
+            arrays += [self._examples.inputs(numbers, self._space), self._examples.q[numbers]]
+        return tuple(devices.send(array, self._device) for array in arrays)
+
+    def loss(
+        self, online: QFunction, observations: Tensor, q: Tensor, weight: Tensor, *sample: Tensor
+    ) -> Tensor:
+        """`q` holds the online network's values for the observations."""
         if self._frozen is not None:
-            labels = self._frozen.forward(batch.observations)
+            labels = self._frozen.forward(observations)
         else:
-            numbers = np.random.randint(len(self._examples.q), size=len(q))  # noqa: NPY002
-            q = online.forward(
-                devices.send(self._examples.inputs(numbers, self._space), self._device)
-            )
-            labels = devices.send(self._examples.q[numbers], self._device)
+            q, labels = online.forward(sample[0]), sample[1]
         return weight * ranking_loss(q, labels, self._data["temperature"])

@@ -19,6 +19,7 @@ from qcade.agents.deep import devices
 from qcade.agents.deep.adapter import VecEnvAdapter, facts_of
 from qcade.agents.deep.anchor import Anchor
 from qcade.agents.deep.defaults import default_network, default_settings
+from qcade.agents.deep.graphs import Graphed
 from qcade.agents.deep.networks import DuelingPolicy
 from qcade.agents.deep.q_function import QFunction
 from qcade.agents.deep.replay import FrameReplay
@@ -30,6 +31,7 @@ _LEAST = {
     "buffer_size": 1, "batch_size": 1, "n_steps": 1, "target_update_interval": 1,
     "learning_starts": 0, "gradient_steps": -1,
 }  # fmt: skip
+_BATCH_FIELDS = len(ReplayBufferSamples._fields)
 
 
 class DQN(stable_baselines3.DQN):
@@ -126,7 +128,7 @@ class DQN(stable_baselines3.DQN):
         self._online = QFunction(self.q_net, self.mixed_precision)
         self._target = QFunction(self.q_net_target, self.mixed_precision)
         self._exact = QFunction(self.q_net, mixed_precision=False)  # the same on every machine
-        self._weights = [weight for weight in self.q_net.parameters() if weight.requires_grad]
+        self._gradients = Graphed(self._loss_and_gradients, self.q_net, self.q_net_target)
         self._anchor = None if self.anchor is None else Anchor(self.anchor, self)
         self._loss: Tensor | None = None
         # Switching a network's mode takes as long as running it, and only a few layers care.
@@ -142,7 +144,7 @@ class DQN(stable_baselines3.DQN):
             vars(self.policy)["set_training_mode"] = partial(_switch_mode, self.policy)
 
     def _excluded_save_params(self) -> list[str]:
-        derived = ["_online", "_target", "_exact", "_weights", "_anchor", "_loss"]
+        derived = ["_online", "_target", "_exact", "_gradients", "_anchor", "_loss"]
         return [*super()._excluded_save_params(), *derived]
 
     def _setup_learn(self, *args: Any, **kwargs: Any) -> Any:
@@ -244,21 +246,26 @@ class DQN(stable_baselines3.DQN):
         self._update_learning_rate(optimizer)
         for _ in range(gradient_steps):
             batch = self.replay_buffer.sample(batch_size, env=self._vec_normalize_env)
-            q = self._online.forward(batch.observations)
-            loss = functional.smooth_l1_loss(
-                q.gather(1, batch.actions.long()), self._targets(batch)
-            )
-            if self._anchor is not None:
-                loss = loss + self._anchor.loss(self._online, batch, q, self._n_updates)
-            gradients = torch.autograd.grad(loss, self._weights, materialize_grads=True)
-            for weight, gradient in zip(
-                self._weights, _clipped(gradients, self.max_grad_norm), strict=True
-            ):
+            drawn = () if self._anchor is None else self._anchor.draw(batch_size, self._n_updates)
+            settings = self.gamma, self.double_q, self.max_grad_norm  # a graph holds only for these
+            fields = [getattr(batch, name) for name in ReplayBufferSamples._fields]
+            self._loss, gradients = self._gradients(settings, *fields, *drawn)
+            for weight, gradient in zip(self._gradients.weights, gradients, strict=True):
                 weight.grad = gradient
             optimizer.step()
-            self._loss = loss.detach()
             self._n_updates += 1
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+
+    def _loss_and_gradients(
+        self, weights: list[Tensor], _settings: object, *tensors: Any
+    ) -> tuple[Tensor, list[Tensor]]:
+        batch, drawn = ReplayBufferSamples(*tensors[:_BATCH_FIELDS]), tensors[_BATCH_FIELDS:]
+        q = self._online.forward(batch.observations)
+        loss = functional.smooth_l1_loss(q.gather(1, batch.actions.long()), self._targets(batch))
+        if drawn and self._anchor is not None:
+            loss = loss + self._anchor.loss(self._online, batch.observations, q, *drawn)
+        gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
+        return loss.detach(), _clipped(gradients, self.max_grad_norm)
 
     def _targets(self, batch: ReplayBufferSamples) -> Tensor:
         with torch.no_grad():

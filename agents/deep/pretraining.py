@@ -15,7 +15,7 @@ from stable_baselines3.common.preprocessing import is_image_space, maybe_transpo
 from stable_baselines3.common.utils import LinearSchedule
 
 from qcade.agents.deep import anchor as anchors
-from qcade.agents.deep import devices, teachers
+from qcade.agents.deep import teachers
 from qcade.agents.deep.adapter import facts_of
 from qcade.agents.deep.answer_key import AnswerKey
 from qcade.agents.deep.dqn import DQN
@@ -177,9 +177,7 @@ def _teach(
     space, rng = model.observation_space, np.random.default_rng(seed)
 
     def values(observations: np.ndarray) -> np.ndarray:
-        with torch.no_grad():
-            inputs = devices.send(maybe_transpose(observations, space), model.device)
-            return network(inputs).cpu().numpy()
+        return network.values(maybe_transpose(observations, space))
 
     examples = course.examples(None)
     temperature = course.temperature or temperature_for(examples.q)

@@ -11,6 +11,7 @@ from stable_baselines3.dqn.policies import QNetwork
 from torch import Tensor, nn
 
 from qcade.agents.deep.devices import has_bf16, send
+from qcade.agents.deep.graphs import Graphed
 from qcade.agents.deep.networks import Fovea
 from qcade.envs.jit import kernel
 
@@ -41,6 +42,7 @@ class QFunction(nn.Module):
         self._device = network.device
         self._in_bf16 = bool(mixed_precision) and has_bf16(self._device)
         self._arrays = self._as_arrays()
+        self._graphed = Graphed(self._without_gradients, network)
 
     def _as_arrays(self) -> list[tuple[np.ndarray, np.ndarray]] | None:
         """Views of a small ReLU network's weights, which the optimizer changes in place."""
@@ -57,20 +59,21 @@ class QFunction(nn.Module):
             return None
         return [(layer.weight.detach().numpy().T, layer.bias.detach().numpy()) for layer in linear]
 
+    def values(self, observations: Any) -> np.ndarray:
+        """For a batch. An array comes from a loop of ours, which on a card replays a graph."""
+        if isinstance(observations, np.ndarray):
+            return self._graphed(send(observations, self._device)).cpu().numpy()
+        return self._without_gradients([], observations).cpu().numpy()
+
+    def _without_gradients(self, _weights: list[Tensor], observations: Any) -> Tensor:
+        with torch.no_grad():
+            return self.forward(observations)
+
     def greedy(self, observations: Any) -> np.ndarray:
         """The best action for each of a batch. For a few, NumPy takes a fifth of torch's time."""
-        if (
-            self._arrays is None
-            or not isinstance(observations, np.ndarray)
-            or len(observations) > 8
-        ):
-            inputs = (
-                send(observations, self._device)
-                if isinstance(observations, np.ndarray)
-                else observations
-            )
-            with torch.no_grad():
-                return self.forward(inputs).cpu().numpy().argmax(axis=1)
+        few = isinstance(observations, np.ndarray) and len(observations) <= 8
+        if self._arrays is None or not few:
+            return self.values(observations).argmax(axis=1)
         (weights, bias), *rest = self._arrays
         if self._looks_up:
             values = weights[observations - self._first_state] + bias
@@ -87,7 +90,7 @@ class QFunction(nn.Module):
         if self._looks_up:
             states = observations.view(-1).long()
             states = states - self._first_state if self._first_state else states
-            features = layers[0].weight.index_select(1, states).t() + layers[0].bias
+            features = _columns(layers[0].weight, states) + layers[0].bias
             layers = layers[1:]
         elif self._takes_vectors:
             features = observations.flatten(1).float()
@@ -113,6 +116,12 @@ class QFunction(nn.Module):
                 _channels_last(images, torch.bfloat16 if self._in_bf16 else torch.float32)
             )
         return extractor(images / 255)
+
+
+def _columns(weight: Tensor, states: Tensor) -> Tensor:
+    if weight.is_cuda:  # there `index_select` sums its gradients in no fixed order
+        return nn.functional.embedding(states, weight.t())
+    return weight.index_select(1, states).t()
 
 
 def _channels_last(images: Tensor, dtype: torch.dtype) -> Tensor:

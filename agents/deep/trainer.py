@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from qcade.agents.deep import devices
+from qcade.agents.deep.graphs import Graphed
 from qcade.agents.progress import progress_bar
 from qcade.envs import checks
 
@@ -61,23 +62,35 @@ def fit(
     inputs_of = _rows(inputs, device, as_floats=isinstance(first_layer, nn.Linear))
     targets_of = _rows(targets, device, as_floats=measures)
 
+    def measure(inputs: Tensor, wanted: Tensor) -> Tensor:
+        outputs = module(inputs)
+        return loss(outputs, wanted.view_as(outputs) if _is_column(outputs, wanted) else wanted)
+
+    def backward(weights: list[Tensor], *batch: Tensor) -> tuple[Tensor, list[Tensor | None]]:
+        optimizer.zero_grad()
+        with torch.enable_grad():
+            error = measure(*batch)
+        error.backward()
+        return error.detach(), [weight.grad for weight in weights]
+
+    graphed = Graphed(backward, module, loss)
+
     def run(examples: np.ndarray, learning: bool, show: Callable[..., None]) -> float:
         module.train(learning)
         total = torch.zeros((), device=device)
         for first in range(0, len(examples), size):
             batch = examples[first : first + size]
-            with torch.set_grad_enabled(learning):
-                outputs, wanted = module(inputs_of(batch)), targets_of(batch)
-                error = loss(
-                    outputs, wanted.view_as(outputs) if _is_column(outputs, wanted) else wanted
-                )
             if learning:
-                optimizer.zero_grad()
-                error.backward()
+                error, gradients = graphed(inputs_of(batch), targets_of(batch))
+                for weight, gradient in zip(graphed.weights, gradients, strict=True):
+                    weight.grad = gradient
                 optimizer.step()
                 if scheduler is not None:
                     scheduler.step()
-            total.add_(error.detach(), alpha=len(batch))
+            else:
+                with torch.no_grad():
+                    error = measure(inputs_of(batch), targets_of(batch))
+            total.add_(error, alpha=len(batch))
             show((first + len(batch)) / len(examples))
         mean = total.item() / len(examples)  # an epoch's only wait for the device
         if not math.isfinite(mean):

@@ -1,11 +1,14 @@
 """`pytest -m gpu` checks the CUDA path."""
 
+import copy
+
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 
 import qcade
+from qcade.agents.deep import graphs
 
 pytestmark = [
     pytest.mark.gpu,
@@ -54,3 +57,60 @@ def test_the_trainer_gives_the_cpus_result():
             qcade.fit(torch.nn.Linear(3, 1), inputs, x.sum(axis=1), device=device).training_loss
         )
     np.testing.assert_allclose(losses[1:], [losses[0]] * 2, rtol=1e-3)
+
+
+def weights_of(module):
+    return torch.nn.utils.parameters_to_vector(module.parameters()).detach().cpu().numpy()
+
+
+def replays(monkeypatch):
+    """A list that grows with each replay of a graph."""
+    seen, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda g: seen.append(1) or replay(g))
+    return seen
+
+
+@pytest.mark.parametrize(
+    ("policy", "env_id", "anchor", "network"),
+    [
+        ("MlpPolicy", "Taxi-v4", "sample", {"dueling": True}),
+        ("MlpPolicy", "CartPole-v1", None, {}),
+        ("CnnPolicy", "qcade/Platformer-v0", "sample", {}),
+        ("CnnPolicy", "qcade/Platformer-v0", "copy", {"policy_kwargs": {}}),
+    ],
+)
+def test_graphs_learn_exactly_what_plain_calls_do(policy, env_id, anchor, network, monkeypatch):
+    def learned():
+        settings = {"learning_starts": 64, "buffer_size": 1000, "target_update_interval": 100}
+        model = qcade.DQN(policy, env_id, seed=0, exploration_steps=100, **settings, **network)
+        if anchor:
+            qcade.pretrain(model, updates=20, levels=1, anchor=anchor)
+            model.anchor["half_life"] = 5
+        held = model.q_net(model.policy.obs_to_tensor(model.env.reset())[0])
+        model.learn(600)
+        assert held.grad_fn is not None
+        copy.deepcopy(model._exact)
+        return weights_of(model.q_net)
+
+    seen = replays(monkeypatch)
+    graphed = learned()
+    assert len(seen) > 300
+    seen.clear()
+    monkeypatch.setattr(graphs, "_MOST_GRAPHS", 0)
+    np.testing.assert_array_equal(graphed, learned())
+    assert not seen
+
+
+def test_a_module_or_loss_with_python_of_its_own_is_never_replayed(monkeypatch):
+    class Own(torch.nn.Linear):
+        pass
+
+    x, hooked = np.random.default_rng(0).random((100, 3)), torch.nn.Linear(3, 1)
+    hooked.register_forward_hook(lambda *_: None)
+    seen = replays(monkeypatch)
+    qcade.fit(Own(3, 1), x, x[:, 0])
+    qcade.fit(hooked, x, x[:, 0])
+    qcade.fit(torch.nn.Linear(3, 1), x, x[:, 0], lambda a, b: (a - b).abs().mean())
+    assert not seen
+    qcade.fit(torch.nn.Linear(3, 1), x, x[:, 0], torch.nn.L1Loss())
+    assert seen

@@ -1,0 +1,121 @@
+"""CUDA graphs. A card runs a small network's kernels sooner than Python can launch them."""
+
+import functools
+import gc
+from collections import Counter
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+_CALLS_BEFORE_RECORDING, _MOST_GRAPHS = 3, 4
+_STATELESS = ("activation", "container", "conv", "flatten", "linear", "loss", "normalization")
+_KNOWN = (
+    "qcade.", "stable_baselines3.", "torch.nn.functional",
+    *(f"torch.nn.modules.{name}" for name in (*_STATELESS, "padding", "pooling")),
+)  # fmt: skip
+
+
+class _Graph(NamedTuple):
+    kernels: torch.cuda.CUDAGraph
+    inputs: list[Any]
+    outputs: Any
+
+
+class Graphed:
+    """Calls `function(weights, *inputs)`, with the weights of `module` that learn.
+
+    On a card, a call that keeps coming with the same shapes is recorded and then replayed, and its
+    outputs last until the next call. A replay runs no Python, so it is only for a module, and any
+    `others` that the function calls, known to do the same each time. Inputs are tensors on the
+    module's device, or constants.
+    """
+
+    def __init__(self, function: Callable[..., Any], module: nn.Module, *others: Any) -> None:
+        self._function, self._module, self._others = function, module, others
+        self.weights = [weight for weight in module.parameters() if weight.requires_grad]
+        self._possible = bool(self.weights) and all(weight.is_cuda for weight in self.weights)
+        self._graphs: dict[Hashable, _Graph] = {}
+        self._calls: Counter[Hashable] = Counter()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_graphs": {}, "_calls": Counter()}
+
+    def __call__(self, *inputs: Any) -> Any:
+        graph = self._graph_for(inputs) if self._possible else None
+        if graph is None:
+            return self._function(self.weights, *inputs)
+        for recorded, given in zip(graph.inputs, inputs, strict=True):
+            if isinstance(given, Tensor):
+                recorded.copy_(given)
+        graph.kernels.replay()
+        return graph.outputs
+
+    def _graph_for(self, inputs: tuple[Any, ...]) -> _Graph | None:
+        if any(isinstance(x, dict) or getattr(x, "requires_grad", False) for x in inputs):
+            return None
+        key = (
+            *((x.shape, x.dtype) if isinstance(x, Tensor) else x for x in inputs),
+            *(weight.data_ptr() for weight in self.weights),
+        )
+        if key not in self._graphs and len(self._graphs) < _MOST_GRAPHS:
+            self._calls[key] += 1
+            if self._calls[key] > _CALLS_BEFORE_RECORDING:
+                self._possible = all(map(_repeats_itself, (self._module, *self._others)))
+                if self._possible:
+                    self._graphs[key] = self._record(inputs)
+        return self._graphs.get(key)
+
+    def _record(self, inputs: tuple[Any, ...]) -> _Graph:
+        recorded = [x.clone() if isinstance(x, Tensor) else x for x in inputs]
+        holder = _Holder(self._module, self._function)
+
+        def run() -> Any:
+            # On aliases, or an output that the user still holds would tie the weights to a stream.
+            aliases = {
+                name: weight.detach().requires_grad_()
+                for name, weight in holder.named_parameters()
+                if weight.requires_grad
+            }
+            return torch.func.functional_call(holder, aliases, ([*aliases.values()], *recorded))
+
+        device, kernels, collecting = self.weights[0].device, torch.cuda.CUDAGraph(), gc.isenabled()
+        stream = _recording_stream(device)
+        stream.wait_stream(torch.cuda.current_stream(device))
+        gc.disable()  # freeing an old graph would break the recording
+        try:
+            with torch.cuda.stream(stream):
+                run()  # cuBLAS and cuDNN set themselves up once for each stream
+                with torch.cuda.graph(kernels, stream=stream, capture_error_mode="thread_local"):
+                    outputs = run()
+        finally:
+            if collecting:
+                gc.enable()
+        return _Graph(kernels, recorded, outputs)
+
+
+class _Holder(nn.Module):
+    def __init__(self, module: nn.Module, function: Callable[..., Any]) -> None:
+        super().__init__()
+        self.module, self.forward = module, function
+
+
+@functools.cache
+def _recording_stream(device: torch.device) -> torch.cuda.Stream:
+    return torch.cuda.Stream(device)
+
+
+def _repeats_itself(part: Any) -> bool:
+    """Whether a module or function is all library code that keeps no state and has no hooks."""
+    if not isinstance(part, nn.Module):
+        function = part.func if isinstance(part, functools.partial) else part
+        return str(getattr(function, "__module__", "")).startswith(_KNOWN)
+    hooks = [value for layer in (*part.modules(), torch.nn.modules.module)
+             for name, value in vars(layer).items() if name.endswith("_hooks")]  # fmt: skip
+    for weight in part.parameters():
+        hooks += [weight._backward_hooks, weight._post_accumulate_grad_hooks]
+    return not any(isinstance(each, dict) and each for each in hooks) and all(
+        type(layer).__module__.startswith(_KNOWN) and "forward" not in vars(layer)
+        for layer in part.modules()
+    )
