@@ -24,11 +24,6 @@ def cache_folder() -> Path:
     return Path(os.environ.get("QCADE_CACHE_DIR") or platformdirs.user_cache_dir("qcade"))
 
 
-def cores() -> int:
-    """How many threads can run kernels side by side."""
-    return numba.config.NUMBA_DEFAULT_NUM_THREADS
-
-
 @functools.cache
 def source_digest(*folders: Path) -> str:
     """A short hash of the Python files below the folders."""

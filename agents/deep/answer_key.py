@@ -6,11 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from qcade.agents.planning import solve
-from qcade.envs.jit import cores, kernel
+from qcade.envs.jit import kernel
 from qcade.envs.platformer.levels import Levels
 from qcade.envs.platformer.physics import NUM_ACTIONS, advance
 from qcade.envs.platformer.search import enumerate_level
 from qcade.envs.platformer.state import OUTCOME_SHIFT, PLAYING
+from qcade.envs.threads import cores
 
 _TOLERANCE = 0.2  # of the proof; the values are much closer than a network can fit
 _MOST_THREADS = 8  # each holds a level's table

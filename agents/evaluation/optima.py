@@ -12,9 +12,10 @@ import numpy as np
 from qcade.agents.planning import horizon
 from qcade.agents.planning.model import model_of
 from qcade.envs import platformer
-from qcade.envs.jit import cache_folder, cores, source_digest
+from qcade.envs.jit import cache_folder, source_digest
 from qcade.envs.platformer.levels import Levels
 from qcade.envs.platformer.search import TooLarge, enumerate_level
+from qcade.envs.threads import cores
 
 MOST_KEPT = 100_000  # about 6 MB; the oldest make way
 MOST_THREADS = 4  # each holds a level's table

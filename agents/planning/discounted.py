@@ -6,6 +6,7 @@ plus γ/(1 - γ) times each (Puterman, Markov Decision Processes, section 6.6).
 
 import numpy as np
 
+from qcade.agents.planning.graph import absorbing
 from qcade.agents.planning.model import (
     ROUNDING,
     Model,
@@ -15,10 +16,10 @@ from qcade.agents.planning.model import (
     follow,
     magnitude,
 )
-from qcade.agents.planning.policy_iteration import (
-    policy_iteration,
-)
+from qcade.agents.planning.policy_iteration import policy_iteration
 from qcade.agents.planning.value_iteration import sweeps
+
+_PATIENCE = 8  # rounds in which the bounds must halve
 
 
 class _Estimate:
@@ -74,18 +75,22 @@ def _while_mixing(estimate: _Estimate, tolerance: float) -> bool:
     Where the world mixes fast, all values soon err by the same amount, which the bounds remove.
     """
     model, scratch = estimate.model, np.empty_like(estimate.policy)
-    for _ in range(100):
-        if estimate.at_best(tolerance):
-            return True
+    errors = [estimate.error]
+    while not estimate.at_best(tolerance):
+        if len(errors) > _PATIENCE and not errors[-1] < errors[-1 - _PATIENCE] / 2:
+            return False
         # Under noise, a policy's chain is as large as the model itself.
         chain = model if model.noise else follow(model, estimate.policy)
         spreads = [np.ptp(estimate.step(chain, scratch))]
         while spreads[-1] > 0.02 * spreads[0]:
             spreads.append(np.ptp(estimate.step(chain, scratch)))
             if len(spreads) > 4 and spreads[-1] > 0.85 * spreads[-5]:
-                return False
-        estimate.prove()
-    return False
+                # In-place sweeps spread news from the ends. With none, a better policy may mix.
+                if estimate.can_end or absorbing(model).any():
+                    return False
+                break
+        errors.append(estimate.prove())
+    return True
 
 
 def _in_place(estimate: _Estimate, tolerance: float) -> bool:

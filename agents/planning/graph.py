@@ -34,6 +34,13 @@ def depths(model: Model, start: np.ndarray) -> tuple[np.ndarray, int]:
     return depth, max(period, 1)
 
 
+def absorbing(model: Model) -> np.ndarray:
+    """A mask of the states that no action leaves."""
+    stays = np.empty(model.num_states, bool)
+    _find_absorbing(model, stays)
+    return stays
+
+
 def closed_classes(chain: Model) -> tuple[np.ndarray, np.ndarray]:
     """Each state's strongly connected class, and for each class whether the chain stays in it."""
     graph = state_graph(chain).copy()
@@ -168,3 +175,14 @@ def _descend(model: Model, allowed: np.ndarray, depth: np.ndarray, policy: np.nd
                     chance += model.probability[k] * (depth[model.successor[k]] < depth[state])
             if chance > likeliest:
                 likeliest, policy[state] = chance, action
+
+
+@kernel
+def _find_absorbing(model: Model, stays: np.ndarray) -> None:
+    for state in range(model.num_states):
+        pair = state * model.num_actions
+        stays[state] = True
+        for other in model.successor[model.first[pair] : model.first[pair + model.num_actions]]:
+            if other != state:
+                stays[state] = False
+                break

@@ -1,5 +1,6 @@
 """Exact undiscounted returns within a time limit, by backward induction."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -7,38 +8,84 @@ import numpy as np
 from qcade.agents.planning.graph import depths, reachable
 from qcade.agents.planning.model import Model, backup, follow, matrix
 from qcade.envs.jit import kernel
+from qcade.envs.threads import in_parts
 
-_OUTCOMES_PER_CALL = 50_000_000  # Ctrl-C is heard between calls
+_OUTCOMES_PER_CALL = 100_000  # worth a call from Python, or a thread
 
 
-class _Induction:
-    """The optimal values `v` at time `left`, from the limit backwards until they settle."""
+class _Backups:
+    """Backs up `v` a step at a time, from time `left` towards 0.
+
+    `bounds` cuts the states into groups, which take turns. Each must lead only into the next.
+    `sums` adds up each state's values before its backups.
+    """
+
+    def __init__(
+        self, model: Model, states: np.ndarray, bounds: np.ndarray, v: np.ndarray, left: int
+    ) -> None:
+        self.v, self.sums, self.left, self.period = v, np.zeros_like(v), left, len(bounds) - 1
+        self._model, self._states, self._bounds = model, states, bounds
+        self._spare = np.zeros_like(v) if self.period == 1 else v
+        self._best = np.empty(model.num_states, np.int64)
+        self._enough = 1 + _OUTCOMES_PER_CALL * model.num_states // len(model.successor)  # states
+
+    def some(self, most: int) -> tuple[float, float, float]:
+        """Take up to so many steps, and return as `_back_up` does."""
+
+        def run(states: np.ndarray, bounds: np.ndarray, steps: int) -> tuple[float, ...]:
+            arrays = self.v, self._spare, self.sums, self._best
+            return _back_up(self._model, states, bounds, self.left, steps, *arrays)
+
+        turn = (self.left - 1) % self.period
+        if len(self._states) < 2 * self._enough * self.period:
+            steps = min(most, turn + 1 + self._enough // len(self._states) * self.period)
+            parts = [run(self._states, self._bounds, steps)]
+        else:
+            group, steps = self._states[self._bounds[turn] : self._bounds[turn + 1]], 1
+            parts = in_parts(
+                lambda part: run(group, np.array([part.start, part.stop]), 1),
+                len(group),
+                self._enough,
+            )
+        self.left -= steps
+        if steps % 2:
+            self.v, self._spare = self._spare, self.v
+        leasts, mosts, sizes = zip(*parts, strict=True)
+        return min(leasts), max(mosts), max(sizes)
+
+
+class _Induction(_Backups):
+    """The optimal values `v` at time `left`, from the limit backwards until they settle.
+
+    All values then grow alike, by `drift` in each further period.
+    """
 
     def __init__(self, model: Model, start: np.ndarray, limit: int) -> None:
-        depth, self.period = depths(model, start)
+        depth, period = depths(model, start)
         states = np.flatnonzero(depth[:-1] >= 0).astype(np.uint32)
         # At any one time an episode can only be in one of these groups, so only that is backed up.
-        group = depth[states] % self.period
+        group = depth[states] % period
         bounds = np.append(0, np.bincount(group).cumsum())
-        self._fixed = model, states[np.argsort(group, kind="stable")], bounds, depth[-1] >= 0, limit
-        self._most_steps = 1 + self.period * _OUTCOMES_PER_CALL // len(model.successor)
-        self.v, self._spare = np.zeros((2, model.num_states + 1))
-        self._best = np.empty(model.num_states, np.int64)
-        self.left, self.drift = limit, np.nan
+        states = states[np.argsort(group, kind="stable")]
+        super().__init__(model, states, bounds, np.zeros(model.num_states + 1), limit)
+        self._can_end, self._limit, self.drift = depth[-1] >= 0, limit, math.nan
 
     def go_back_to(self, time: int) -> None:
-        while self.left > time and np.isnan(self.drift):
-            steps = min(self.left - time, self._most_steps)
-            self.left, self.drift = _induct(
-                *self._fixed, self.left, steps, self.v, self._spare, self._best
-            )
+        while self.left > time and math.isnan(self.drift):
+            least, most, size = self.some(self.left - time)
+            if self._can_end:
+                least, most = min(least, 0.0), max(most, 0.0)
+            whole = self.left % self.period == 0 and self._limit - self.left >= self.period
+            if whole and most - least <= max(1e-15 * size, 1e-12 * abs(most)):
+                self.drift = (least + most) / 2
 
 
 def optimal_return(model: Model, start: np.ndarray, limit: int) -> float:
     """The most that any policy can expect, one that watches the clock included."""
     best = _Induction(model, start, limit)
     best.go_back_to(0)
-    return float(start @ best.v[:-1]) + (best.left // best.period * best.drift if best.left else 0)
+    later = best.left // best.period * best.drift if best.left else 0
+    return float((start * best.v[:-1]).sum()) + later
 
 
 def action_gaps(
@@ -58,53 +105,30 @@ def policy_return(model: Model, start: np.ndarray, limit: int, policy: np.ndarra
     chain = follow(model, policy)
     states = reachable(chain, start)
     # pay[s] is the reward expected t steps after s, so the return is the sum of start·pay over t.
-    pay, spare = np.append(chain.reward, 0), np.zeros(chain.num_states + 1)
-    calm = 1e-15 * np.abs(pay[states]).max()
-    chain = chain.paying(np.zeros(chain.num_states))
-    best = np.empty(chain.num_states, np.int64)
-    left, total = limit, 0.0
-    while left:
-        steps = min(left, 1 + _OUTCOMES_PER_CALL // len(chain.successor))
-        left, gained = _collect(chain, states, start, calm, left, steps, pay, spare, best)
-        total += gained
-    return total
+    pay = np.append(chain.reward, 0)
+    calm, unpaid = 1e-15 * np.abs(pay[states]).max(), chain.paying(np.zeros(chain.num_states))
+    later = _Backups(unpaid, states, np.array([0, len(states)]), pay, limit)
+    while later.left:
+        least, most, _ = later.some(later.left)
+        if max(most, -least) <= calm:
+            break
+    return float((start * (later.sums + float(later.left) * later.v)[:-1]).sum())
 
 
 @kernel
-def _induct(
-    model: Model, states: np.ndarray, bounds: np.ndarray, can_end: bool, limit: int, left: int,
-    steps: int, v: np.ndarray, spare: np.ndarray, best: np.ndarray,
-) -> tuple[int, float]:  # fmt: skip
-    """Returns the steps left and, once all values grow alike, what each further period adds."""
-    period = len(bounds) - 1
-    for _ in range(steps):
-        left -= 1
-        group = states[bounds[left % period] : bounds[left % period + 1]]
+def _back_up(
+    model: Model, states: np.ndarray, bounds: np.ndarray, left: int, steps: int, v: np.ndarray,
+    spare: np.ndarray, sums: np.ndarray, best: np.ndarray,
+) -> tuple[float, float, float]:  # fmt: skip
+    """The last step's least and most change, and largest value. Each step swaps `v` and `spare`."""
+    least = most = size = 0.0
+    for time in range(left - 1, left - 1 - steps, -1):
+        turn = time % (len(bounds) - 1)
+        group = states[bounds[turn] : bounds[turn + 1]]
         least, most = backup(model, 1.0, group, v, spare, best)
         size = 0.0
         for state in group:
-            v[state] = spare[state]
-            size = max(size, abs(v[state]))
-        if can_end:
-            least, most = min(least, 0.0), max(most, 0.0)
-        if left % period == 0 and limit - left >= period and most - least <= 1e-15 * size:
-            return left, (least + most) / 2
-    return left, np.nan
-
-
-@kernel
-def _collect(
-    chain: Model, states: np.ndarray, start: np.ndarray, calm: float, left: int, steps: int,
-    pay: np.ndarray, spare: np.ndarray, best: np.ndarray,
-) -> tuple[int, float]:  # fmt: skip
-    total = 0.0
-    for _ in range(steps):
-        least, most = backup(chain, 1.0, states, pay, spare, best)
-        expected = 0.0
-        for state in states:
-            expected += start[state] * pay[state]
-            pay[state] = spare[state]
-        if max(most, -least) <= calm:
-            return 0, total + left * expected
-        total, left = total + expected, left - 1
-    return left, total
+            size = max(size, abs(spare[state]))
+            sums[state] += v[state]
+        v, spare = spare, v
+    return least, most, size

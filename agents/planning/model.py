@@ -72,7 +72,10 @@ def follow(model: Model, policy: np.ndarray) -> Model:
     size = int((model.first[pairs + 1] - model.first[pairs]).sum())
     first, probability = np.zeros(num_states + 1, np.uint32), np.empty(size)
     successor, reward = np.empty(size, np.uint32), np.zeros(num_states)
-    _mix(model, pairs, weights, first, probability, successor, reward)
+    # Actions often share their outcomes, and merging them shortens every later sweep.
+    places = np.zeros(num_states + 1 if len(pairs) > num_states else 0, np.uint32)
+    _mix(model, pairs, weights, places, first, probability, successor, reward)
+    probability, successor = probability[: first[-1]], successor[: first[-1]]
     first.flags.writeable = probability.flags.writeable = False  # one type, so one compilation
     return Model(first, probability, successor, reward, num_states, 1, 0.0).paying(reward)
 
@@ -146,7 +149,7 @@ def _expect(model: Model, expected: np.ndarray) -> None:
 
 @kernel
 def _mix(
-    model: Model, pairs: np.ndarray, weights: np.ndarray, first: np.ndarray,
+    model: Model, pairs: np.ndarray, weights: np.ndarray, places: np.ndarray, first: np.ndarray,
     probability: np.ndarray, successor: np.ndarray, reward: np.ndarray,
 ) -> None:  # fmt: skip
     size, i = 0, 0
@@ -154,8 +157,12 @@ def _mix(
         while i < len(pairs) and pairs[i] < (state + 1) * model.num_actions:
             reward[state] += weights[i] * model.reward[pairs[i]]
             for k in outcomes(model, np.uint64(pairs[i])):
-                probability[size] = weights[i] * model.probability[k]
-                successor[size] = model.successor[k]
-                size += 1
+                after, chance = model.successor[k], weights[i] * model.probability[k]
+                if len(places) and places[after] > first[state]:  # one past where it stands
+                    probability[places[after] - 1] += chance
+                else:
+                    probability[size], successor[size], size = chance, after, size + 1
+                    if len(places):
+                        places[after] = size
             i += 1
         first[state + 1] = size

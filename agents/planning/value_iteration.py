@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from qcade.agents.planning.graph import UNREACHED, Predecessors
+from qcade.agents.planning.graph import UNREACHED, Predecessors, absorbing
 from qcade.agents.planning.model import Model, all_states, backup, follow, outcomes, with_noise
 from qcade.envs.jit import inlined, kernel
 
@@ -50,10 +50,8 @@ class _Wave:
     """
 
     def __init__(self, model: Model) -> None:
-        absorbing = np.empty(model.num_states, bool)
-        _find_absorbing(model, absorbing)
         graph = Predecessors(model)
-        depth = graph.steps_to_end(graph.everything(), absorbing)[:-1]
+        depth = graph.steps_to_end(graph.everything(), absorbing(model))[:-1]
         del graph
         self.order = np.argsort(depth, kind="stable").astype(np.uint32)
         self.layer_ends = np.cumsum(np.bincount(depth[depth < UNREACHED]))
@@ -119,14 +117,3 @@ def _roll(
         if layer >= _WAVE_DEPTH:
             inner = max(inner, layer_ends[min(layer - _WAVE_DEPTH, last)])
     return inner, layer
-
-
-@kernel
-def _find_absorbing(model: Model, absorbing: np.ndarray) -> None:
-    for state in range(model.num_states):
-        pair = state * model.num_actions
-        absorbing[state] = True
-        for other in model.successor[model.first[pair] : model.first[pair + model.num_actions]]:
-            if other != state:
-                absorbing[state] = False
-                break

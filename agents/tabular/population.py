@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from qcade.envs import checks
-from qcade.envs.jit import cores
+from qcade.envs.threads import cores
 
 if TYPE_CHECKING:
     from qcade.agents.tabular.agent import TabularAgent

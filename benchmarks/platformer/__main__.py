@@ -9,10 +9,10 @@ import tyro
 
 from qcade.benchmarks.platformer import blind
 from qcade.benchmarks.platformer.answers import check_answer
-from qcade.envs.jit import cores
 from qcade.envs.platformer.generator import DIFFICULTIES
 from qcade.envs.platformer.levels import SETS, Levels
 from qcade.envs.platformer.search import dead_end
+from qcade.envs.threads import cores
 
 
 def main(

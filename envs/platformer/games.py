@@ -10,7 +10,7 @@ from qcade.envs.jit import inlined, kernel, specialised
 from qcade.envs.platformer import generator, physics
 from qcade.envs.platformer.camera import SIDE, draw_frame
 from qcade.envs.platformer.levels import Levels
-from qcade.envs.platformer.observations import SPACES, STACK, observe_histories
+from qcade.envs.platformer.observations import STACK, observe_histories, space_of
 from qcade.envs.platformer.state import OUTCOME_SHIFT, PLAYING, UNITS, WON, unpack
 from qcade.envs.platformer.tiles import LEFT_MARGIN
 from qcade.envs.sampling import noisy_action
@@ -19,6 +19,7 @@ from qcade.envs.vector import ENDED, all_valid, tick
 
 KINDS = ("gray", "rgb", "tiles", "index")
 ANY_LEVEL = -2
+_MOST_KEPT = 256
 
 GAME = np.dtype(
     [
@@ -64,7 +65,9 @@ class Games:
             generator.DIFFICULTIES.index(world.difficulty) if world.drawn is None else -1,
             world.slip,
         )
-        self._frames = np.zeros((count * (obs == "gray"), STACK, SIDE, SIDE), np.uint8)
+        # For many games, kept frames fall out of the cache, and drawing them again is quicker.
+        kept = count if obs == "gray" and count <= _MOST_KEPT else 0
+        self._frames = np.zeros((kept, STACK, SIDE, SIDE), np.uint8)
         self._own = np.arange(count, dtype=np.int32) % len(self.arcade.levels)
         self._kernel: Any = None
 
@@ -75,7 +78,7 @@ class Games:
                     f'obs="index" numbers one table\'s states, but {self.world.no_table}'
                 )
             return spaces.Discrete(len(self.world.enumeration.keys))
-        return SPACES[self.kind]()
+        return space_of(self.kind)
 
     def checked_number(self, number: Any) -> int:
         """A level that `reset` was asked for. State indices hold for the env's own level only."""
@@ -91,7 +94,7 @@ class Games:
         """A fresh observation of each game."""
         if self.kind == "index":
             return self.world.enumeration.index(self.records["keys"][:, -1])
-        if self.kind != "gray":
+        if not len(self._frames):
             return observe_histories(self.kind, self.arcade.levels, self._own, self.records["keys"])
         out = np.empty(self._frames.shape, np.uint8)
         if self._kernel is None:

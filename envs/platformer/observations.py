@@ -10,35 +10,33 @@ from qcade.envs.jit import kernel
 from qcade.envs.platformer.camera import COLOURS, SIDE, TILE_FEATURES, describe_tiles, draw_frame
 from qcade.envs.platformer.state import CAMERA_SHIFT, MAX_COLUMNS
 from qcade.envs.platformer.tiles import DEPTH, ROWS, START, VIEW
+from qcade.envs.threads import in_parts
 
 STACK = 4
-SPACES: dict[str, Callable[[], spaces.Box]] = {
-    "gray": lambda: spaces.Box(0, 255, (STACK, SIDE, SIDE), np.uint8),
-    "rgb": lambda: spaces.Box(0, 255, (SIDE, SIDE, 3), np.uint8),
-    "tiles": lambda: spaces.Box(0, 1, (TILE_FEATURES,), np.float32),
-}
+_PER_THREAD = 64  # observations: fewer are drawn sooner than a thread wakes
+
+
+def space_of(kind: str) -> spaces.Box:
+    shape, dtype, _ = _DRAWING[kind]
+    return spaces.Box(0, 255 if dtype is np.uint8 else 1, shape, dtype)
 
 
 def observe_histories(
     kind: str, tiles: np.ndarray, levels: np.ndarray, keys: np.ndarray
 ) -> np.ndarray:
     """Row i of `keys` holds four states, the newest last, of the level `tiles[levels[i]]`."""
-    out: np.ndarray
-    if kind == "gray":
-        out = np.empty((len(keys), STACK, SIDE, SIDE), np.uint8)
-        _draw_stacks(tiles, levels, keys, out)
-    elif kind == "rgb":
-        out = np.empty((len(keys), SIDE, SIDE, 3), np.uint8)
-        _draw_in_colour(tiles, levels, keys, np.empty((SIDE, SIDE), np.uint8), out)
+    shape, dtype, draw = _DRAWING[kind]
+    out = np.empty((len(keys), *shape), dtype)
+    if len(keys) < 2 * _PER_THREAD:  # a single env has no time for slicing
+        draw(tiles, levels, keys, out)
     else:
-        out = np.empty((len(keys), TILE_FEATURES), np.float32)
-        _describe(tiles, levels, keys, out)
+        in_parts(lambda p: draw(tiles, levels[p], keys[p], out[p]), len(keys), _PER_THREAD)
     return out
 
 
 def check_histories(kind: str, tiles: np.ndarray, levels: np.ndarray, keys: np.ndarray) -> None:
     """For arrays from a file, since the drawing checks no index."""
-    checks.choice("obs", kind, SPACES)
+    checks.choice("obs", kind, _DRAWING)
     checks.indices("levels", levels, len(tiles))
     fits = (
         tiles.dtype == np.uint8 and tiles.shape[2:] == (DEPTH,) and tiles[..., :ROWS].max() <= START
@@ -55,8 +53,14 @@ def _draw_stacks(tiles: np.ndarray, levels: np.ndarray, keys: np.ndarray, out: n
             draw_frame(tiles[levels[i]], keys[i, age], out[i, age])
 
 
-@kernel
 def _draw_in_colour(
+    tiles: np.ndarray, levels: np.ndarray, keys: np.ndarray, out: np.ndarray
+) -> None:
+    _colour(tiles, levels, keys, np.empty((SIDE, SIDE), np.uint8), out)
+
+
+@kernel
+def _colour(
     tiles: np.ndarray, levels: np.ndarray, keys: np.ndarray, frame: np.ndarray, out: np.ndarray
 ) -> None:
     for i in range(len(keys)):
@@ -71,3 +75,10 @@ def _draw_in_colour(
 def _describe(tiles: np.ndarray, levels: np.ndarray, keys: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(keys)):
         describe_tiles(tiles[levels[i]], keys[i, STACK - 1], out[i])
+
+
+_DRAWING: dict[str, tuple[tuple[int, ...], type, Callable[..., None]]] = {
+    "gray": ((STACK, SIDE, SIDE), np.uint8, _draw_stacks),
+    "rgb": ((SIDE, SIDE, 3), np.uint8, _draw_in_colour),
+    "tiles": ((TILE_FEATURES,), np.float32, _describe),
+}
