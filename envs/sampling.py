@@ -42,7 +42,7 @@ def _pick(cumulative: np.ndarray, low: int, high: int, stream: Stream) -> tuple[
     if high - low > 1:
         stream, draw = uniform(stream)
         count = high - low
-        while count > 1:  # a bisection with no branch for the draw to upset
+        while count > 1:
             half = count >> 1
             low += half * (cumulative[np.uint64(low + half - 1)] <= draw)
             count -= half
@@ -71,9 +71,10 @@ def sample_step(
 ) -> tuple[Stream, int, float, bool]:
     """The advanced stream, the next state, the reward, and whether the episode terminated."""
     stream, action = noisy_action(action, table.num_actions, table.noise, stream)
-    pair = state * table.num_actions + action
-    low, high = table.first[np.uint64(pair)], table.first[np.uint64(pair + 1)]
-    stream, picked = _pick(table.cumulative, int(np.int64(low)), int(np.int64(high)), stream)
+    picked = pair = state * table.num_actions + action
+    if len(table.cumulative) >= len(table.first):  # or else each pair has just the one outcome
+        low, high = table.first[np.uint64(pair)], table.first[np.uint64(pair + 1)]
+        stream, picked = _pick(table.cumulative, int(np.int64(low)), int(np.int64(high)), stream)
     outcome = np.uint64(picked)  # unsigned indices skip Numba's test for negative ones
     return stream, table.next_state[outcome], table.reward[outcome], table.terminated[outcome]
 

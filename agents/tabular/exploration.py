@@ -14,6 +14,8 @@ from qcade.envs.streams import Stream, below, uniform
 
 EPSILON_GREEDY, SOFTMAX, CONFIDENCE_BONUS = range(3)
 
+_Lead = tuple[Stream, int, float, int]  # with the best action so far, its value, and how many tie
+
 
 @dataclass(frozen=True)
 class Exploration:
@@ -110,6 +112,8 @@ def expectation(code: int, amount: float, q: np.ndarray, visits: np.ndarray, cou
 
 @inlined
 def largest(q: np.ndarray, count: int) -> float:
+    if count == 4:  # the compiler would not unroll the loop
+        return max(max(q[0], q[1]), max(q[2], q[3]))
     top = q[0]
     for action in range(1, count):
         top = max(top, q[action])
@@ -119,18 +123,20 @@ def largest(q: np.ndarray, count: int) -> float:
 @inlined
 def _greedy(q: np.ndarray, count: int, stream: Stream) -> tuple[Stream, int]:
     """Ties are broken at random, or an agent that starts from zeros would only try action 0."""
-    chosen, top, ties = 0, q[0], 1
+    lead = stream, 0, q[0], 1
+    if count == 4:  # as in `largest`
+        return _challenge(3, q[3], _challenge(2, q[2], _challenge(1, q[1], lead)))[:2]
     for action in range(1, count):
-        if q[action] >= top:
-            stream, chosen, top, ties = _challenge(action, q[action], chosen, top, ties, stream)
-    return stream, chosen
+        lead = _challenge(action, q[action], lead)
+    return lead[:2]
 
 
 @inlined
-def _challenge(
-    action: int, value: float, chosen: int, top: float, ties: int, stream: Stream
-) -> tuple[Stream, int, float, int]:
-    """The new leader, given a value of at least `top`. The k-th equal wins with chance 1/k."""
+def _challenge(action: int, value: float, lead: _Lead) -> _Lead:
+    """The k-th of equal leaders wins with chance 1/k."""
+    stream, chosen, top, ties = lead
+    if value < top:
+        return lead
     if value > top:
         return stream, action, value, 1
     stream, draw = below(stream, ties + 1)
@@ -152,12 +158,10 @@ def _softmax(q: np.ndarray, temperature: float, stream: Stream) -> tuple[Stream,
 def _most_promising(
     q: np.ndarray, visits: np.ndarray, weight: float, stream: Stream
 ) -> tuple[Stream, int]:
-    log_visits, chosen, top, ties = _log_total(visits), 0, -math.inf, 0
+    log_visits, lead = _log_total(visits), (stream, 0, -math.inf, 0)
     for action in range(len(q)):
-        promise = _promise(q[action], visits[action], weight, log_visits)
-        if promise >= top:
-            stream, chosen, top, ties = _challenge(action, promise, chosen, top, ties, stream)
-    return stream, chosen
+        lead = _challenge(action, _promise(q[action], visits[action], weight, log_visits), lead)
+    return lead[:2]
 
 
 @inlined

@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -32,7 +32,10 @@ class Population(list["TabularAgent"]):
         if all(agent.compiled for agent in self):
             with ThreadPoolExecutor(cores()) as pool:
                 try:
-                    list(pool.map(run, self))
+                    # `pool.map` would wake this thread for each agent, and it needs a core too.
+                    runs = [pool.submit(run, agent) for agent in self]
+                    for each in wait(runs, return_when=FIRST_EXCEPTION).done:
+                        each.result()
                 finally:
                     stopping.set()
         else:  # they take turns on the one env

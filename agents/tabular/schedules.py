@@ -10,7 +10,7 @@ import numpy as np
 from qcade.envs import checks
 from qcade.envs.jit import inlined
 
-Schedule = np.ndarray  # a number or a Decay, for compiled code
+Schedule = float | np.ndarray  # a number or a Decay, for compiled code
 _DROPPED_BITS = 42  # of a float64's 52
 _FIRST_SLOT = 1023 << 10  # what is then left of 1.0
 
@@ -54,13 +54,13 @@ def compiled(value: float | Decay) -> Schedule:
     if isinstance(value, Decay):
         counts = ((np.arange(63 << 10) + _FIRST_SLOT) << _DROPPED_BITS).view(np.float64) - 1
         return value_after(value, counts)
-    return np.array([value])
+    return value
 
 
 @inlined
 def value_at(schedule: Schedule, count: int) -> float:
     """A power costs more than the rest of a step, so it is looked up by count + 1's top bits."""
-    if len(schedule) == 1:
-        return schedule[0]
-    bits = np.float64(count + 1).view(np.int64)
+    if isinstance(schedule, float):
+        return schedule
+    bits = np.float64(max(count, 0) + 1).view(np.int64)
     return schedule[np.uint64((bits >> _DROPPED_BITS) - _FIRST_SLOT)]
