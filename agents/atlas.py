@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from qcade.agents.inspection import EnvFacts
 from qcade.agents.planning.graph import reachable
 from qcade.agents.planning.model import follow, model_of
-from qcade.agents.tables import EnvFacts
 from qcade.envs.finite.gridworld import CoinGrid
 from qcade.envs.finite.mushrooms import MushroomForest
 from qcade.envs.mdp import MDP
@@ -62,6 +63,9 @@ class Grid:
         return sorted(np.unique(states // self.cells.size).tolist(), key=int.bit_count)
 
 
+_grids: WeakKeyDictionary[EnvFacts, Grid | None] = WeakKeyDictionary()
+
+
 def world_of(facts: EnvFacts) -> Any:
     return getattr(facts.base, "world", facts.base)
 
@@ -78,6 +82,12 @@ def action_names(facts: EnvFacts) -> tuple[str, ...]:
 
 
 def grid_of(facts: EnvFacts) -> Grid | None:
+    if facts not in _grids:
+        _grids[facts] = _build_grid(facts)
+    return _grids[facts]
+
+
+def _build_grid(facts: EnvFacts) -> Grid | None:
     world, kind = world_of(facts), kind_of(facts)
     if facts.no_table or kind not in ("CoinGrid", "FrozenLakeEnv", "CliffWalkingEnv"):
         return None

@@ -14,8 +14,8 @@ import numpy as np
 
 from qcade.agents.evaluation.judge import player_for
 from qcade.agents.evaluation.sampled import play_episodes
+from qcade.agents.inspection import EnvFacts, inspect_env
 from qcade.agents.storage import folders, worlds
-from qcade.agents.tables import EnvFacts, inspect_env
 from qcade.envs import checks
 
 MAX_BYTES = 8_000_000_000  # of observations, once unpacked
@@ -89,19 +89,19 @@ class Demonstrations:
         return seen.astype(space.dtype, copy=False)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
+        return self._save(path, overwrite, _Packer())
+
+    def _save(self, path: str | os.PathLike[str], overwrite: bool, packer: "_Packer") -> Path:
         if not self.episodes:
             raise ValueError("the demonstrations hold no episode")
-        first, packer = self.episodes[0].observations, zlib.compressobj(1)
+        first = self.episodes[0].observations
         if sum(episode.observations.nbytes for episode in self.episodes) > MAX_BYTES:
             raise ValueError(f"the observations pass the limit of {MAX_BYTES:,} bytes")
         if any(episode.observations.shape[1:] != first.shape[1:] for episode in self.episodes):
             raise ValueError("the episodes' observations differ in shape")
         kind = np.result_type(*{episode.observations.dtype for episode in self.episodes})
-        packed = [
-            packer.compress(np.ascontiguousarray(e.observations, kind).data) for e in self.episodes
-        ]
         arrays = {
-            "observations": np.frombuffer(b"".join(packed) + packer.flush(), np.uint8),
+            "observations": packer.pack(self.episodes, kind),
             "actions": np.concatenate([episode.actions for episode in self.episodes]),
             "rewards": np.concatenate([episode.rewards for episode in self.episodes]),
             "lengths": np.array([len(episode.actions) for episode in self.episodes]),
@@ -177,6 +177,21 @@ class Demonstrations:
         return dataset
 
 
+class _Packer:
+    """Observations as one zlib stream. For a list that grows, it compresses only what is new."""
+
+    def __init__(self) -> None:
+        self._kind: np.dtype | None = None
+
+    def pack(self, episodes: list[Episode], kind: np.dtype) -> np.ndarray:
+        if self._kind is None or kind != self._kind:
+            self._kind, self._stream, self._parts = kind, zlib.compressobj(1), list[bytes]()
+        for episode in episodes[len(self._parts) :]:
+            seen = np.ascontiguousarray(episode.observations, kind)
+            self._parts.append(self._stream.compress(seen.data))
+        return np.frombuffer(b"".join([*self._parts, self._stream.copy().flush()]), np.uint8)
+
+
 class Recorder(gym.Wrapper):
     """Notes each episode. With a folder, it adds to the demonstrations there as each one ends."""
 
@@ -195,6 +210,7 @@ class Recorder(gym.Wrapper):
                     raise ValueError(
                         f"the demonstrations in {folder} are for another world: {cause}"
                     )
+        self._packer = _Packer()
         self._seen: list[np.ndarray] = []
         self._steps: list[tuple[Any, float, bool]] = []
 
@@ -218,7 +234,7 @@ class Recorder(gym.Wrapper):
             )
             self._steps = []
             if self.folder is not None:
-                self.shown.save(self.folder, overwrite=True)
+                self.shown._save(self.folder, True, self._packer)
 
 
 def record(

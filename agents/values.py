@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from qcade.agents.inspection import EnvFacts
 from qcade.agents.planning import Solution
-from qcade.agents.tables import EnvFacts
 
 _BATCH = 1024
 

@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from qcade.agents.tables import inspect_env
+from qcade.agents.inspection import inspect_env
 from qcade.agents.tabular import (
     DoubleQLearning,
     DynaQ,

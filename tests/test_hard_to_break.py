@@ -55,15 +55,17 @@ def test_a_home_that_cannot_be_written(tmp_path):
     assert (done.returncode, "regret   0\n" in done.stdout) == (0, True)
 
 
-def learn_many(seed):
-    return qcade.Sarsa.many(gym.make("qcade/CoinGrid-v0"), [seed, 9]).learn(50_000).q
+def with_threads(seed):
+    q = qcade.Sarsa.many(gym.make("qcade/CoinGrid-v0"), [seed, 9]).learn(50_000).q
+    frames, _ = gym.make_vec("qcade/Platformer-v0", 300).reset(seed=seed)
+    return q, frames
 
 
 @forks
-def test_a_forked_worker_learns_the_same():
-    here = learn_many(1)  # so that threads have run before the fork
+def test_a_forked_worker_gets_the_same_results():
+    here = with_threads(1)  # so that threads have run before the fork
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        np.testing.assert_array_equal(pool.apply_async(learn_many, [1]).get(60), here)
+        np.testing.assert_equal(pool.apply_async(with_threads, [1]).get(60), here)
 
 
 @forks

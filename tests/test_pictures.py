@@ -8,10 +8,10 @@ import pygame
 import pytest
 
 import qcade
-from qcade.agents.tables import inspect_env
+from qcade.agents.inspection import inspect_env
 from qcade.viewer import pen
 from qcade.viewer.screen import Moment, Screen
-from qcade.viewer.tables import equation
+from qcade.viewer.tabular import equation
 
 # How the three kinds of dichromat see linear RGB (Machado, Oliveira and Fernandes, 2009).
 DICHROMATS = [

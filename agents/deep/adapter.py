@@ -11,7 +11,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor, VecTransposeImage
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from qcade.agents.tables import EnvFacts, inspect_env
+from qcade.agents.inspection import EnvFacts, inspect_env
 from qcade.envs.vector import NativeVectorEnv
 
 

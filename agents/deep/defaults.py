@@ -7,7 +7,7 @@ from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.utils import LinearSchedule
 
 from qcade.agents.deep.networks import Fovea
-from qcade.agents.tables import EnvFacts
+from qcade.agents.inspection import EnvFacts
 
 _ANY_WORLD: dict[str, Any] = {
     "learning_rate": 5e-4,

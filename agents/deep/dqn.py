@@ -23,7 +23,7 @@ from qcade.agents.deep.graphs import Graphed
 from qcade.agents.deep.networks import DuelingPolicy
 from qcade.agents.deep.q_function import QFunction
 from qcade.agents.deep.replay import FrameReplay
-from qcade.agents.tables import DEFAULT_LIMIT, inspect_env
+from qcade.agents.inspection import inspect_env, limited
 from qcade.envs import checks
 
 _OURS = ("double_q", "dueling", "mixed_precision", "exploration_steps")
@@ -95,12 +95,8 @@ class DQN(stable_baselines3.DQN):
     @staticmethod
     def _wrap_env(env: Any, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
         env = VecEnvAdapter(env) if isinstance(env, VectorEnv) else env
-        if (
-            isinstance(env, gym.Env)
-            and (facts := inspect_env(env)).limit is None
-            and not facts.no_table
-        ):
-            env = gym.wrappers.TimeLimit(env, DEFAULT_LIMIT)  # as it will be judged
+        if isinstance(env, gym.Env) and not inspect_env(env).no_table:
+            env = limited(env)
         return stable_baselines3.DQN._wrap_env(env, verbose, monitor_wrapper)
 
     def _setup_model(self) -> None:
@@ -152,10 +148,7 @@ class DQN(stable_baselines3.DQN):
         if isinstance(self.replay_buffer, FrameReplay):
             self.replay_buffer.gamma, self.replay_buffer.n_steps = self.gamma, self.n_steps
         self._update_exploration()
-        optimizer = self.policy.optimizer
-        if type(optimizer) is torch.optim.Adam and not optimizer.state:
-            for group in optimizer.param_groups:
-                group["fused"] = not group["foreach"]
+        fuse_adam(self.policy.optimizer)
         return super()._setup_learn(*args, **kwargs)
 
     def learn(self, total_timesteps: int, *args: Any, **kwargs: Any) -> Self:
@@ -283,6 +276,13 @@ class DQN(stable_baselines3.DQN):
         if self._loss is not None:
             self.logger.record("train/loss", self._loss.item())
         super().dump_logs()
+
+
+def fuse_adam(optimizer: torch.optim.Optimizer) -> None:
+    """One kernel for all the weights, unless it has already begun another way."""
+    if type(optimizer) is torch.optim.Adam and not optimizer.state:
+        for group in optimizer.param_groups:
+            group["fused"] = not group["foreach"]
 
 
 def _switch_mode(policy: DQNPolicy, training: bool) -> None:

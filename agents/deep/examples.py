@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import maybe_transpose
 
-from qcade.agents.tables import EnvFacts
+from qcade.agents.inspection import EnvFacts
 from qcade.envs.platformer.observations import observe_histories
 
 Arrays = dict[str, np.ndarray]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from qcade.agents.deep.examples import LevelExamples
-from qcade.agents.tables import EnvFacts
+from qcade.agents.inspection import EnvFacts
 from qcade.envs.platformer.observations import STACK
 from qcade.envs.platformer.physics import NUM_ACTIONS
 from qcade.envs.platformer.vector import PlatformerVectorEnv

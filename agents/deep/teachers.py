@@ -4,18 +4,17 @@ from typing import Any
 
 import numpy as np
 import stable_baselines3
-import torch
 
-from qcade.agents.deep import devices
 from qcade.agents.deep.adapter import facts_of
 from qcade.agents.deep.examples import Examples, StateExamples, StoredExamples
 from qcade.agents.demonstrations import Demonstrations, record
 from qcade.agents.evaluation.judge import player_for
+from qcade.agents.inspection import EnvFacts
 from qcade.agents.planning import solve
 from qcade.agents.planning.graph import reachable
 from qcade.agents.planning.model import action_values, follow, model_of
 from qcade.agents.planning.policy_iteration import chain_values
-from qcade.agents.tables import EnvFacts
+from qcade.agents.values import network_values
 
 _TEACHER_STEPS = 20_000
 _MARGIN = 0.25  # of the spread of the returns: how much less an action that was not shown is worth
@@ -78,11 +77,7 @@ def teachers_examples(teacher: Any, facts: EnvFacts, gamma: float, seed: int) ->
     if isinstance(teacher, stable_baselines3.DQN) and teacher.gamma == gamma:
         teacher.policy.set_training_mode(False)
         for batch in np.array_split(np.arange(len(examples.q)), len(examples.q) // 256 + 1):
-            with torch.no_grad():
-                inputs = devices.send(
-                    examples.inputs(batch, teacher.observation_space), teacher.device
-                )
-                examples.q[batch] = teacher.q_net(inputs).cpu().numpy()
+            examples.q[batch] = network_values(teacher, examples.observations(batch))
     return examples
 
 

@@ -16,6 +16,8 @@ from qcade.envs import checks
 
 Rows = Callable[[np.ndarray], Any]  # from the numbers of examples to their inputs
 
+_BATCHES_AHEAD = 64  # of the device, at most: each holds pinned memory until it is used
+
 
 @dataclass
 class LossCurve:
@@ -78,7 +80,7 @@ def fit(
     def run(examples: np.ndarray, learning: bool, show: Callable[..., None]) -> float:
         module.train(learning)
         total = torch.zeros((), device=device)
-        for first in range(0, len(examples), size):
+        for count, first in enumerate(range(0, len(examples), size), 1):
             batch = examples[first : first + size]
             if learning:
                 error, gradients = graphed(inputs_of(batch), targets_of(batch))
@@ -92,10 +94,9 @@ def fit(
                     error = measure(inputs_of(batch), targets_of(batch))
             total.add_(error, alpha=len(batch))
             show((first + len(batch)) / len(examples))
-        mean = total.item() / len(examples)  # an epoch's only wait for the device
-        if not math.isfinite(mean):
-            raise ValueError(f"the loss became {mean}. Check the data, or lower the learning rate")
-        return mean
+            if count % _BATCHES_AHEAD == 0:
+                _finite(total)
+        return _finite(total) / len(examples)
 
     rng = np.random.default_rng(checks.integer("seed", seed))
     order = rng.permutation(count)
@@ -111,6 +112,12 @@ def fit(
                 curve.held_out_loss.append(run(curve.held_out, False, lambda _: None))
     module.eval()
     return curve
+
+
+def _finite(loss: Tensor) -> float:
+    if not math.isfinite(value := loss.item()):
+        raise ValueError(f"the loss became {value}. Check the data, or lower the learning rate")
+    return value
 
 
 def _is_column(outputs: Any, targets: Tensor) -> bool:

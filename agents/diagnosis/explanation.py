@@ -11,7 +11,7 @@ from qcade.agents.atlas import action_names, state_name
 from qcade.agents.diagnosis.causes import Case, likely_cause
 from qcade.agents.diagnosis.costs import split_regret
 from qcade.agents.evaluation.judge import player_for
-from qcade.agents.tables import EnvFacts, inspect_env
+from qcade.agents.inspection import EnvFacts, inspect_env
 from qcade.agents.values import q_table
 from qcade.envs import checks
 from qcade.envs.mdp import MDP

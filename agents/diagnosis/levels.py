@@ -7,9 +7,9 @@ import numpy as np
 
 from qcade.agents.evaluation.judge import player_for
 from qcade.agents.evaluation.levels import judged_levels, play_levels
+from qcade.agents.inspection import EnvFacts, inspect_env
 from qcade.agents.planning.horizon import action_gaps
 from qcade.agents.planning.model import model_of
-from qcade.agents.tables import EnvFacts, inspect_env
 
 
 class Playthrough(NamedTuple):

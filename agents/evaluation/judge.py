@@ -9,8 +9,8 @@ from qcade.agents.evaluation.exact import exact_blind_returns, exact_optimum, ex
 from qcade.agents.evaluation.players import ArrayPlayer, PredictPlayer
 from qcade.agents.evaluation.report import Report
 from qcade.agents.evaluation.sampled import play_episodes
+from qcade.agents.inspection import EnvFacts, inspect_env
 from qcade.agents.planning import Solution
-from qcade.agents.tables import EnvFacts, inspect_env
 from qcade.envs import checks
 from qcade.envs.mdp import MDP
 

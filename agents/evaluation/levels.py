@@ -11,7 +11,7 @@ from qcade.agents.evaluation.optima import mean_optimum
 from qcade.agents.evaluation.players import ArrayPlayer, PredictPlayer
 from qcade.agents.evaluation.report import Report
 from qcade.agents.evaluation.sampled import play_episodes, summarise
-from qcade.agents.tables import EnvFacts
+from qcade.agents.inspection import EnvFacts
 from qcade.envs.platformer.generator import SET_SIZE
 from qcade.envs.platformer.levels import Levels
 from qcade.envs.platformer.physics import NUM_ACTIONS

@@ -1,15 +1,24 @@
 """What `evaluate` returns."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 KEYS = (
     "mean_return", "optimal_return", "regret", "score", "exact", "interval", "episodes",
     "success_rate", "max_episode_steps", "notes",
 )  # fmt: skip
+
+
+def regret_of(earned: Any, optimum: Any) -> np.ndarray:
+    """Exactly 0 where only rounding tells them apart."""
+    regret = np.asarray(optimum - earned)
+    # Sums over a long limit round by more, and no policy really gets past the optimum.
+    rounding = np.where(regret < 0, 1e-7, 1e-13) + 1e-10 * np.abs(optimum)
+    return np.where(np.abs(regret) <= rounding, 0.0, regret)
 
 
 @dataclass(repr=False, eq=False)
@@ -40,7 +49,7 @@ class Report:
     def regret(self) -> float | None:
         if self.optimal_return is None:
             return None
-        return 0.0 if self._is_optimal(self.mean_return) else self.optimal_return - self.mean_return
+        return float(regret_of(self.mean_return, self.optimal_return))
 
     @cached_property
     def blind_returns(self) -> tuple[float, float] | None:
@@ -73,8 +82,7 @@ class Report:
         return {key: getattr(self, key) for key in KEYS}
 
     def _is_optimal(self, value: float) -> bool:
-        assert self.optimal_return is not None
-        return math.isclose(value, self.optimal_return, rel_tol=1e-10, abs_tol=1e-13)
+        return not regret_of(value, self.optimal_return)
 
     def __str__(self) -> str:
         how = "exact"

@@ -6,10 +6,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from qcade.agents.inspection import inspect_env
 from qcade.agents.planning.discounted import solve_discounted
 from qcade.agents.planning.model import model_of
 from qcade.agents.planning.undiscounted import solve_undiscounted
-from qcade.agents.tables import inspect_env
 from qcade.envs import checks
 from qcade.envs.mdp import MDP
 

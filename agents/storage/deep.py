@@ -17,7 +17,7 @@ from stable_baselines3.dqn import policies
 from torch import nn, optim
 
 from qcade.agents.deep import anchor
-from qcade.agents.deep.dqn import DQN
+from qcade.agents.deep.dqn import DQN, fuse_adam
 from qcade.agents.deep.networks import DuelingPolicy, Fovea
 from qcade.agents.storage.folders import Arrays
 from qcade.envs import checks
@@ -155,15 +155,9 @@ def _restore_tensors(model: stable_baselines3.DQN, arrays: Arrays) -> None:
             state["step"] = state["step"].reshape(())
         if any(name != "step" and value.shape != weight.shape for name, value in state.items()):
             raise ValueError("the optimizer's state does not fit the network")
-    saved: dict[str, Any] = optimizer.state_dict() | {
-        "state": {i: state for i, state in states.items() if state}
-    }
-    for group in (
-        saved["param_groups"]
-        if isinstance(model, DQN) and type(optimizer) is torch.optim.Adam
-        else []
-    ):
-        group["fused"] = not group["foreach"]  # as `learn` has it; it decides where `step` is put
+    if isinstance(model, DQN):  # as `learn` would, but it decides where `step` is put
+        fuse_adam(optimizer)
+    saved = optimizer.state_dict() | {"state": {i: state for i, state in states.items() if state}}
     try:
         model.q_net.load_state_dict(tensors("q_net"))
         model.q_net_target.load_state_dict(tensors("target") or tensors("q_net"))

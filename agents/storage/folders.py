@@ -51,30 +51,38 @@ def write(
     folder: Path, manifest: dict[str, Any], arrays: Arrays, overwrite: bool, kind: str = RUN
 ) -> None:
     check_destination(folder, overwrite, kind)
-    blob = safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in arrays.items()})
-    digest = hashlib.sha256(blob).hexdigest()
-    manifest = {"format": kind, "version": VERSION, **manifest, "arrays_sha256": digest}
-    text = json.dumps(manifest, indent=2, allow_nan=False) + "\n"
-    files = {_arrays_name(digest): blob, MANIFEST: text.encode()}
-
     try:
-        _put(folder, files, digest)
-    except OSError as error:
-        raise OSError(f"cannot save to {folder}: {error.strerror or error}") from None
-
-
-def _put(folder: Path, files: dict[str, bytes], digest: str) -> None:
-    if folder.exists():
-        replaced = set(folder.glob(_arrays_name("*"))) - {folder / _arrays_name(digest)}
-        with _scratch(folder, files) as scratch:
-            for name in files:
-                os.replace(scratch / name, folder / name)
+        new = not folder.exists()
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with _scratch(folder.parent if new else folder) as scratch:
+            name = _fill(scratch, {"format": kind, "version": VERSION, **manifest}, arrays)
+            if new:
+                scratch.rename(
+                    folder
+                )  # fails, rather than overwrite, if another run got there first
+                return
+            replaced = set(folder.glob(_arrays_name("*"))) - {folder / name}
+            for each in (name, MANIFEST):
+                os.replace(scratch / each, folder / each)
         for path in replaced:
             path.unlink(missing_ok=True)
-    else:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with _scratch(folder.parent, files) as scratch:
-            scratch.rename(folder)  # fails, rather than overwrite, if another run got there first
+    except (OSError, safetensors.SafetensorError) as error:
+        cause = getattr(error, "strerror", None) or str(error).rpartition("I/O error: ")[2]
+        raise OSError(f"cannot save to {folder}: {cause}") from None
+
+
+def _fill(scratch: Path, manifest: dict[str, Any], arrays: Arrays) -> str:
+    """Put both files safely on disk, and return the name of the arrays' one."""
+    path = scratch / "arrays"
+    safetensors.numpy.save_file({k: np.ascontiguousarray(v) for k, v in arrays.items()}, path)
+    digest = _digest(path)
+    text = json.dumps({**manifest, "arrays_sha256": digest}, indent=2, allow_nan=False) + "\n"
+    (scratch / MANIFEST).write_bytes(text.encode())
+    shutil.copymode(scratch / MANIFEST, path)  # safetensors would let only the owner read it
+    for each in (path, scratch / MANIFEST):
+        with each.open("r+b") as file:
+            os.fsync(file.fileno())
+    return path.rename(scratch / _arrays_name(digest)).name
 
 
 def remove(folder: Path) -> None:
@@ -113,10 +121,9 @@ def read(folder: Path, kind: str = RUN) -> tuple[dict[str, Any], Arrays]:
         path = folder / _arrays_name(bytes.fromhex(manifest["arrays_sha256"]).hex())
         if not path.is_file():
             raise ValueError(f"{path.name} is missing")
-        blob = path.read_bytes()
-        if hashlib.sha256(blob).hexdigest() != manifest["arrays_sha256"]:
+        if _digest(path) != manifest["arrays_sha256"]:
             raise ValueError(f"{path.name} does not match its checksum")
-        return manifest, safetensors.numpy.load(blob)
+        return manifest, safetensors.numpy.load_file(path)
 
 
 @contextlib.contextmanager
@@ -149,17 +156,16 @@ def _arrays_name(digest: str) -> str:
     return f"arrays-{digest[:12]}.safetensors"
 
 
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 @contextlib.contextmanager
-def _scratch(parent: Path, files: dict[str, bytes]) -> Iterator[Path]:
-    """A hidden folder that holds the files, safely on disk."""
+def _scratch(parent: Path) -> Iterator[Path]:
     scratch = parent / f".saving-{secrets.token_hex(6)}"
     scratch.mkdir()
     try:
-        for name, content in files.items():
-            with (scratch / name).open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
         yield scratch
     finally:
         shutil.rmtree(scratch, ignore_errors=True)

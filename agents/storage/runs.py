@@ -6,8 +6,8 @@ from typing import Any
 
 import gymnasium as gym
 
+from qcade.agents.inspection import EnvFacts, inspect_env
 from qcade.agents.storage import folders, tabular, worlds
-from qcade.agents.tables import EnvFacts, inspect_env
 from qcade.agents.tabular import AGENTS, TabularAgent
 from qcade.agents.values import is_dqn
 from qcade.envs import checks
@@ -53,74 +53,7 @@ def load(
     `env` is needed for a world that a run cannot describe, such as one in the user's wrappers. A
     DQN also takes a vector env, and a `device`. "pretrained" names the run that comes with qcade.
     """
-    folder = _find(path)
-    manifest, arrays = folders.read(folder)
-    if _name(folder, manifest) in AGENTS:
-        facts = _world_of(folder, manifest, arrays, None if env is None else inspect_env(env))
-        with folders.reading(folder):
-            return tabular.rebuild(manifest["agent"], arrays, facts)
-
-    from qcade.agents.deep import adapter, devices
-    from qcade.agents.storage import deep
-
-    place = devices.resolve(device)
-    envs = adapter.VecEnvAdapter(env) if isinstance(env, gym.vector.VectorEnv) else env
-    facts = _world_of(
-        folder, manifest, arrays, None if envs is None else adapter.inspect_envs(envs)
-    )
-    with folders.reading(folder):
-        return deep.rebuild(manifest["agent"], arrays, facts.env if envs is None else envs, place)
-
-
-def agent_name(path: str | os.PathLike[str]) -> str:
-    return _name(_find(path), folders.read(_find(path))[0])
-
-
-def observation_kind(path: str | os.PathLike[str]) -> str | None:
-    """The `obs` that a run was made with, on a world of ours."""
-    kind = _argument(path, "obs")
-    return kind if isinstance(kind, str) else None
-
-
-def learned_on_judged_levels(path: str | os.PathLike[str], env: gym.Env) -> bool:
-    facts, levels = inspect_env(env), _argument(path, "levels")
-    if not facts.sees_levels or levels in (None, "train") or facts.base.world.no_table is None:
-        return False
-    from qcade.envs.platformer.levels import SETS
-
-    judged = facts.base.world.numbers
-    return any(number in judged for number in SETS.get(str(levels), levels))
-
-
-def _argument(path: str | os.PathLike[str], name: str) -> Any:
-    folder = _find(path)
-    manifest, _ = folders.read(folder)
-    with folders.reading(folder):
-        return (manifest["world"]["arguments"] or {}).get(name)
-
-
-def other_settings(path: str | os.PathLike[str], env: gym.Env, *ignored: str) -> list[str]:
-    """The arguments and limit of a run's world, where the env has others."""
-    folder = _find(path)
-    manifest, _ = folders.read(folder)
-    with folders.reading(folder):
-        return worlds.changes(manifest["world"], inspect_env(env), ignored)
-
-
-def check_same_world(path: str | os.PathLike[str], env: gym.Env) -> None:
-    """A network fits many worlds, and `load` takes any. Going on with a run needs its own."""
-    if changes := other_settings(path, env):
-        raise OtherWorld(f"the run in {path} is for a different world, with {', '.join(changes)}")
-
-
-def _name(folder: Path, manifest: dict[str, Any]) -> str:
-    with folders.reading(folder):
-        return checks.choice("agent", manifest["agent"]["name"], [*AGENTS, *DEEP_AGENTS])
-
-
-def _find(path: str | os.PathLike[str]) -> Path:
-    folder = Path(path).expanduser()
-    return folder if folder.exists() else SHIPPED.get(str(path), folder)
+    return SavedRun(path).agent(env, device)
 
 
 def facts_of_agent(agent: Any) -> EnvFacts:
@@ -132,19 +65,74 @@ def facts_of_agent(agent: Any) -> EnvFacts:
     return facts_of(agent)
 
 
-def _world_of(
-    folder: Path, manifest: dict[str, Any], arrays: folders.Arrays, given: EnvFacts | None
-) -> EnvFacts:
-    with folders.reading(folder):
-        world = manifest["world"]
-        name = world["id"] or "an unregistered env"
-        facts = given or worlds.rebuild(world, arrays)
-        difference = facts and worlds.difference(world, facts)
-    if facts is None:
-        raise ValueError(
-            f"the run in {folder} cannot rebuild its world ({name}), which was wrapped, is not "
-            "registered, or took arguments that JSON cannot hold. Give it to qcade.load as env="
-        )
-    if difference:
-        raise OtherWorld(f"the run in {folder} is for a different world ({name}): {difference}")
-    return facts
+class SavedRun:
+    """A run folder, read and checked against its hash once."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        folder = Path(path).expanduser()
+        self.folder = folder if folder.exists() else SHIPPED.get(str(path), folder)
+        manifest, self._arrays = folders.read(self.folder)
+        with folders.reading(self.folder):
+            self._agent, self._world = manifest["agent"], manifest["world"]
+            self.agent_name = checks.choice("agent", self._agent["name"], [*AGENTS, *DEEP_AGENTS])
+            self._arguments = {**(self._world["arguments"] or {})}
+
+    def agent(self, env: gym.Env | gym.vector.VectorEnv | None = None, device: str = "auto") -> Any:
+        if self.agent_name in AGENTS:
+            facts = self._facts(None if env is None else inspect_env(env))
+            with folders.reading(self.folder):
+                return tabular.rebuild(self._agent, self._arrays, facts)
+
+        from qcade.agents.deep import adapter, devices
+        from qcade.agents.storage import deep
+
+        place = devices.resolve(device)
+        envs = adapter.VecEnvAdapter(env) if isinstance(env, gym.vector.VectorEnv) else env
+        facts = self._facts(None if envs is None else adapter.inspect_envs(envs))
+        with folders.reading(self.folder):
+            return deep.rebuild(
+                self._agent, self._arrays, facts.env if envs is None else envs, place
+            )
+
+    @property
+    def observation_kind(self) -> str | None:
+        """The `obs` that it was made with, on a world of ours."""
+        kind = self._arguments.get("obs")
+        return kind if isinstance(kind, str) else None
+
+    def learned_on_levels_of(self, env: gym.Env) -> bool:
+        facts, levels = inspect_env(env), self._arguments.get("levels", "train")
+        if not facts.sees_levels or levels in (None, "train") or facts.base.world.no_table is None:
+            return False
+        from qcade.envs.platformer.levels import SETS
+
+        return any(number in facts.base.world.numbers for number in SETS.get(str(levels), levels))
+
+    def other_settings(self, env: gym.Env, *ignored: str) -> list[str]:
+        """The arguments and limit of its world, where the env has others."""
+        with folders.reading(self.folder):
+            return worlds.changes(self._world, inspect_env(env), ignored)
+
+    def check_same_world(self, env: gym.Env) -> None:
+        """A network fits many worlds, and `agent` takes any. Going on with a run needs its own."""
+        if changes := self.other_settings(env):
+            raise OtherWorld(
+                f"the run in {self.folder} is for a different world, with {', '.join(changes)}"
+            )
+
+    def _facts(self, given: EnvFacts | None) -> EnvFacts:
+        with folders.reading(self.folder):
+            name = self._world["id"] or "an unregistered env"
+            facts = given or worlds.rebuild(self._world, self._arrays)
+            difference = facts and worlds.difference(self._world, facts)
+        if facts is None:
+            raise ValueError(
+                f"the run in {self.folder} cannot rebuild its world ({name}), which was wrapped, "
+                "is not registered, or took arguments that JSON cannot hold. Give it to "
+                "qcade.load as env="
+            )
+        if difference:
+            raise OtherWorld(
+                f"the run in {self.folder} is for a different world ({name}): {difference}"
+            )
+        return facts

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from qcade.agents.inspection import EnvFacts
 from qcade.agents.storage.folders import Arrays
-from qcade.agents.tables import EnvFacts
 from qcade.agents.tabular import AGENTS, Decay, TabularAgent
 from qcade.agents.tabular.exploration import EXPLORATIONS
 from qcade.agents.tabular.learning import NONE

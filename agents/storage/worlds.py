@@ -8,8 +8,8 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import parse_env_id
 
+from qcade.agents.inspection import EnvFacts, inspect_env
 from qcade.agents.storage.folders import Arrays
-from qcade.agents.tables import EnvFacts, inspect_env
 from qcade.envs import checks
 from qcade.envs.mdp import MDP
 

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from qcade.agents.evaluation.exact import exact_return
-from qcade.agents.tables import EnvFacts, inspect_env
+from qcade.agents.inspection import EnvFacts, inspect_env
 from qcade.agents.tabular import learning, schedules
 from qcade.agents.tabular.exploration import EpsilonGreedy, Exploration, explore
 from qcade.agents.tabular.indexing import Indexer
@@ -100,7 +100,7 @@ class TabularAgent:
         self._predictions = streams.seeded(self.seed + 2**63)
         self.history = (np.empty(0), np.empty(0, np.int64))  # returns and ends, with room to spare
         self.curve_points: list[tuple[int, float]] = []
-        self.validate()
+        self.validate(0)
         self.memory = {name: part.array for name, part in self._blank_memory().items()}
 
     @classmethod
@@ -158,7 +158,7 @@ class TabularAgent:
         table = self.facts.require_table().table
         if not self.compiled:
             raise ValueError("step works on the table, and this env's recorder would miss it")
-        self.validate()
+        self.validate(1)
         self._make_room()
         step, (old, ahead) = learning.step_on_table(self._learner(), table)
         self._extend_curve(evaluate_every)
@@ -181,7 +181,7 @@ class TabularAgent:
         states = self._indexer.many(observation)
         if deterministic:
             return self.q[states].argmax(axis=-1) + self._first_action, None
-        self.validate()
+        self.validate(states.size)
         agent, actions = self._learner(), np.empty(states.shape, np.int64)
         amount = schedules.value_at(agent.exploration_amount, self.steps)
         for place, index in np.ndenumerate(states):
@@ -214,7 +214,7 @@ class TabularAgent:
         """`learn` without its warnings, for callers that learn in slices."""
         until = self.steps + checks.integer("steps", steps, 0, 2**61)
         every = 2**62
-        self.validate()
+        self.validate(steps)
         if evaluate_every is not None:
             every = checks.integer("evaluate_every", evaluate_every, 1)
             self.facts.require_table()
@@ -248,8 +248,11 @@ class TabularAgent:
             returns[:used], ends[:used] = self.history
             self.history = returns, ends
 
-    def validate(self) -> None:
-        """Check the attributes that users may have set, before compiled code reads them."""
+    def validate(self, steps: float = math.inf) -> None:
+        """Check the attributes that users may have set, before compiled code takes some steps.
+
+        A large table's entries are not read through for the sake of a few.
+        """
         if not isinstance(self.exploration, Exploration):
             raise ValueError(
                 "exploration must be an EpsilonGreedy, a Softmax or a ConfidenceBonus, "
@@ -262,7 +265,8 @@ class TabularAgent:
             if table.shape != self._shape:
                 raise ValueError(f"{name} must have the shape {self._shape}, not {table.shape}")
             setattr(self, name, table)
-        if not np.isfinite(self.q).all() or self.visits.min() < 0:
+        worth_it = self.q.size <= 50_000 + 20 * steps
+        if worth_it and (not np.isfinite(self.q).all() or self.visits.min() < 0):
             raise ValueError("q must be finite, and visits at least 0")
 
     def restore_memory(self, arrays: dict[str, np.ndarray]) -> None:

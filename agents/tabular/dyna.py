@@ -4,6 +4,7 @@ The book's model keeps each pair's last outcome, which misleads where chance pla
 keeps the last few and draws among them. In a deterministic world the two are the same.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,8 +62,8 @@ class DynaQ(TabularAgent):
         self.planning_steps = planning_steps
         super().__init__(env, *args, **settings)
 
-    def validate(self) -> None:
-        super().validate()
+    def validate(self, steps: float = math.inf) -> None:
+        super().validate(steps)
         self.planning_steps = checks.integer("planning_steps", self.planning_steps, 0, 1_000_000)
 
     def _blank_memory(self) -> dict[str, Memory]:

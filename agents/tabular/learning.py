@@ -11,7 +11,7 @@ import numpy as np
 from qcade.agents.tabular.exploration import EPSILON_GREEDY, expectation, explore
 from qcade.agents.tabular.schedules import Schedule, value_at
 from qcade.envs.jit import by_class, inlined, kernel
-from qcade.envs.registers import copy_back, local_copy
+from qcade.envs.records import copy_back, local_copy
 from qcade.envs.sampling import Table, sample_start, sample_step
 
 NONE = -1  # no episode is running, or no action has been chosen yet

@@ -3,6 +3,7 @@
 Only the pairs whose trace has not yet faded are kept, so a step costs the same in any table.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,8 +58,8 @@ class _TraceAgent(TabularAgent):
         self.trace_decay = trace_decay
         super().__init__(env, *args, **settings)
 
-    def validate(self) -> None:
-        super().validate()
+    def validate(self, steps: float = math.inf) -> None:
+        super().validate(steps)
         self.trace_decay = checks.probability("trace_decay", self.trace_decay)
 
     def _blank_memory(self) -> dict[str, Memory]:

@@ -8,8 +8,8 @@ import gymnasium as gym
 import numpy as np
 
 import qcade
-from qcade.agents.deep.runs import default_steps, new_model
-from qcade.agents.tables import inspect_env
+from qcade.agents.deep.models import default_steps, new_model
+from qcade.agents.inspection import inspect_env
 from qcade.benchmarks.deep.curves import Curve, learn_for
 
 

@@ -16,7 +16,7 @@ import gymnasium as gym
 import numpy as np
 
 from qcade.agents.evaluation import evaluate
-from qcade.agents.tables import inspect_env
+from qcade.agents.inspection import inspect_env
 from qcade.benchmarks.leaderboard.counting import CountingEnv, OverBudget
 from qcade.benchmarks.leaderboard.jobs import Job, Result, check_code, in_slices, mean_or_none
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from qcade.agents.evaluation.exact import exact_return
-from qcade.agents.tables import EnvFacts, inspect_env
+from qcade.agents.inspection import EnvFacts, inspect_env
 from qcade.benchmarks.leaderboard.entrants import Entrant
 from qcade.benchmarks.leaderboard.tasks import Task
 

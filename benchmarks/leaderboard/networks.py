@@ -8,7 +8,7 @@ import stable_baselines3
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space
 
-from qcade.agents.deep import runs
+from qcade.agents.deep import models
 from qcade.agents.deep.pretraining import pretrain
 from qcade.agents.storage import load
 from qcade.agents.storage.runs import SHIPPED
@@ -24,7 +24,8 @@ _PIXEL_PPO: dict[str, Any] = {
 
 def build(entrant: Entrant, task: Task, env: gym.Env, seed: int) -> tuple[Any, str | None]:
     """The agent, learning on `env`, and what it was given beyond that."""
-    settings: dict[str, Any] = {"seed": seed, **entrant.settings}
+    # A worker for each core would share one card, and could run out of its memory.
+    settings: dict[str, Any] = {"seed": seed, "device": "cpu", **entrant.settings}
     if entrant.agent == "sb3-ppo":
         if is_image_space(env.observation_space):
             return stable_baselines3.PPO("CnnPolicy", env, **_PIXEL_PPO | settings), None
@@ -35,16 +36,16 @@ def build(entrant: Entrant, task: Task, env: gym.Env, seed: int) -> tuple[Any, s
     if entrant.agent == "sb3-dqn":
         if task.pixels:  # Atari's warm-up is a hundredth of its run, too
             settings = {"learning_starts": task.steps // 100, **settings}
-        model = runs.new_model("sb3-dqn", world, **settings)
+        model = models.new_model("sb3-dqn", world, **settings)
     elif entrant.agent == "pretrained-dqn" and task.pixels:
-        if entrant.settings:
-            raise ValueError("the pretrained platformer network takes no settings")
-        model = load(SHIPPED["pretrained"], world)
+        if entrant.settings.keys() - {"device"}:
+            raise ValueError("the pretrained platformer network takes no setting but device")
+        model = load(SHIPPED["pretrained"], world, settings["device"])
         given = "exact Q* of 360 normal training levels; one network for all seeds"
     else:
         if task.pixels:
             settings = {"exploration_steps": task.steps // 5 + 1, **settings}
-        model = runs.new_model("dqn", world, many_envs=False, **settings)
+        model = models.new_model("dqn", world, many_envs=False, **settings)
         if entrant.agent == "pretrained-dqn":
             given = "exact Q* of the task, as it begins"
             pretrain(model, progress=False)

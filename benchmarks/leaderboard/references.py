@@ -5,7 +5,7 @@ from typing import Any
 
 from qcade.agents.evaluation import evaluate
 from qcade.agents.evaluation.bar import solved_from
-from qcade.agents.tables import inspect_env
+from qcade.agents.inspection import inspect_env
 from qcade.benchmarks.leaderboard.tasks import Task
 
 _PIXEL_TOLERANCE = 0.2  # of the optimum: about what leaving every coin costs

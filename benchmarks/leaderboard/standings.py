@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import qcade
+from qcade.agents.evaluation.report import regret_of
 from qcade.benchmarks.leaderboard import statistics
 from qcade.benchmarks.leaderboard.jobs import Result, mean_or_none
 from qcade.benchmarks.leaderboard.references import Reference
@@ -91,7 +92,7 @@ def _row(task: Task, along: list[Reference], seeds: list[Result]) -> tuple[Row, 
     done = [result for result in seeds if "failed" not in result]
     steps, optima = np.array(task.checkpoints), np.array([each.optimum for each in along])
     returns = np.array([result["returns"] for result in done]).reshape(len(done), len(steps))
-    regrets = np.where(np.isclose(returns, optima, rtol=1e-10, atol=1e-13), 0, optima - returns)
+    regrets = regret_of(returns, optima)
     spans = optima - np.array([each.zero for each in along], float)  # NaN where there is no score
     scores = np.zeros((len(seeds), len(steps)))
     scores[finished] = np.nan_to_num(1 - regrets / spans).clip(0, 1)

@@ -6,7 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from qcade.agents.tables import DEFAULT_LIMIT, inspect_env
+from qcade.agents.inspection import inspect_env, limited
 
 FINITE_STEPS, PIXEL_STEPS = 500_000, 10_000
 _PLATFORMER = "qcade/Platformer-v0"
@@ -48,8 +48,7 @@ class Task:
 
     def make(self, changed: bool = False, judged: bool = False) -> gym.Env:
         arguments = self.arguments | (self.later if changed else {})
-        env = gym.make(self.env_id, **arguments | (self.judged if judged else {}))
-        return env if inspect_env(env).limit else gym.wrappers.TimeLimit(env, DEFAULT_LIMIT)
+        return limited(gym.make(self.env_id, **arguments | (self.judged if judged else {})))
 
 
 def task_for(name: str, env_id: str, arguments: dict[str, Any]) -> Task:

@@ -13,7 +13,7 @@ from qcade.agents.deep import devices
 from qcade.agents.deep.examples import LevelExamples
 from qcade.agents.deep.lessons import LevelLessons
 from qcade.agents.deep.q_function import QFunction
-from qcade.agents.tables import inspect_env
+from qcade.agents.inspection import inspect_env
 
 from . import timing
 

@@ -143,16 +143,11 @@ class CoinGrid(World):
         )
         return np.hstack([place, bits(taken, len(self.coins))], dtype=np.float32)
 
-    def symbols(self, taken: int) -> list[list[str]]:
-        """The map without the coins that are taken."""
-        rows = [list(row.replace("C", ".")) for row in self.rows]
-        for row, column in self.coins_left(taken):
-            rows[row][column] = "C"
-        return rows
-
     def text(self, state: int) -> str:
         taken, row, column = self.locate(state)
-        rows = self.symbols(taken)
+        rows = [list(line.replace("C", ".")) for line in self.rows]
+        for y, x in self.coins_left(taken):
+            rows[y][x] = "C"
         rows[row][column] = "@"
         return "".join(" ".join(row) + "\n" for row in rows)
 

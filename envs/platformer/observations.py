@@ -26,7 +26,7 @@ def observe_histories(
 ) -> np.ndarray:
     """Row i of `keys` holds four states, the newest last, of the level `tiles[levels[i]]`."""
     shape, dtype, draw = _DRAWING[kind]
-    out = np.empty((len(keys), *shape), dtype)
+    out: np.ndarray = np.empty((len(keys), *shape), dtype)
     if len(keys) < 2 * _PER_THREAD:  # a single env has no time for slicing
         draw(tiles, levels, keys, out)
     else:

@@ -8,17 +8,7 @@ from qcade.envs.platformer.games import GAME
 from qcade.envs.platformer.levels import Levels
 from qcade.envs.platformer.physics import LEAD, place
 from qcade.envs.platformer.state import UNITS, State, is_taken, unpack
-from qcade.envs.platformer.tiles import (
-    COIN,
-    FLAG,
-    PIPE,
-    PLANT,
-    ROWS,
-    SYMBOLS,
-    TILE,
-    VIEW,
-    Level,
-)
+from qcade.envs.platformer.tiles import COIN, FLAG, PIPE, PLANT, ROWS, SYMBOLS, TILE, VIEW, Level
 
 
 def things_in_view(level: Level, state: State) -> Iterator[tuple[int, int, int, bool]]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import gymnasium as gym
 
 from qcade.agents.atlas import action_names, kind_of
-from qcade.agents.tables import EnvFacts
+from qcade.agents.inspection import EnvFacts
 from qcade.envs.platformer import physics
 
 UP, DOWN, LEFT, RIGHT = ("up", "w"), ("down", "s"), ("left", "a"), ("right", "d")

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from qcade.agents.atlas import Grid, grid_of, kind_of, world_of
 from qcade.agents.evaluation.judge import player_for
-from qcade.agents.tables import EnvFacts
+from qcade.agents.inspection import EnvFacts
 from qcade.envs.finite.mushrooms import Mushrooms
 from qcade.envs.mdp import MDP
 

@@ -1,7 +1,6 @@
 """`qcade evaluate`"""
 
 import functools
-import itertools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,14 +8,9 @@ from typing import Annotated, Any
 import gymnasium as gym
 import tyro
 
-from qcade.agents.storage import agent_name, facts_of_agent, load
-from qcade.agents.storage.runs import (
-    OtherWorld,
-    learned_on_judged_levels,
-    observation_kind,
-    other_settings,
-)
-from qcade.agents.tables import inspect_env, other_levels
+from qcade.agents.inspection import inspect_env, other_levels
+from qcade.agents.storage import SavedRun, facts_of_agent
+from qcade.agents.storage.runs import OtherWorld
 from qcade.agents.tabular import AGENTS
 from qcade.benchmarks.sheets import csv_text, write_whole
 from qcade.cli import output
@@ -80,22 +74,24 @@ class Evaluate(WorldOptions):
         return int(graded < len(rows))
 
     def _grade(self, folder: Path, worlds: Any) -> dict[str, Any]:
-        name, env, notes = agent_name(folder), None, []
+        run, env, notes = SavedRun(folder), None, []
+        name = run.agent_name
         if self.world is not None:
-            env = worlds(name in AGENTS, observation_kind(folder))
-        agent = load(folder, env)
-        if env is not None and (changes := other_settings(folder, env, "levels", "obs")):
+            env = worlds(name in AGENTS, run.observation_kind)
+        agent = run.agent(env)
+        if env is not None and (changes := run.other_settings(env, "levels", "obs")):
             notes.append(f"it was made with {', '.join(changes)}")
-        if env is not None and learned_on_judged_levels(folder, env):
+        if env is not None and run.learned_on_levels_of(env):
             notes.append("it learned on levels that it is judged on")
         steps = agent.steps if name in AGENTS else agent.num_timesteps
         taught = bool(getattr(agent, "pretraining", None))
         if not self.json:
             output.say(f"{folder}: {name}{', pretrained' * taught}, {steps:,} steps", "bold")
         env = env or other_levels(facts_of_agent(agent).env, "test")
+        frame = output.unused_path(f"{folder.resolve().name}-frame", ".png")
         figures = show_report(
             agent, env, self.json, {"run": str(folder)}, draw=len(self.runs) == 1, notes=notes,
-            explain=_unused(f"{folder.resolve().name}-frame", ".png") if self.explain else None,
+            explain=frame if self.explain else None,
             max_episode_steps=self.max_episode_steps, episodes=self.episodes, seed=self.seed,
             optimum=self.optimum,
         )  # fmt: skip
@@ -115,13 +111,8 @@ class Evaluate(WorldOptions):
     def _sheet(self) -> Path | None:
         if self.csv is None:
             wanted = self.world is not None and len(self.runs) > 1
-            return _unused("grades", ".csv") if wanted else None
+            return output.unused_path("grades", ".csv") if wanted else None
         path = self.csv.expanduser()
         if path.exists():  # it may hold the teacher's own remarks by now
             raise FileExistsError(f"{path} exists. Choose another file, or delete it")
         return path
-
-
-def _unused(stem: str, suffix: str) -> Path:
-    paths = (Path(stem + f"-{n}" * (n > 1) + suffix) for n in itertools.count(1))
-    return next(path for path in paths if not path.exists())

@@ -1,7 +1,9 @@
 """Results go to standard output; progress, warnings and errors to standard error."""
 
+import itertools
 import json
 import re
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
@@ -37,6 +39,12 @@ def show_note(message: str) -> None:
 
 def as_text(text: str) -> Text:
     return Text(_printable(text))
+
+
+def unused_path(stem: str, suffix: str = "") -> Path:
+    """The name itself, or else with -2, -3 and so on."""
+    paths = (Path(stem + f"-{n}" * (n > 1) + suffix) for n in itertools.count(1))
+    return next(path for path in paths if not path.exists())
 
 
 def _show_aside(label: str, style: str, message: str) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from qcade.agents.demonstrations import Recorder
-from qcade.agents.tables import inspect_env
+from qcade.agents.inspection import inspect_env
 from qcade.cli.worlds import World, WorldOptions
 from qcade.envs import checks
 
@@ -22,10 +22,10 @@ class Play(WorldOptions):
     """A folder to add your episodes to, as demonstrations for `qcade pretrain`."""
 
     def run(self) -> None:
-        from qcade.cli.console import Console
+        from qcade.cli.keyboard import KeyboardGame
 
         seed = None if self.seed is None else checks.integer("seed", self.seed)
         levels = "test" if self.record is None else "train"  # a network is judged on the test set
         env = self.make(self.world, levels, defaults={"render_mode": "rgb_array"})
         recorder = None if self.record is None else Recorder(env, self.record.expanduser())
-        Console(inspect_env(env), f"qcade: {self.world}", recorder).run(seed)
+        KeyboardGame(inspect_env(env), f"qcade: {self.world}", recorder).run(seed)

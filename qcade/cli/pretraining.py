@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from qcade.agents.demonstrations import Demonstrations
+from qcade.agents.inspection import limited, other_levels
 from qcade.agents.storage import load, save
 from qcade.agents.storage.folders import check_destination
-from qcade.agents.tables import other_levels
 from qcade.cli import INTERRUPTED, output
 from qcade.cli.running import RunOptions
 
@@ -35,20 +35,17 @@ class Pretrain(RunOptions):
     """What keeps later learning close: labelled examples, or a frozen copy of the network."""
 
     def run(self) -> int:
-        from qcade.agents.deep import runs
+        from qcade.agents.deep.models import new_model
         from qcade.agents.deep.pretraining import pretrain
 
-        if (
-            sum(source is not None for source in (self.teacher, self.demonstrations, self.minari))
-            > 1
-        ):
+        if [self.teacher, self.demonstrations, self.minari].count(None) < 2:
             raise ValueError("give one of --teacher, --demonstrations and --minari")
-        env, name = self.make_limited(self.world), f"pretrained-{self.agent}"
+        env, name = limited(self.make(self.world)), f"pretrained-{self.agent}"
         check_destination(self.folder(name), self.overwrite)
         teacher = self.teacher and load(self.teacher, device=self.device)
         shown = Demonstrations.from_minari(self.minari) if self.minari else self.demonstrations
         gamma: dict[str, Any] = {} if self.gamma is None else {"gamma": self.gamma}
-        model = runs.new_model(self.agent, env, self.device, seed=self.seed or 0, **gamma)
+        model = new_model(self.agent, env, self.device, seed=self.seed or 0, **gamma)
         interrupted = False
         try:
             pretrain(

@@ -7,8 +7,8 @@ from typing import Any
 import gymnasium as gym
 
 from qcade.agents.evaluation import evaluate
+from qcade.agents.inspection import inspect_env
 from qcade.agents.progress import progress_bar
-from qcade.agents.tables import inspect_env
 from qcade.cli import output
 from qcade.cli.drawing import draw_policy
 

@@ -1,6 +1,5 @@
 """What `train` and `pretrain` share: the run's folder, and the report at the end."""
 
-import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +8,6 @@ from typing import Any
 
 import gymnasium as gym
 
-from qcade.agents.tables import DEFAULT_LIMIT, inspect_env
 from qcade.cli import output
 from qcade.cli.reporting import show_report
 from qcade.cli.worlds import World, WorldOptions, short_name
@@ -34,17 +32,11 @@ class RunOptions(WorldOptions):
     json: bool = False
     """Print the report as JSON."""
 
-    def make_limited(self, world: str) -> gym.Env:
-        """For a network, whose training episodes only the env can cut."""
-        env = self.make(world)
-        return env if inspect_env(env).limit else gym.wrappers.TimeLimit(env, DEFAULT_LIMIT)
-
     def folder(self, agent: str) -> Path:
         if self.out is not None:
             return self.out.expanduser()
         name = re.sub(r"[^\w.-]+", "_", f"{short_name(self.world)}-{agent}-seed{self.seed or 0}")
-        folders = (Path("runs", name + f"-{n}" * (n > 1)) for n in itertools.count(1))
-        return next(folder for folder in folders if self.overwrite or not folder.exists())
+        return Path("runs", name) if self.overwrite else output.unused_path(f"runs/{name}")
 
     def report(
         self, agent: Any, env: gym.Env, folder: Path, checks: Sequence[tuple[int, float]] = ()

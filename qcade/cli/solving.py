@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from qcade.agents.inspection import inspect_env
 from qcade.agents.planning import solve
 from qcade.agents.progress import progress_bar
-from qcade.agents.tables import inspect_env
 from qcade.cli import output
 from qcade.cli.reporting import show_report
 from qcade.cli.worlds import World, WorldOptions

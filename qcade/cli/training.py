@@ -2,21 +2,23 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
+from qcade.agents.inspection import inspect_env, limited, other_levels
 from qcade.agents.progress import progress_bar
-from qcade.agents.storage import DEEP_AGENTS, agent_name, load, save
+from qcade.agents.storage import DEEP_AGENTS, SavedRun, load, save
 from qcade.agents.storage.folders import check_destination
-from qcade.agents.storage.runs import check_same_world
-from qcade.agents.tables import inspect_env, other_levels
 from qcade.agents.tabular import AGENTS, TabularAgent
 from qcade.agents.tabular.exploration import exploration_named
 from qcade.cli import INTERRUPTED, output
 from qcade.cli.running import RunOptions
 from qcade.cli.worlds import PLATFORMER, identify
 from qcade.envs import checks
+
+if TYPE_CHECKING:
+    from qcade.viewer.pacing import Pacer
 
 
 @dataclass
@@ -50,107 +52,77 @@ class Train(RunOptions):
             raise ValueError("give --watch or --gif, not both")
         usual = "dqn" if identify(self.world)[0] == PLATFORMER else "q-learning"
         name = checks.choice("agent", (self.agent or usual).lower(), [*AGENTS, *DEEP_AGENTS])
-        if self.resume:
-            if self.out is None:
-                raise ValueError("--resume needs the run's folder: give it as --out")
-            if not self.out.expanduser().exists():
-                raise FileNotFoundError(f"there is no run folder at {self.out}")
-            own = agent_name(self.out)
-            _refuse_changes(agent=(self.agent and name, own))
-            name = own
+        saved = self._saved_run() if self.resume else None
+        if saved is not None:
+            _refuse_changes(agent=(self.agent and name, saved.agent_name))
+            name = saved.agent_name
         for option in self._options():
             if option not in getattr(AGENTS.get(name), "options", ()):
                 raise ValueError(f"{name} has no --{option.replace('_', '-')}")
         steps = None if self.steps is None else checks.integer("steps", self.steps)
-        return (
-            self._train_table(name, steps) if name in AGENTS else self._train_network(name, steps)
-        )
+        if name in AGENTS:
+            return self._train_table(name, saved, 1_000_000 if steps is None else steps)
+        return self._train_network(name, saved, steps)
 
-    def _train_table(self, name: str, steps: int | None) -> int:
-        steps, env = (
-            1_000_000 if steps is None else steps,
-            self.make(self.world, levels=0, obs="index"),
-        )
-        settings = self._settings(
-            exploration=self.exploration and exploration_named(self.exploration)
-        )
-        agent = (
-            self._resumed(self.folder(name), env, settings)
-            if self.resume
-            else AGENTS[name](env, **{"seed": 0, **settings})
-        )
+    def _train_table(self, name: str, saved: SavedRun | None, steps: int) -> int:
+        env = self.make(self.world, levels=0, obs="index")
+        exploration = self.exploration and exploration_named(self.exploration)
+        settings = self._settings(exploration=exploration)
+        if saved is None:
+            agent = AGENTS[name](env, **{"seed": 0, **settings})
+        else:
+            agent = self._resumed(saved, env, settings)
         replace = self.overwrite or self.resume
         # Before learning, so that no work is lost to a folder that cannot take it.
         check_destination(self.folder(name), replace)
 
-        before, interrupted = agent.steps, False
-        screen, pacer = self._viewer(env, agent.gamma, steps)
+        before, interrupted, every = agent.steps, False, _curve_interval(agent, steps)
+        pacer = self._pacer(env, agent.gamma, steps)
         with progress_bar(name, steps, shown=pacer is None) as show:
             try:
                 if pacer is not None:
-                    from qcade.viewer.tables import TableLesson
+                    from qcade.viewer.tabular import TabularLesson
 
-                    lesson = TableLesson(agent, screen, steps)
-                    lesson.run(pacer, _curve_interval(agent, steps))
-                agent.learn(
-                    before + steps - agent.steps, _curve_interval(agent, steps),
-                    lambda _: show(agent.steps - before, _remark(agent)),
-                )  # fmt: skip
+                    TabularLesson(agent, pacer, steps).run(every)
+                left = before + steps - agent.steps
+                agent.learn(left, every, lambda _: show(agent.steps - before, _remark(agent)))
             except KeyboardInterrupt:
                 interrupted = True
         folder = save(agent, self.folder(name), replace)
-        if interrupted:
-            return _stopped(agent.steps, folder)
-        self.report(agent, env, folder)
-        if pacer is not None:
-            pacer.finish(lesson.look)
-        return 0
+        return (
+            _stopped(agent.steps, folder) if interrupted else self._end(pacer, agent, env, folder)
+        )
 
-    def _viewer(self, env: gym.Env, gamma: float, steps: int) -> tuple[Any, Any]:
-        if not (self.watch or self.gif):
-            return None, None
-        from qcade.viewer.pacing import Film, Live
-        from qcade.viewer.screen import Screen
-
-        facts = inspect_env(env)
-        if facts.no_table and not facts.is_platformer:
-            raise ValueError(f"the viewer needs a world with an answer key: {facts.no_table}")
-        screen = Screen(facts, gamma)
-        if self.gif is not None:
-            return screen, Film(screen, self.gif.expanduser(), steps)
-        return screen, Live(screen, f"qcade: {self.world}")
-
-    def _train_network(self, name: str, steps: int | None) -> int:
+    def _train_network(self, name: str, saved: SavedRun | None, steps: int | None) -> int:
         if self.exploration is not None:
             raise ValueError("--exploration is for the tabular agents")
-        from qcade.agents.deep import runs
+        from qcade.agents.deep import models
+        from qcade.agents.deep.keeper import Keeper, latest, refill
 
-        env, folder = self.make_limited(self.world), self.folder(name)
-        if self.resume:
-            check_same_world(folder, env)
-            model = self._resumed(
-                runs.latest(folder), runs.training_envs(env, name), self._settings()
-            )
+        env, folder = limited(self.make(self.world)), self.folder(name)
+        if saved is None:
+            model = models.new_model(name, env, self.device, **{"seed": 0, **self._settings()})
         else:
-            model = runs.new_model(name, env, self.device, **{"seed": 0, **self._settings()})
+            saved.check_same_world(env)
+            model = self._resumed(latest(saved), models.training_envs(env, name), self._settings())
         check_destination(folder, self.overwrite or self.resume)
         before, unfinished = model.num_timesteps, model._total_timesteps - model.num_timesteps
         if steps is None:
-            steps = unfinished if unfinished > 0 else runs.default_steps(inspect_env(env))
+            steps = unfinished if unfinished > 0 else models.default_steps(inspect_env(env))
 
-        screen, pacer = self._viewer(env, model.gamma, steps)
+        pacer, judged = self._pacer(env, model.gamma, steps), limited(self.make(self.world))
         with progress_bar(name, steps) as show:
-            keeper = runs.Keeper(
-                folder, self.make_limited(self.world), self.resume, self.overwrite,
+            keeper = Keeper(
+                folder, judged, self.resume, self.overwrite,
                 lambda now, best: show(now - before, f"{now:,} steps, best {best.mean_return:.3g}"),
             )  # fmt: skip
             callbacks: list[Any] = [keeper]
             if pacer is not None:
-                from qcade.viewer.networks import NetworkLesson
+                from qcade.viewer.deep import DeepLesson
 
-                callbacks.append(NetworkLesson(screen, pacer, keeper))
+                callbacks.append(DeepLesson(pacer, keeper))
             try:
-                steps -= runs.refill(model, steps) if self.resume else 0
+                steps -= refill(model, steps) if self.resume else 0
                 model.learn(steps, callback=callbacks, reset_num_timesteps=False)
             except KeyboardInterrupt:
                 if keeper.best is None:
@@ -158,10 +130,25 @@ class Train(RunOptions):
                 keeper.init_callback(model)
                 keeper.checkpoint()
                 return _stopped(model.num_timesteps, folder)
-        judged = other_levels(self.make_limited(self.world), "test")
-        self.report(load(folder, judged, self.device), judged, folder, keeper.checks)
+        judged = other_levels(judged, "test")
+        return self._end(pacer, load(folder, judged, self.device), judged, folder, keeper.checks)
+
+    def _saved_run(self) -> SavedRun:
+        if self.out is None:
+            raise ValueError("--resume needs the run's folder: give it as --out")
+        return SavedRun(self.out.expanduser().absolute())  # never the shipped run of that name
+
+    def _pacer(self, env: gym.Env, gamma: float, steps: int) -> "Pacer | None":
+        if not (self.watch or self.gif):
+            return None
+        from qcade.viewer.pacing import pacer_for
+
+        return pacer_for(inspect_env(env), gamma, steps, self.gif, f"qcade: {self.world}")
+
+    def _end(self, pacer: "Pacer | None", *reported: Any) -> int:
+        self.report(*reported)
         if pacer is not None:
-            pacer.finish(callbacks[-1].look)
+            pacer.finish()
         return 0
 
     def _options(self) -> dict[str, Any]:
@@ -178,8 +165,8 @@ class Train(RunOptions):
         }
         return {key: value for key, value in settings.items() if value is not None}
 
-    def _resumed(self, folder: Path, env: Any, settings: dict[str, Any]) -> Any:
-        agent = load(folder, env, self.device)
+    def _resumed(self, saved: SavedRun, env: Any, settings: dict[str, Any]) -> Any:
+        agent = saved.agent(env, self.device)
         _refuse_changes(**{name: (value, getattr(agent, name)) for name, value in settings.items()})
         return agent
 

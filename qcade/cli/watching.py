@@ -7,8 +7,8 @@ from typing import Annotated
 import gymnasium as gym
 import tyro
 
+from qcade.agents.inspection import other_levels
 from qcade.agents.storage import facts_of_agent, load
-from qcade.agents.tables import other_levels
 from qcade.envs import checks
 
 

@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
 from qcade.agents.atlas import Grid, action_names, grid_of
+from qcade.agents.inspection import EnvFacts, inspect_env
 from qcade.agents.planning import solve
 from qcade.agents.planning.graph import reachable
 from qcade.agents.planning.model import model_of
-from qcade.agents.tables import EnvFacts, inspect_env
 from qcade.agents.values import mistakes, q_table
 from qcade.envs.render.colours import LINES, VERMILION
 from qcade.plots.figure import Plot

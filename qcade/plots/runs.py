@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from qcade.agents.tables import inspect_env
+from qcade.agents.inspection import inspect_env
 from qcade.agents.tabular import TabularAgent
 from qcade.plots.curves import plot_curves, plot_series
 from qcade.plots.maps import plot_values

@@ -95,10 +95,7 @@ class GridPanel:
                     ink.surface.fblits([(image, place) for place in places(mask)])
             if unit >= _LEAST_FOR_NUMBERS:
                 rows = zip(
-                    places(standing),
-                    grid.of(numbers, part)[standing],
-                    tones[standing],
-                    strict=True,
+                    places(standing), grid.of(numbers, part)[standing], tones[standing], strict=True
                 )
                 for place, values, tone in rows:
                     self._numbers(ink, place, values, tone)

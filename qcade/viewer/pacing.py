@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pygame
 
+from qcade.agents.inspection import EnvFacts
 from qcade.envs.render.gif import save_gif
 from qcade.envs.render.window import Window, require_display
 from qcade.viewer.screen import Moment, Screen
@@ -27,10 +28,11 @@ class Live:
         require_display()
         self.screen, self.window = screen, Window(title)
         self.speed, self.paused = speed, False
+        self.look: Look  # the lesson sets it
         self._owed, self._batch, self._pinned = 0.0, 0, False
         self._left_at, self._overhead = time.perf_counter(), math.inf
 
-    def next_steps(self, look: Look) -> int:
+    def next_steps(self) -> int:
         """Show pictures until it is time for more steps, and say how many."""
         # As many steps as take a quarter of a frame, or as long as a call's own overhead.
         took = max(time.perf_counter() - self._left_at, 1e-6)
@@ -38,26 +40,26 @@ class Live:
         allowed = max(0.25 / FPS, 2 * self._overhead)
         most = max(100, int(self._batch * min(max(allowed / took, 0.5), 2)))
         while self._owed < 1 and not self.window.closed:
-            self._show(look, self._status())
+            self._show(self._status())
             self._owed += 0 if self.paused else SPEEDS[self.speed] / FPS
         self._batch, self._owed = min(int(self._owed), most) or 1, self._owed % 1
         self._left_at = time.perf_counter()
         return ALL if self.window.closed else self._batch
 
-    def finish(self, look: Look) -> None:
+    def finish(self) -> None:
         while not self.window.closed:
-            self._show(look, "finished")
+            self._show("finished")
 
     def _status(self) -> str:
         speed = SPEEDS[self.speed]
         return "paused" if self.paused else "full speed" if speed == ALL else f"{speed:,} a second"
 
-    def _show(self, look: Look, status: str) -> None:
+    def _show(self, status: str) -> None:
         keys = (
             "space pauses, right steps, up and down set the speed, V visits, L layers, Esc closes"
         )
         self.screen.follows = not self._pinned and (self.paused or SPEEDS[self.speed] <= _FOLLOWED)
-        self.window.show(self.screen.draw(look(), f"{status}   |   {keys}"), FPS)
+        self.window.show(self.screen.draw(self.look(), f"{status}   |   {keys}"), FPS)
         if self.window.presses:
             self._press(pygame.key.name(self.window.presses.pop(0)))
 
@@ -87,14 +89,22 @@ class Film:
             np.diff(np.union1d(np.arange(_SINGLE_STEPS), leaps)).astype(int).tolist()
         )
         self._pictures: list[np.ndarray] = []
+        self.look: Look  # the lesson sets it
 
-    def next_steps(self, look: Look) -> int:
+    def next_steps(self) -> int:
         self.screen.follows = len(self._pictures) < _SINGLE_STEPS
-        self._pictures.append(self.screen.draw(look()))
+        self._pictures.append(self.screen.draw(self.look()))
         return next(self._steps, ALL)
 
-    def finish(self, look: Look) -> None:
-        save_gif([*self._pictures, self.screen.draw(look())], self.path, _GIF_FPS)
+    def finish(self) -> None:
+        save_gif([*self._pictures, self.screen.draw(self.look())], self.path, _GIF_FPS)
 
 
 Pacer = Live | Film
+
+
+def pacer_for(facts: EnvFacts, gamma: float, steps: int, gif: Path | None, title: str) -> Pacer:
+    if facts.no_table and not facts.is_platformer:
+        raise ValueError(f"the viewer needs a world with an answer key: {facts.no_table}")
+    screen = Screen(facts, gamma)
+    return Live(screen, title) if gif is None else Film(screen, gif.expanduser(), steps)

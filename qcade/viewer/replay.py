@@ -11,7 +11,7 @@ import numpy as np
 import pygame
 
 from qcade.agents.evaluation.judge import player_for
-from qcade.agents.tables import EnvFacts, inspect_env
+from qcade.agents.inspection import EnvFacts, inspect_env
 from qcade.agents.tabular import TabularAgent
 from qcade.agents.values import network_values, q_table
 from qcade.envs import checks

@@ -7,8 +7,8 @@ import numpy as np
 import pygame
 
 from qcade.agents.atlas import action_names, grid_of, state_name, world_of
+from qcade.agents.inspection import EnvFacts
 from qcade.agents.planning import Solution, solve
-from qcade.agents.tables import EnvFacts
 from qcade.agents.values import mistakes
 from qcade.envs.finite.mushrooms import Clearing
 from qcade.envs.render.sprites import to_array
@@ -35,9 +35,7 @@ class Moment:
     q: np.ndarray | None = None
     visits: np.ndarray | None = None
     lines: list[str] = field(default_factory=list)
-    curve: tuple[list[tuple[int, float]], int, float | None] | None = (
-        None  # as `charts.curve` takes
-    )
+    curve: tuple[list[tuple[int, float]], int, float | None] | None = None  # for `charts.curve`
 
 
 class Screen:

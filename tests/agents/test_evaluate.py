@@ -4,10 +4,12 @@ import pytest
 from gymnasium.envs.toy_text import FrozenLakeEnv
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from stable_baselines3 import DQN
 
 import qcade
 from qcade import MDP
+from qcade.envs import threads
 
 
 class WindyLake(FrozenLakeEnv):
@@ -151,3 +153,26 @@ def test_a_limit_too_short_for_the_goal_is_reported():
 def test_a_bad_policy_is_refused(policy, cause):
     with pytest.raises(ValueError, match=cause):
         qcade.evaluate(policy, gym.make("FrozenLake-v1"))
+
+
+@pytest.mark.parametrize("period", [1, 2])
+def test_a_table_that_is_shared_among_cores_agrees_with_plain_matrices(period, monkeypatch):
+    rng, states, limit = np.random.default_rng(0), 60_000, 31
+    rows = np.repeat(np.arange(states), 4)
+
+    def moves():
+        after = rng.integers(states // period, size=len(rows)) * period + (rows + 1) % period
+        return sparse.csr_array((np.full(len(rows), 0.25), (rows, after)), shape=(states, states))
+
+    P, R = [moves(), moves()], rng.normal(size=(states, 2))
+    policy, (own, best) = rng.dirichlet([1, 1], states), np.zeros((2, states))
+    for _ in range(limit):
+        own = (policy * (R + np.column_stack([p @ own for p in P]))).sum(axis=1)
+        best = (R + np.column_stack([p @ best for p in P])).max(axis=1)
+
+    def figures(cores):
+        monkeypatch.setattr(threads, "cores", lambda: cores)
+        report = qcade.evaluate(policy, MDP.from_arrays(P, R, start=0), limit)
+        return report.mean_return, report.optimal_return
+
+    assert figures(1) == figures(3) == pytest.approx((own[0], best[0]), rel=1e-10)

@@ -139,3 +139,9 @@ def test_a_name_in_a_run_is_never_imported(run):
     with pytest.raises(ValueError, match="cannot rebuild its world"):
         qcade.load(run)
     assert "this" not in sys.modules
+
+
+def test_whoever_may_read_a_runs_manifest_may_read_its_arrays(tmp_path):
+    run = qcade.save(qcade.QLearning(gym.make("qcade/Mushrooms-v0")), tmp_path / "run")
+    manifest, arrays = (path.stat().st_mode for path in run.iterdir())
+    assert manifest == arrays

@@ -142,3 +142,14 @@ def test_the_optimal_run_is_saved_and_shown(qcade, monkeypatch):
     assert report["mean_return"] == pytest.approx(10 + 4 * 0.1 - 7 * 0.01)
     with Image.open("run.gif") as gif:
         assert (gif.size, gif.n_frames) == ((448, 448), 1 + 2 * 7)
+
+
+@pytest.mark.parametrize("world", ["Mushrooms", "a.level"])
+def test_a_network_is_filmed_as_it_learns(qcade, world):
+    Path("a.level").write_text("S...G\n##.##")
+    assert qcade(f"train {world} --agent dqn --steps 1200 --gif run.gif").status == 0
+    with Image.open("run.gif") as gif:
+        first = np.array(gif.convert("RGB"))
+        gif.seek(gif.n_frames - 1)
+        assert (gif.size, gif.n_frames > 30) == ((1040, 700), True)
+        assert (np.array(gif.convert("RGB")) != first)[360:600, 680:].any()  # the curve has grown

@@ -10,7 +10,8 @@ from qcade import Demonstrations, Episode
 from qcade.agents.deep import teachers
 from qcade.agents.deep.answer_key import AnswerKey
 from qcade.agents.deep.losses import ranking_loss
-from qcade.agents.tables import inspect_env
+from qcade.agents.demonstrations import Recorder
+from qcade.agents.inspection import inspect_env
 from qcade.envs.platformer.levels import Levels
 
 SMALL = {"layout": "S.C\n.HG", "max_episode_steps": 20}
@@ -153,3 +154,15 @@ def test_learning_ends_above_an_imperfect_teacher():
 def test_bad_input_is_refused(env, arguments, cause):
     with pytest.raises(ValueError, match=cause):
         qcade.pretrain(qcade.DQN("MlpPolicy", env()), **arguments())
+
+
+def test_a_recorder_adds_each_episode_to_its_folder(tmp_path):
+    env, seen = gym.make("qcade/Platformer-v0"), []
+    for sitting in range(2):
+        recorder = Recorder(env, tmp_path / "shown")
+        for episode in range(2):
+            first, _ = recorder.reset(seed=2 * sitting + episode)
+            seen.append([first, *(recorder.step(3)[0] for _ in range(5))])
+            recorder.end_episode()
+            kept = qcade.Demonstrations.load(tmp_path / "shown").episodes
+            np.testing.assert_array_equal([each.observations for each in kept], seen)

@@ -11,7 +11,7 @@ import torch
 from stable_baselines3.common.utils import LinearSchedule
 
 import qcade
-from qcade.agents.deep.runs import Keeper
+from qcade.agents.deep.keeper import Keeper
 from qcade.agents.storage.runs import SHIPPED
 
 WALK = gym.make("qcade/MDP-v0").unwrapped.mdp

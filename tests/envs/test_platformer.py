@@ -247,3 +247,12 @@ def test_stock_ppo_trains_with_no_wrapper():
     model = PPO("CnnPolicy", gym.make("qcade/Platformer-v0"), n_steps=16, batch_size=16, n_epochs=1)
     before = model.policy.parameters_to_vector()
     assert (model.learn(16).policy.parameters_to_vector() != before).any()
+
+
+@pytest.mark.parametrize("obs", ["gray", "rgb", "tiles"])
+def test_a_batch_that_is_drawn_across_cores_equals_small_ones(obs):
+    many, few = (gym.make_vec("qcade/Platformer-v0", count, obs=obs) for count in (300, 10))
+    seen = many.reset(seed=0)[0], few.reset(seed=290)[0]
+    for action in np.random.default_rng(0).integers(1, 5, size=30):
+        np.testing.assert_array_equal(seen[0][290:], seen[1])
+        seen = many.step(np.full(300, action))[0], few.step(np.full(10, action))[0]

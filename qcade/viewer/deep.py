@@ -4,24 +4,25 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from qcade.agents.deep.runs import Keeper
+from qcade.agents.deep.keeper import Keeper
 from qcade.agents.values import network_values, q_table
 from qcade.viewer.pacing import Pacer
-from qcade.viewer.screen import Moment, Screen
-from qcade.viewer.tables import StatePictures
+from qcade.viewer.screen import Moment
+from qcade.viewer.tabular import StatePictures
 
 
-class NetworkLesson(BaseCallback):
+class DeepLesson(BaseCallback):
     """It shows the first of the model's envs, and the keeper's checks as the curve."""
 
-    def __init__(self, screen: Screen, pacer: Pacer, keeper: Keeper) -> None:
+    def __init__(self, pacer: Pacer, keeper: Keeper) -> None:
         super().__init__()
-        self._screen, self._pacer, self._keeper = screen, pacer, keeper
-        self._pictures, self._due = StatePictures(screen.facts), 0
+        self._screen, self._pacer, self._keeper = pacer.screen, pacer, keeper
+        self._pictures, self._due = StatePictures(pacer.screen.facts), 0
+        pacer.look = self.look
 
     def _on_step(self) -> bool:
         if self.num_timesteps >= self._due:
-            self._due = self.num_timesteps + self._pacer.next_steps(self.look)
+            self._due = self.num_timesteps + self._pacer.next_steps()
         return True
 
     def look(self) -> Moment:
@@ -34,9 +35,8 @@ class NetworkLesson(BaseCallback):
         if facts.is_platformer:
             envs = getattr(model.env, "vector_env", None)
             moment.picture = facts.base.picture() if envs is None else envs.picture(0)
-            moment.values = network_values(model, self.locals.get("new_obs", model._last_obs)[:1])[
-                0
-            ]
+            seen = self.locals.get("new_obs", model._last_obs)
+            [moment.values] = network_values(model, seen[:1])
         else:
             moment.q, moment.state = q_table(model, facts), int(facts.base.s)
             moment.values = moment.q[moment.state]

@@ -10,9 +10,9 @@ import pygame
 
 from qcade.agents.demonstrations import Recorder
 from qcade.agents.evaluation.optima import mean_optimum
+from qcade.agents.inspection import EnvFacts
 from qcade.agents.planning.horizon import optimal_return
 from qcade.agents.planning.model import model_of
-from qcade.agents.tables import EnvFacts
 from qcade.cli import output
 from qcade.cli.controls import PLATFORMER_HINT, controls_of, platformer_action
 from qcade.envs.platformer.env import PICTURES_PER_STEP
@@ -24,7 +24,7 @@ _FPS = 60
 _BAR, _LEAST_WIDTH = 52, 448
 
 
-class Console:
+class KeyboardGame:
     def __init__(self, facts: EnvFacts, title: str, recorder: Recorder | None) -> None:
         self.recorder, self.env = recorder, recorder or facts.env
         self.facts, self.controls = facts, controls_of(facts)

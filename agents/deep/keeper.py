@@ -1,4 +1,4 @@
-"""A whole training run of a DQN: its envs and settings, validation, and checkpoints."""
+"""A DQN's run folder as it learns: the best network, the latest, and going on from there."""
 
 import math
 import time
@@ -9,61 +9,16 @@ from typing import Any
 import gymnasium as gym
 import stable_baselines3
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.preprocessing import is_image_space
 
-from qcade.agents.deep import devices, zoo
 from qcade.agents.deep.dqn import DQN
 from qcade.agents.evaluation import Report, evaluate
-from qcade.agents.storage import load, save
+from qcade.agents.inspection import inspect_env, other_levels
+from qcade.agents.storage import SavedRun, load, save
 from qcade.agents.storage.folders import MANIFEST
 from qcade.agents.storage.runs import CHECKPOINT
-from qcade.agents.tables import EnvFacts, inspect_env, other_levels
 
-_PLATFORMER_ENVS, _REFILL = 32, 5000
+_REFILL = 5000
 _CHECKS, _MOST_STEPS_UNCHECKED, _CHECKPOINT_SECONDS = 20, 50_000, 60
-
-
-def default_steps(facts: EnvFacts) -> int:
-    return 400_000 if facts.is_platformer else 150_000
-
-
-def training_envs(env: gym.Env, agent: str) -> Any:
-    """Our DQN plays many levels at once, since its network is cheaper in batches."""
-    facts = inspect_env(env)
-    if agent != "dqn" or not facts.sees_levels or facts.altered or facts.watched:
-        return env
-    limit = facts.limit or -1
-    return gym.make_vec(
-        facts.base.spec.id, _PLATFORMER_ENVS, max_episode_steps=limit, **facts.base.arguments
-    )
-
-
-def new_model(
-    agent: str, env: gym.Env, device: str = "auto", many_envs: bool = True, **settings: Any
-) -> stable_baselines3.DQN:
-    """ "dqn" or "sb3-dqn", with the policy that suits the env's observations."""
-    space, facts = env.observation_space, inspect_env(env)
-    if not isinstance(env.action_space, gym.spaces.Discrete) or env.action_space.start:
-        raise ValueError(f"a DQN needs Discrete actions, numbered from 0, not {env.action_space}")
-    if isinstance(space, gym.spaces.Tuple):
-        raise ValueError(
-            "SB3 takes no Tuple observations. Use a tabular agent, or FlattenObservation"
-        )
-    policy = "CnnPolicy" if is_image_space(space) else "MlpPolicy"
-    policy = "MultiInputPolicy" if isinstance(space, gym.spaces.Dict) else policy
-    if agent == "dqn":
-        return DQN(
-            policy, training_envs(env, agent) if many_envs else env, device=device, **settings
-        )
-    tuned = (
-        zoo.ATARI
-        if policy == "CnnPolicy"
-        else zoo.hyperparams.get(facts.base.spec and facts.base.spec.id, {})
-    )
-    tuned = {name: value for name, value in tuned.items() if name not in ("policy", "n_timesteps")}
-    return stable_baselines3.DQN(
-        policy, env, device=devices.resolve(device), **{**tuned, **settings}
-    )
 
 
 def refill(model: stable_baselines3.DQN, most: int) -> int:
@@ -79,8 +34,9 @@ def refill(model: stable_baselines3.DQN, most: int) -> int:
     return model.num_timesteps - before
 
 
-def latest(folder: Path) -> Path:
-    return folder / CHECKPOINT if (folder / CHECKPOINT / MANIFEST).exists() else folder
+def latest(run: SavedRun) -> SavedRun:
+    checkpoint = run.folder / CHECKPOINT
+    return SavedRun(checkpoint) if (checkpoint / MANIFEST).exists() else run
 
 
 class Keeper(BaseCallback):

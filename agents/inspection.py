@@ -33,7 +33,7 @@ _TABLE_ENVS = {
 }
 
 
-@dataclass
+@dataclass(eq=False)
 class EnvFacts:
     env: gym.Env
     base: Any  # the env inside all its wrappers
@@ -138,6 +138,11 @@ def inspect_env(env: Any) -> EnvFacts:
             ]
     watched |= env.render_mode == "human"
     return EnvFacts(outer, env, min(limits, default=None), causes[0] if causes else None, watched)
+
+
+def limited(env: gym.Env) -> gym.Env:
+    """With the limit at which it will be judged, for learners whose episodes only the env cuts."""
+    return env if inspect_env(env).limit else gym.wrappers.TimeLimit(env, DEFAULT_LIMIT)
 
 
 def other_levels(env: gym.Env, levels: str) -> gym.Env:

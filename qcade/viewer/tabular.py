@@ -8,12 +8,12 @@ import numpy as np
 
 from qcade.agents.atlas import state_name, world_of
 from qcade.agents.evaluation.exact import exact_optimum, exact_return
-from qcade.agents.tables import EnvFacts
+from qcade.agents.inspection import EnvFacts
 from qcade.agents.tabular import TabularAgent
 from qcade.agents.tabular.agent import Update
 from qcade.viewer.pacing import Pacer
 from qcade.viewer.pen import brief
-from qcade.viewer.screen import Moment, Screen
+from qcade.viewer.screen import Moment
 
 
 class StatePictures:
@@ -37,19 +37,20 @@ class StatePictures:
         return np.asarray(self._twin.render())
 
 
-class TableLesson:
-    def __init__(self, agent: TabularAgent, screen: Screen, steps: int) -> None:
-        self.agent, self.screen, self.until = agent, screen, agent.steps + steps
+class TabularLesson:
+    def __init__(self, agent: TabularAgent, pacer: Pacer, steps: int) -> None:
+        self.agent, self.screen, self.until = agent, pacer.screen, agent.steps + steps
+        self._pacer, pacer.look = pacer, self.look
         self._mdp, self._pictures = agent.facts.require_table(), StatePictures(agent.facts)
         self._optimum = exact_optimum(self._mdp, agent.max_episode_steps)
         self._points: list[tuple[int, float]] = []
         self._measure_at = 0.0
         self._update: Update | None = None
 
-    def run(self, pacer: Pacer, evaluate_every: int | None) -> None:
+    def run(self, evaluate_every: int | None) -> None:
         agent = self.agent
         while agent.steps < self.until:
-            steps = min(pacer.next_steps(self.look), self.until - agent.steps)
+            steps = min(self._pacer.next_steps(), self.until - agent.steps)
             agent.learn_quietly(steps - 1, evaluate_every)
             self._update = agent.step(evaluate_every)
 
