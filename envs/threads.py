@@ -1,6 +1,7 @@
 """Sharing one kernel's work among cores. Numba's own threads would break a forked child."""
 
 import functools
+import math
 import os
 import threading
 from collections.abc import Callable
@@ -19,9 +20,13 @@ def cores() -> int:
     return numba.config.NUMBA_NUM_THREADS
 
 
-def in_parts(work: Callable[[slice], Result], count: int, least: int) -> list[Result]:
-    """`work` on slices that cover `count` items, each of at least `least`, side by side."""
-    number = min(count // least, cores(), _MOST_PARTS)
+def in_parts(work: Callable[[slice], Result], count: int, unit: int) -> list[Result]:
+    """`work` on slices that cover `count` items, side by side.
+
+    `unit` items take about as long as waking a thread. Threads wake one after another, so the best
+    number of them is the square root of the units.
+    """
+    number = min(math.isqrt(count // unit), cores(), _MOST_PARTS)
     # Any other thread is itself a share of a larger job.
     if number < 2 or threading.current_thread() is not threading.main_thread():
         return [work(slice(0, count))]

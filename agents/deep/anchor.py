@@ -38,7 +38,7 @@ def check(data: dict[str, Any], model: "DQN") -> None:
         held = examples.restore(arrays, data["obs"])
         if isinstance(held, examples.LevelExamples):
             check_histories(held.kind, held.tiles, held.levels, held.keys)
-        last = held.inputs(np.array([len(held.q) - 1]), model.observation_space)
+        last = held.inputs(np.array([len(held.q) - 1]), model.observation_space, model.device)
         actions: Any = model.action_space
         fits = last.shape[1:] == model.observation_space.shape and held.q.shape[1:] == (actions.n,)
     if not fits:
@@ -68,11 +68,12 @@ class Anchor:
             weight *= 0.5 ** ((updates - self._data["since"]) / half_life)
         if weight < 1e-6 * self._data["weight"]:
             return ()
-        arrays = [np.array(weight, np.float32)]
-        if self._frozen is None:
-            numbers = np.random.randint(len(self._examples.q), size=count)  # noqa: NPY002
-            arrays += [self._examples.inputs(numbers, self._space), self._examples.q[numbers]]
-        return tuple(devices.send(array, self._device) for array in arrays)
+        held = devices.send(np.array(weight, np.float32), self._device)
+        if self._frozen is not None:
+            return (held,)
+        numbers = np.random.randint(len(self._examples.q), size=count)  # noqa: NPY002
+        inputs = self._examples.inputs(numbers, self._space, self._device)
+        return held, inputs, devices.send(self._examples.q[numbers], self._device)
 
     def loss(
         self, online: QFunction, observations: Tensor, q: Tensor, weight: Tensor, *sample: Tensor

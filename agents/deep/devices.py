@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
+from numpy.typing import DTypeLike
 
 
 def resolve(device: torch.device | str) -> torch.device:
@@ -43,6 +44,12 @@ def threads_for(network: torch.nn.Module, batch_size: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def staged(shape: tuple[int, ...], dtype: DTypeLike, device: torch.device) -> torch.Tensor:
+    """An empty batch to fill through `numpy()`, which `send` then need not copy to pin it."""
+    plain = torch.from_numpy(np.empty(shape, dtype))
+    return torch.empty_like(plain, pin_memory=True) if device.type == "cuda" else plain
 
 
 def send(array: np.ndarray | torch.Tensor, device: torch.device) -> torch.Tensor:

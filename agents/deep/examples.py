@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import maybe_transpose
+from torch import Tensor
 
+from qcade.agents.deep import devices
 from qcade.agents.inspection import EnvFacts
-from qcade.envs.platformer.observations import observe_histories
+from qcade.envs.platformer.observations import form_of, observe_histories
 
 Arrays = dict[str, np.ndarray]
 MOST_KEPT_BYTES = 16 << 20
@@ -21,9 +24,9 @@ class Examples:
     def observations(self, numbers: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def inputs(self, numbers: np.ndarray, space: spaces.Space) -> np.ndarray:
+    def inputs(self, numbers: np.ndarray, space: spaces.Space, device: torch.device) -> Tensor:
         """As a model with that observation space takes them."""
-        return maybe_transpose(self.observations(numbers), space)
+        return devices.send(maybe_transpose(self.observations(numbers), space), device)
 
     def sample(self, rng: np.random.Generator) -> Arrays:
         """A bounded sample as plain arrays, from which `restore` makes examples again."""
@@ -60,6 +63,16 @@ class LevelExamples(Examples):
 
     def observations(self, numbers: np.ndarray) -> np.ndarray:
         return observe_histories(self.kind, self.tiles, self.levels[numbers], self.keys[numbers])
+
+    def inputs(self, numbers: np.ndarray, space: spaces.Space, device: torch.device) -> Tensor:
+        shape, dtype = form_of(self.kind)
+        if shape != space.shape:
+            return super().inputs(numbers, space, device)
+        batch = devices.staged((len(numbers), *shape), dtype, device)
+        observe_histories(
+            self.kind, self.tiles, self.levels[numbers], self.keys[numbers], batch.numpy()
+        )
+        return devices.send(batch, device)
 
     def sample(self, rng: np.random.Generator) -> Arrays:
         each = self.q[0].nbytes + self.keys[0].nbytes + self.levels.itemsize

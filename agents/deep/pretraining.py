@@ -122,7 +122,7 @@ def _teach(
                 count = min(UPDATES_PER_ROUND, course.updates - done)
                 picks = np.resize(rng.permutation(len(examples.q)), size * count)
                 curve = fit(
-                    network, partial(_inputs, examples, picks, space), examples.q[picks],
+                    network, partial(_inputs, examples, picks, model), examples.q[picks],
                     partial(label_loss, temperature=temperature, weights=course.error_weights),
                     optimizer, epochs=1, batch_size=size, scheduler=scheduler, seed=seed + done,
                     device=model.device, progress=False,
@@ -139,9 +139,9 @@ def _teach(
 
 
 def _inputs(
-    examples: Examples, picks: np.ndarray, space: spaces.Space, batch: np.ndarray
-) -> np.ndarray:
-    return examples.inputs(picks[batch], space)
+    examples: Examples, picks: np.ndarray, model: stable_baselines3.DQN, batch: np.ndarray
+) -> torch.Tensor:
+    return examples.inputs(picks[batch], model.observation_space, model.device)
 
 
 def _rate(updates: int, done: int) -> float:

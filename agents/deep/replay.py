@@ -9,7 +9,7 @@ from stable_baselines3.common.buffers import BaseBuffer, ReplayBuffer
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
 from stable_baselines3.common.vec_env import VecNormalize
 
-from qcade.agents.deep.devices import send
+from qcade.agents.deep.devices import send, staged
 from qcade.envs.jit import inlined, kernel
 
 _SPARE = 1.08  # frames for each transition: an episode's first observation takes one more
@@ -124,10 +124,11 @@ class FrameReplay(ReplayBuffer):
             actions,
             figures,
         )
-        both = memory.frames.take(places.ravel(), axis=0).view(self._dtype)
-        both = both.reshape(2, count, *self.obs_shape)
+        both: Any = staged((2, count, *self.obs_shape), self._dtype, self.device)
+        frames = both.numpy().view(np.uint8).reshape(places.size, -1)
+        memory.frames.take(places.ravel(), axis=0, out=frames, mode="clip")  # "raise" would copy
         if env is not None:
-            both = np.asarray(env.normalize_obs(both))
+            both = np.asarray(env.normalize_obs(both.numpy()))
             figures[0] = env.normalize_reward(figures[0])
         before, after = send(both, self.device)
         rewards, dones, discounts = send(figures, self.device)

@@ -37,7 +37,7 @@ class _Backups:
             return _back_up(self._model, states, bounds, self.left, steps, *arrays)
 
         turn = (self.left - 1) % self.period
-        if len(self._states) < 2 * self._enough * self.period:
+        if len(self._states) < 4 * self._enough * self.period:
             steps = min(most, turn + 1 + self._enough // len(self._states) * self.period)
             parts = [run(self._states, self._bounds, steps)]
         else:

@@ -1,5 +1,6 @@
 """Runs each comparison, one side after the other, and prints the ratios as Markdown."""
 
+import importlib
 import json
 import os
 import shutil
@@ -64,6 +65,8 @@ def main(
                     peer.append(_measure(runner, module, row.theirs, folder))
                 elif row.peer:
                     peer.append(_measure(theirs, "speed.peers", row.theirs, folder))
+            if row.gpu_target and importlib.import_module("torch").cuda.is_available():
+                row = row._replace(target=row.gpu_target)
             best = max if row.unit == "/s" else min
             print(table_row(row, best(ours), best(peer, default=None)), flush=True)
 

@@ -16,6 +16,7 @@ class Comparison(NamedTuple):
     unit: str = "/s"
     networks: bool = False  # both sides are functions of `networks`
     module: str = ""  # where our side is, if it is outside this package
+    gpu_target: float | None = None  # where it differs
 
 
 REQUIREMENTS = [
@@ -95,8 +96,11 @@ COMPARISONS = [
             ("DQN, NatureCNN", ("learn", "qcade", _CNN), 2, "SB3", ("learn", "sb3", _CNN), "/s"),
             ("the same, fp32", _IN_FP32, 1, "SB3", ("learn", "sb3", _CNN), "/s"),
             ("replay", ("replay_bytes", "qcade"), 7, "SB3", ("replay_bytes", "sb3"), "B"),
-            ("supervised", ("supervised", "qcade"), 2, "DataLoader", ("supervised", "torch"), "/s"),
         )
+    ),
+    Comparison(
+        "deep: supervised", ("supervised", "qcade"),
+        2, "DataLoader", ("supervised", "torch"), networks=True, gpu_target=4,
     ),
     Comparison("start: a map of 1,000,000 states", ("build_map", 1000), 2, unit="s"),
     Comparison("start: import qcade", ("added_import",), 0.03, unit="s"),

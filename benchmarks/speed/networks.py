@@ -66,8 +66,9 @@ def supervised(library: str) -> float:
     examples: LevelExamples = lessons.play(_SAMPLES * (16 if device.type == "cuda" else 1), None)
     if library == "qcade":  # as `pretrain` does it
         optimizer = torch.optim.Adam(network.parameters(), 1e-4, fused=True)
+        inputs = partial(examples.inputs, space=network.observation_space, device=device)
         epoch = partial(
-            qcade.fit, QFunction(network, True), examples.observations, examples.q,
+            qcade.fit, QFunction(network, True), inputs, examples.q,
             optimizer=optimizer, epochs=1, batch_size=_BATCH, progress=False,
         )  # fmt: skip
         return len(examples.q) / timing.seconds(epoch)

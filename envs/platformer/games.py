@@ -19,7 +19,6 @@ from qcade.envs.vector import ENDED, all_valid, tick
 
 KINDS = ("gray", "rgb", "tiles", "index")
 ANY_LEVEL = -2
-_MOST_KEPT = 256
 
 GAME = np.dtype(
     [
@@ -65,8 +64,8 @@ class Games:
             generator.DIFFICULTIES.index(world.difficulty) if world.drawn is None else -1,
             world.slip,
         )
-        # For many games, kept frames fall out of the cache, and drawing them again is quicker.
-        kept = count if obs == "gray" and count <= _MOST_KEPT else 0
+        # For many games, drawing all frames again across cores beats copying the kept ones.
+        kept = count if obs == "gray" and count < 256 else 0
         self._frames = np.zeros((kept, STACK, SIDE, SIDE), np.uint8)
         self._own = np.arange(count, dtype=np.int32) % len(self.arcade.levels)
         self._kernel: Any = None

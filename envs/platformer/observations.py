@@ -13,24 +13,33 @@ from qcade.envs.platformer.tiles import DEPTH, ROWS, START, VIEW
 from qcade.envs.threads import in_parts
 
 STACK = 4
-_PER_THREAD = 64  # observations: fewer are drawn sooner than a thread wakes
+_UNIT = 64  # observations that are drawn in the time that a thread takes to wake
+
+
+def form_of(kind: str) -> tuple[tuple[int, ...], type]:
+    """The shape and dtype of one observation."""
+    return _DRAWING[kind][:2]
 
 
 def space_of(kind: str) -> spaces.Box:
-    shape, dtype, _ = _DRAWING[kind]
+    shape, dtype = form_of(kind)
     return spaces.Box(0, 255 if dtype is np.uint8 else 1, shape, dtype)
 
 
 def observe_histories(
-    kind: str, tiles: np.ndarray, levels: np.ndarray, keys: np.ndarray
+    kind: str,
+    tiles: np.ndarray,
+    levels: np.ndarray,
+    keys: np.ndarray,
+    into: np.ndarray | None = None,
 ) -> np.ndarray:
     """Row i of `keys` holds four states, the newest last, of the level `tiles[levels[i]]`."""
     shape, dtype, draw = _DRAWING[kind]
-    out: np.ndarray = np.empty((len(keys), *shape), dtype)
-    if len(keys) < 2 * _PER_THREAD:  # a single env has no time for slicing
+    out: np.ndarray = np.empty((len(keys), *shape), dtype) if into is None else into
+    if len(keys) < _UNIT:  # a single env has no time for slicing
         draw(tiles, levels, keys, out)
     else:
-        in_parts(lambda p: draw(tiles, levels[p], keys[p], out[p]), len(keys), _PER_THREAD)
+        in_parts(lambda p: draw(tiles, levels[p], keys[p], out[p]), len(keys), _UNIT)
     return out
 
 

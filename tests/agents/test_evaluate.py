@@ -157,7 +157,7 @@ def test_a_bad_policy_is_refused(policy, cause):
 
 @pytest.mark.parametrize("period", [1, 2])
 def test_a_table_that_is_shared_among_cores_agrees_with_plain_matrices(period, monkeypatch):
-    rng, states, limit = np.random.default_rng(0), 60_000, 31
+    rng, states, limit = np.random.default_rng(0), 120_000, 31
     rows = np.repeat(np.arange(states), 4)
 
     def moves():
