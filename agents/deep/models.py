@@ -14,7 +14,11 @@ _PLATFORMER_ENVS = 32
 
 
 def default_steps(facts: EnvFacts) -> int:
-    return 400_000 if facts.is_platformer else 150_000
+    if not facts.is_platformer:
+        return 150_000
+    world = facts.base.world
+    # Past easy, a network clears next to no unseen level in its first half million steps.
+    return 1_200_000 if len(world.numbers) > 1 and world.difficulty != "easy" else 400_000
 
 
 def training_envs(env: gym.Env, agent: str) -> Any:

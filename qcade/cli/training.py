@@ -28,8 +28,8 @@ class Train(RunOptions):
     agent: str | None = None
     """One from `qcade list`. The default is dqn for the Platformer, else q-learning."""
     steps: float | None = None
-    """How many steps to learn from: 1,000,000 for a table, and 150,000 or, on the Platformer,
-    400,000 for a network."""
+    """How many steps to learn from: 1,000,000 for a table and 150,000 for a network. On the
+    Platformer a network takes 1,200,000, or 400,000 for easy levels or a single one."""
     resume: bool = False
     """Go on with the run in --out, with its own settings, for --steps more. Without --steps, a
     network that was stopped finishes what it began."""
