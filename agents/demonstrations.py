@@ -181,11 +181,13 @@ class _Packer:
     """Observations as one zlib stream. For a list that grows, it compresses only what is new."""
 
     def __init__(self) -> None:
-        self._kind: np.dtype | None = None
+        self._kind, self._packed = "", list[Episode]()
 
     def pack(self, episodes: list[Episode], kind: np.dtype) -> np.ndarray:
-        if self._kind is None or kind != self._kind:
-            self._kind, self._stream, self._parts = kind, zlib.compressobj(1), list[bytes]()
+        done = len(self._packed)
+        if kind.str != self._kind or [*map(id, episodes[:done])] != [*map(id, self._packed)]:
+            self._kind, self._stream, self._parts = kind.str, zlib.compressobj(1), list[bytes]()
+        self._packed = list(episodes)
         for episode in episodes[len(self._parts) :]:
             seen = np.ascontiguousarray(episode.observations, kind)
             self._parts.append(self._stream.compress(seen.data))

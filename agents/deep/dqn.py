@@ -124,7 +124,9 @@ class DQN(stable_baselines3.DQN):
         self._online = QFunction(self.q_net, self.mixed_precision)
         self._target = QFunction(self.q_net_target, self.mixed_precision)
         self._exact = QFunction(self.q_net, mixed_precision=False)  # the same on every machine
-        self._gradients = Graphed(self._loss_and_gradients, self.q_net, self.q_net_target)
+        self._gradients = Graphed(
+            self._loss_and_gradients, self.q_net, self.q_net_target, type(self)
+        )
         self._anchor = None if self.anchor is None else Anchor(self.anchor, self)
         self._loss: Tensor | None = None
         # Switching a network's mode takes as long as running it, and only a few layers care.
@@ -243,8 +245,7 @@ class DQN(stable_baselines3.DQN):
             settings = self.gamma, self.double_q, self.max_grad_norm  # a graph holds only for these
             fields = [getattr(batch, name) for name in ReplayBufferSamples._fields]
             self._loss, gradients = self._gradients(settings, *fields, *drawn)
-            for weight, gradient in zip(self._gradients.weights, gradients, strict=True):
-                weight.grad = gradient
+            self._gradients.set_gradients(gradients)
             optimizer.step()
             self._n_updates += 1
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")

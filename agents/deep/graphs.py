@@ -3,11 +3,12 @@
 import functools
 import gc
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.utils.hooks import RemovableHandle
 
 _CALLS_BEFORE_RECORDING, _MOST_GRAPHS = 3, 4
 _STATELESS = ("activation", "container", "conv", "flatten", "linear", "loss", "normalization")
@@ -34,10 +35,24 @@ class Graphed:
 
     def __init__(self, function: Callable[..., Any], module: nn.Module, *others: Any) -> None:
         self._function, self._module, self._others = function, module, others
-        self.weights = [weight for weight in module.parameters() if weight.requires_grad]
-        self._possible = bool(self.weights) and all(weight.is_cuda for weight in self.weights)
+        self._parameters = list(module.parameters())
+        self._possible = bool(self._parameters) and all(
+            not nn.parameter.is_lazy(weight) and weight.is_cuda for weight in self._parameters
+        )
         self._graphs: dict[Hashable, _Graph] = {}
         self._calls: Counter[Hashable] = Counter()
+        self._hooks_seen = -1
+
+    @property
+    def weights(self) -> list[Tensor]:
+        """A callback may freeze a layer at any time."""
+        return [weight for weight in self._parameters if weight.requires_grad]
+
+    def set_gradients(self, gradients: Iterable[Tensor | None]) -> None:
+        """From one for each of `weights`."""
+        given = iter(gradients)
+        for weight in self._parameters:
+            weight.grad = next(given) if weight.requires_grad else None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_graphs": {}, "_calls": Counter()}
@@ -53,18 +68,21 @@ class Graphed:
         return graph.outputs
 
     def _graph_for(self, inputs: tuple[Any, ...]) -> _Graph | None:
-        if any(isinstance(x, dict) or getattr(x, "requires_grad", False) for x in inputs):
+        if self._hooks_seen != RemovableHandle.next_id:  # it counts every hook that is ever added
+            self._hooks_seen = RemovableHandle.next_id
+            self._possible = all(map(_repeats_itself, (self._module, *self._others)))
+        if not self._possible or any(
+            isinstance(x, dict) or getattr(x, "requires_grad", False) for x in inputs
+        ):
             return None
         key = (
             *((x.shape, x.dtype) if isinstance(x, Tensor) else x for x in inputs),
-            *(weight.data_ptr() for weight in self.weights),
+            *((weight.data_ptr(), weight.requires_grad) for weight in self._parameters),
         )
         if key not in self._graphs and len(self._graphs) < _MOST_GRAPHS:
             self._calls[key] += 1
             if self._calls[key] > _CALLS_BEFORE_RECORDING:
-                self._possible = all(map(_repeats_itself, (self._module, *self._others)))
-                if self._possible:
-                    self._graphs[key] = self._record(inputs)
+                self._graphs[key] = self._record(inputs)
         return self._graphs.get(key)
 
     def _record(self, inputs: tuple[Any, ...]) -> _Graph:
@@ -80,7 +98,11 @@ class Graphed:
             }
             return torch.func.functional_call(holder, aliases, ([*aliases.values()], *recorded))
 
-        device, kernels, collecting = self.weights[0].device, torch.cuda.CUDAGraph(), gc.isenabled()
+        device, kernels, collecting = (
+            self._parameters[0].device,
+            torch.cuda.CUDAGraph(),
+            gc.isenabled(),
+        )
         stream = _recording_stream(device)
         stream.wait_stream(torch.cuda.current_stream(device))
         gc.disable()  # freeing an old graph would break the recording
@@ -107,10 +129,13 @@ def _recording_stream(device: torch.device) -> torch.cuda.Stream:
 
 
 def _repeats_itself(part: Any) -> bool:
-    """Whether a module or function is all library code that keeps no state and has no hooks."""
+    """Whether a module, class or function is all library code, with no state and no hooks."""
+    if isinstance(part, functools.partial):  # another's arguments may make it wait for the card
+        return str(getattr(part.func, "__module__", "")).startswith("qcade.")
     if not isinstance(part, nn.Module):
-        function = part.func if isinstance(part, functools.partial) else part
-        return str(getattr(function, "__module__", "")).startswith(_KNOWN)
+        return str(getattr(part, "__module__", "")).startswith(_KNOWN)
+    if len([*part.named_parameters(remove_duplicate=False)]) > len([*part.parameters()]):
+        return False  # `functional_call` would leave its alias in a layer that is used twice
     hooks = [value for layer in (*part.modules(), torch.nn.modules.module)
              for name, value in vars(layer).items() if name.endswith("_hooks")]  # fmt: skip
     for weight in part.parameters():

@@ -17,7 +17,7 @@ from qcade.agents.storage import SavedRun, load, save
 from qcade.agents.storage.folders import MANIFEST
 from qcade.agents.storage.runs import CHECKPOINT
 
-_REFILL = 5000
+_REFILL, _LEAST_STEPS_ON_LEVELS = 5000, 10_000
 _CHECKS, _MOST_STEPS_UNCHECKED, _CHECKPOINT_SECONDS = 20, 50_000, 60
 
 
@@ -56,6 +56,8 @@ class Keeper(BaseCallback):
         self.best = self._judge(load(folder, env, "cpu")) if resumed else None
         self.checks: list[tuple[int, float]] = []  # steps and returns
         self._checked_at, self._saved_at = 0, -math.inf
+        # Playing a set of levels takes as long as thousands of steps of learning.
+        self._least_span = 1 if self._env is env else _LEAST_STEPS_ON_LEVELS
 
     def _on_training_start(self) -> None:
         self.check()
@@ -64,7 +66,7 @@ class Keeper(BaseCallback):
         steps = self.model.num_timesteps
         planned = self.model._total_timesteps - self.model._num_timesteps_at_start
         span = min(planned // _CHECKS, _MOST_STEPS_UNCHECKED)
-        if steps - self._checked_at >= max(span, 1):
+        if steps - self._checked_at >= max(span, self._least_span):
             self.check()
         elif time.monotonic() - self._saved_at > _CHECKPOINT_SECONDS:
             self.checkpoint()

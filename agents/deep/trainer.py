@@ -84,8 +84,7 @@ def fit(
             batch = examples[first : first + size]
             if learning:
                 error, gradients = graphed(inputs_of(batch), targets_of(batch))
-                for weight, gradient in zip(graphed.weights, gradients, strict=True):
-                    weight.grad = gradient
+                graphed.set_gradients(gradients)
                 optimizer.step()
                 if scheduler is not None:
                     scheduler.step()

@@ -27,9 +27,14 @@ def whereabouts(mdp: MDP, limit: int, policy: np.ndarray) -> list[tuple[np.ndarr
                 "states, and this policy passes that. Give a lower max_episode_steps"
             )
         times.append((states, chances))
-        rows = moves[states]
-        states, places = np.unique(rows.indices, return_inverse=True)
-        chances = np.bincount(places, rows.data * np.repeat(chances, np.diff(rows.indptr)))
+        if len(states) > mdp.num_states // 20:  # then a whole sweep is quicker than a sort
+            spread = np.bincount(states, chances, mdp.num_states) @ moves
+            states = np.flatnonzero(spread)
+            chances = spread[states]
+        else:
+            rows = moves[states]
+            states, places = np.unique(rows.indices, return_inverse=True)
+            chances = np.bincount(places, rows.data * np.repeat(chances, np.diff(rows.indptr)))
         live = (states < mdp.num_states) & (chances > _NEGLIGIBLE)
         states, chances = states[live], chances[live]
     return times

@@ -51,7 +51,7 @@ def judge_on_levels(
         ):
             arguments = facts.base.arguments
             report = summarise(
-                *play_levels(player.act_on_batch, arguments, numbers, limit, seed), limit
+                *play_levels(player.act_on_batch, arguments, numbers, limit, seed, steady), limit
             )
         else:
             starts = [{"level": number} for number in numbers]
@@ -72,23 +72,35 @@ def judged_levels(world: Levels, episodes: int | None) -> Sequence[int]:
 
 
 def play_levels(
-    act: Act, arguments: dict[str, Any], numbers: Sequence[int], limit: int, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """One episode on each level, in batches: the returns, and whether each reached the flag."""
+    act: Act, arguments: dict[str, Any], numbers: Sequence[int], limit: int, seed: int,
+    steady: bool = False,
+) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+    """One episode on each level, in batches: the returns, and whether each reached the flag.
+
+    A `steady` player acts on what it sees alone, so without slip it never leaves a loop.
+    """
     returns, cleared = np.zeros(len(numbers)), np.zeros(len(numbers), bool)
     for first in range(0, len(numbers), BATCH):
         batch = numbers[first : first + BATCH]
         envs = PlatformerVectorEnv(len(batch), max_episode_steps=limit, **arguments)
         observations, _ = envs.reset(seed=seed + first, options={"level": list(batch)})
         live, actions = np.arange(len(batch)), np.zeros(len(batch), np.int64)
+        keys, steps = envs.games.records["keys"], 0
         while len(live):
+            if steps & (steps - 1) == 0:  # Brent's way to find a loop of any length
+                earlier = keys.copy()
             chosen = np.asarray(act(observations[live]))
             actions = actions.astype(chosen.dtype)  # so that the env refuses what is no action
             actions[live] = chosen
             observations, rewards, terminated, truncated, info = envs.step(actions)
             returns[first + live] += rewards[live]
             cleared[first + live] = info["is_success"][live]
-            live = live[~(terminated | truncated)[live]]
+            live, steps = live[~(terminated | truncated)[live]], steps + 1
+            if steady and not envs.world.slip:
+                loops = (keys[live] == earlier[live]).all(axis=1)
+                # Nothing pays twice, so each step of a loop costs the same.
+                returns[first + live[loops]] += rewards[live[loops]] * (limit - steps)
+                live = live[~loops]
     return returns, cleared
 
 

@@ -15,9 +15,11 @@ from qcade.agents.planning.model import (
     backup,
     follow,
     magnitude,
+    unit_of,
 )
 from qcade.agents.planning.policy_iteration import policy_iteration
 from qcade.agents.planning.value_iteration import sweeps
+from qcade.envs.threads import in_parts
 
 _PATIENCE = 8  # rounds in which the bounds must halve
 
@@ -34,7 +36,11 @@ class _Estimate:
         self.error, self.shift = np.inf, 0.0
 
     def step(self, model: Model, policy: np.ndarray) -> tuple[float, float]:
-        least, most = backup(model, self.gamma, self.states, self.v, self.spare, policy)
+        def back_up(part: slice) -> tuple[float, float]:
+            return backup(model, self.gamma, self.states[part], self.v, self.spare, policy)
+
+        changes = np.array(in_parts(back_up, model.num_states, unit_of(model)))
+        least, most = changes[:, 0].min(), changes[:, 1].max()
         self.v, self.spare = self.spare, self.v
         return (min(least, 0), max(most, 0)) if self.can_end else (least, most)
 

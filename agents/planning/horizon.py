@@ -6,11 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from qcade.agents.planning.graph import depths, reachable
-from qcade.agents.planning.model import Model, backup, follow, matrix
+from qcade.agents.planning.model import Model, backup, follow, matrix, unit_of
 from qcade.envs.jit import kernel
 from qcade.envs.threads import in_parts
-
-_OUTCOMES_PER_CALL = 100_000  # worth a call from Python, or a thread
 
 
 class _Backups:
@@ -27,7 +25,7 @@ class _Backups:
         self._model, self._states, self._bounds = model, states, bounds
         self._spare = np.zeros_like(v) if self.period == 1 else v
         self._best = np.empty(model.num_states, np.int64)
-        self._enough = 1 + _OUTCOMES_PER_CALL * model.num_states // len(model.successor)  # states
+        self._unit = unit_of(model)
 
     def some(self, most: int) -> tuple[float, float, float]:
         """Take up to so many steps, and return as `_back_up` does."""
@@ -37,15 +35,15 @@ class _Backups:
             return _back_up(self._model, states, bounds, self.left, steps, *arrays)
 
         turn = (self.left - 1) % self.period
-        if len(self._states) < 4 * self._enough * self.period:
-            steps = min(most, turn + 1 + self._enough // len(self._states) * self.period)
+        if len(self._states) < 4 * self._unit * self.period:
+            steps = min(most, turn + 1 + self._unit // len(self._states) * self.period)
             parts = [run(self._states, self._bounds, steps)]
         else:
             group, steps = self._states[self._bounds[turn] : self._bounds[turn + 1]], 1
             parts = in_parts(
                 lambda part: run(group, np.array([part.start, part.stop]), 1),
                 len(group),
-                self._enough,
+                self._unit,
             )
         self.left -= steps
         if steps % 2:

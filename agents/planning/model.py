@@ -11,6 +11,7 @@ from qcade.envs.mdp import MDP
 STOP = -1  # in a policy: earn nothing more
 ROUNDING = 2e-15  # changes below this share of the values are noise
 TIE = 1e-12  # actions within this share of the values are equally good
+_OUTCOMES_PER_UNIT = 100_000
 
 
 class Model(NamedTuple):
@@ -95,6 +96,11 @@ def action_values(model: Model, gamma: float, v: np.ndarray) -> np.ndarray:
 
 def magnitude(v: np.ndarray) -> float:
     return max(float(v.max()), -float(v.min()), 1e-300)
+
+
+def unit_of(model: Model) -> int:
+    """How many states are worth a call from Python, or waking a thread."""
+    return 1 + _OUTCOMES_PER_UNIT * model.num_states // max(len(model.successor), 1)
 
 
 def all_states(model: Model) -> np.ndarray:

@@ -24,6 +24,7 @@ VERSION = 1
 MANIFEST = "run.json"
 MAX_MANIFEST_BYTES = 200_000_000
 
+_REREADINGS = 20
 _NAMES = {RUN: "a run", DEMONSTRATIONS: "demonstrations"}
 
 Arrays = dict[str, np.ndarray]
@@ -96,6 +97,17 @@ def remove(folder: Path) -> None:
 def read(folder: Path, kind: str = RUN) -> tuple[dict[str, Any], Arrays]:
     if folder.name == MANIFEST and folder.is_file():
         folder = folder.parent
+    for _ in range(_REREADINGS):  # a save may replace the arrays just as they are read
+        with contextlib.suppress(_Missing):
+            return _read(folder, kind)
+    return _read(folder, kind)
+
+
+class _Missing(ValueError):
+    pass
+
+
+def _read(folder: Path, kind: str) -> tuple[dict[str, Any], Arrays]:
     if not folder.exists():
         raise FileNotFoundError(f"there is no run folder at {folder}")
     if not (folder / MANIFEST).is_file():
@@ -119,11 +131,13 @@ def read(folder: Path, kind: str = RUN) -> tuple[dict[str, Any], Arrays]:
         )
     with reading(folder):
         path = folder / _arrays_name(bytes.fromhex(manifest["arrays_sha256"]).hex())
-        if not path.is_file():
-            raise ValueError(f"{path.name} is missing")
-        if _digest(path) != manifest["arrays_sha256"]:
-            raise ValueError(f"{path.name} does not match its checksum")
-        return manifest, safetensors.numpy.load_file(path)
+        try:
+            if _digest(path) != manifest["arrays_sha256"]:
+                raise ValueError(f"{path.name} does not match its checksum")
+            return manifest, safetensors.numpy.load_file(path)
+        except FileNotFoundError:
+            missing = f"the run in {folder} is damaged: {path.name} is missing"
+    raise _Missing(missing)
 
 
 @contextlib.contextmanager

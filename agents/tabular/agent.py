@@ -91,6 +91,7 @@ class TabularAgent:
         if math.prod(self._shape) > MAX_PAIRS:
             raise ValueError(f"a table of {self._shape} values passes the limit of {MAX_PAIRS:,}")
         self.q, self.visits = np.zeros(self._shape), np.zeros(self._shape, np.int64)
+        self._checked = self.q, self.visits
 
         self.progress = np.zeros(1, PROGRESS)
         now = self.progress[0]
@@ -251,7 +252,7 @@ class TabularAgent:
     def validate(self, steps: float = math.inf) -> None:
         """Check the attributes that users may have set, before compiled code takes some steps.
 
-        A large table's entries are not read through for the sake of a few.
+        A large table's entries are not read through again for the sake of a few.
         """
         if not isinstance(self.exploration, Exploration):
             raise ValueError(
@@ -265,9 +266,11 @@ class TabularAgent:
             if table.shape != self._shape:
                 raise ValueError(f"{name} must have the shape {self._shape}, not {table.shape}")
             setattr(self, name, table)
-        worth_it = self.q.size <= 50_000 + 20 * steps
+        new = self.q is not self._checked[0] or self.visits is not self._checked[1]
+        worth_it = new or self.q.size <= 50_000 + 20 * steps
         if worth_it and (not np.isfinite(self.q).all() or self.visits.min() < 0):
             raise ValueError("q must be finite, and visits at least 0")
+        self._checked = self.q, self.visits
 
     def restore_memory(self, arrays: dict[str, np.ndarray]) -> None:
         """From a file, so nothing about it is taken on trust."""

@@ -1,6 +1,5 @@
 """Experiments on the platformer, with the command line's settings. Each returns plain data."""
 
-import resource
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from qcade.agents.deep import models
 from qcade.agents.deep.keeper import Keeper
 from qcade.agents.inspection import inspect_env
 from qcade.benchmarks.deep.curves import Curve, learn_for
+from qcade.benchmarks.speed.timing import peak_megabytes
 
 FINE_TUNING_STEPS = 200_000
 
@@ -49,7 +49,7 @@ def pretrain(seed: int, folder: Path) -> dict[str, Any]:
 
     qcade.pretrain(model, callback=measure)
     curve.take(model.pretraining["updates"])  # type: ignore[attr-defined]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    peak = peak_megabytes() / 1e3
     qcade.save(model, folder / f"pretrained-{seed}", overwrite=True)
     return {
         "curve": curve.points,

@@ -88,13 +88,17 @@ def runner_overhead() -> float:
     return 100 * (seconds * joblib.cpu_count() / work - 1)
 
 
+def time_command(line: str, cache: str, folder: str) -> float:
+    words, began = [sys.executable, "-m", "qcade", *line.split()], time.perf_counter()
+    env = {**os.environ, "QCADE_CACHE_DIR": cache}
+    subprocess.run(words, cwd=folder, env=env, check=True, capture_output=True)
+    return time.perf_counter() - began
+
+
 def _run(line: str, cache: str) -> tuple[float, float]:
     """A command's seconds, and those that any leaderboard of its spent learning and scoring."""
     with tempfile.TemporaryDirectory() as folder:
-        words, began = [sys.executable, "-m", "qcade", *line.split()], time.perf_counter()
-        env = {**os.environ, "QCADE_CACHE_DIR": cache}
-        subprocess.run(words, cwd=folder, env=env, check=True, capture_output=True)
-        seconds, work = time.perf_counter() - began, 0.0
+        seconds, work = time_command(line, cache, folder), 0.0
         for path in Path(folder).glob("*/results.sqlite"):
             with contextlib.closing(sqlite3.connect(path)) as store:
                 results = [

@@ -1,22 +1,32 @@
 """qcade alone, from tiny inputs to huge ones: `python -m qcade.benchmarks.speed.survey`."""
 
 import io
+import shutil
 import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+import tyro
 
 import qcade
 from qcade.agents.tabular import AGENTS
-from qcade.benchmarks.speed import problems
+from qcade.benchmarks.speed import ours, problems, timing
 
 _TABLES = (
-    ("random", 10, 2), ("random", 1000, 500), ("maze", 10**4, 4), ("random", 10**5, 4),
-    ("random", 10**6, 4),
+    ("random", 10, 2), ("random", 1000, 500), *(("random", 10**n, 4) for n in (5, 6, 7)),
+    *(("maze", 10**n, 4) for n in (4, 6, 7)),
+)  # fmt: skip
+_COMMANDS = (  # in order, in one folder
+    "list", "solve CoinGrid", "solve Platformer", "train CoinGrid --out table --overwrite",
+    "evaluate table --explain", "watch table --gif a.gif", "train CoinGrid --gif a.gif",
+    "train CoinGrid --agent dqn --steps 5000", "pretrain CoinGrid", "evaluate pretrained",
+    "watch --gif a.gif", "figures", "leaderboard --task CoinGrid --agent sarsa",
 )  # fmt: skip
 _ENVS = (1, 100, 10_000, 100_000)
 _MOST_BYTES = 1 << 29  # in one batch of observations
@@ -28,6 +38,10 @@ def _seconds(work: Callable[[], object]) -> float:
     began = time.perf_counter()
     work()
     return time.perf_counter() - began
+
+
+def _brief(seconds: float) -> str:
+    return f"{float(f'{seconds:.2g}'):g} s"
 
 
 def _each_step(work: Callable[[int], object], steps: int, width: int = 1) -> str:
@@ -46,7 +60,8 @@ def on_a_table(kind: str, states: int, actions: int) -> Row:
     arrays = problems.planning_problem(kind, states, actions)
     began = time.perf_counter()
     env = gym.make("qcade/MDP-v0", 200, mdp=qcade.MDP.from_arrays(*arrays))
-    row = {"build": f"{time.perf_counter() - began:.2g} s"}
+    row = {"build": _brief(time.perf_counter() - began)}
+    del arrays
     row["step"] = _each_step(lambda steps: _stepping(env, steps), 100_000)
     steps = 8_000_000 // max(actions, 8)
     for name, agent in AGENTS.items():
@@ -63,11 +78,31 @@ def on_a_table(kind: str, states: int, actions: int) -> Row:
             "solve": lambda: qcade.solve(env),
             "evaluate, with the optimum": lambda: qcade.evaluate(table, env).score,
             "evaluate a network": lambda: qcade.evaluate(network, env),
+            "explain, within 8 steps": lambda: qcade.explain(table, env, max_episode_steps=8),
             "plot_values": lambda: qcade.plot_values(table, env).savefig(io.BytesIO()),
             "save": lambda: qcade.save(table, folder),
             "load": lambda: qcade.load(folder),
         }
-        return row | {name: f"{_seconds(job):.2g} s" for name, job in jobs.items()}
+        return row | {name: _brief(_seconds(job)) for name, job in jobs.items()}
+
+
+def _in_a_fresh_process(*table: Any) -> Row:
+    warnings.simplefilter("ignore", qcade.QcadeWarning)
+    for kind in ("random", "maze"):
+        on_a_table(kind, 100, 4)  # compiling
+    return on_a_table(*table) | {"peak memory": f"{timing.peak_megabytes() / 1e3:.2g} GB"}
+
+
+def commands() -> dict[str, Row]:
+    """A cold command has an empty cache, and so compiles."""
+    columns: dict[str, Row] = {"cold": {}, "warm": {}}
+    with tempfile.TemporaryDirectory() as folder:
+        for number, line in enumerate(_COMMANDS):
+            for column in columns.values():
+                shutil.rmtree(Path(folder, "leaderboard"), ignore_errors=True)
+                seconds = ours.time_command(line, f"{folder}/cache-{number}", folder)
+                column[f"`qcade {line}`"] = _brief(seconds)
+    return columns
 
 
 def in_a_batch(count: int) -> Row:
@@ -95,9 +130,18 @@ def _print(columns: dict[str, Row]) -> None:
     print(flush=True)
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore", qcade.QcadeWarning)
-    for kind in ("random", "maze"):
-        on_a_table(kind, 100, 4)  # compiling
-    _print({f"{kind}, {s:,} × {a}": on_a_table(kind, s, a) for kind, s, a in _TABLES})
+def main(most_states: int = 10**6) -> None:
+    """Time qcade alone. Let nothing else run meanwhile.
+
+    Args:
+        most_states: Leave out larger tables. 10,000,000 takes about 20 GB.
+    """
+    tables = {f"{kind}, {s:,} × {a}": (kind, s, a) for kind, s, a in _TABLES if s <= most_states}
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        _print({name: pool.submit(_in_a_fresh_process, *t).result() for name, t in tables.items()})
     _print({f"{count:,} at once": in_a_batch(count) for count in _ENVS})
+    _print(commands())
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

@@ -62,9 +62,13 @@ def frames(env: Any, count: int = 500) -> float:
     return count / seconds(play)
 
 
+def peak_megabytes() -> float:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
 def serve(measurements: dict[str, Any]) -> None:
     """Run the measurement that the command line names, with its arguments."""
     name, *arguments = json.loads(sys.argv[1])
     figure = measurements[name](*arguments)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(json.dumps([figure, peak / (1e6 if sys.platform == "darwin" else 1e3)]))
+    print(json.dumps([figure, peak_megabytes()]))

@@ -106,3 +106,20 @@ def test_a_table_learns_a_level_and_is_saved(tmp_path):
 def test_solve_needs_one_level():
     with pytest.raises(ValueError, match="Choose one level"):
         qcade.solve(game())
+
+
+def test_an_agent_that_is_stuck_is_not_played_to_the_limit():
+    class Runner:
+        calls = 0
+
+        def predict(self, seen, deterministic=True):
+            self.calls += 1
+            return np.where(seen.sum(axis=(-3, -2, -1)) % 3, 1, 5), None
+
+    env, runner = gym.make("qcade/Platformer-v0", levels=list(range(400, 412))), Runner()
+    report = qcade.evaluate(runner, env)
+    assert runner.calls < 300
+    recorded = gym.wrappers.RecordEpisodeStatistics(env)  # it sees every step
+    qcade.evaluate(runner, recorded)
+    assert 500 in recorded.length_queue
+    assert report.mean_return == pytest.approx(np.mean(recorded.return_queue))

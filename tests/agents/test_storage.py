@@ -2,6 +2,7 @@ import json
 import os
 import pickle
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
 import numpy as np
@@ -145,3 +146,14 @@ def test_whoever_may_read_a_runs_manifest_may_read_its_arrays(tmp_path):
     run = qcade.save(qcade.QLearning(gym.make("qcade/Mushrooms-v0")), tmp_path / "run")
     manifest, arrays = (path.stat().st_mode for path in run.iterdir())
     assert manifest == arrays
+
+
+def test_a_run_loads_while_it_is_being_saved(tmp_path):
+    agent = qcade.QLearning(gym.make("qcade/Mushrooms-v0"), seed=0).learn(100)
+    run, steps = qcade.save(agent, tmp_path / "run"), []
+    with ThreadPoolExecutor() as pool:
+        saving = pool.submit(lambda: [qcade.save(agent.learn(9), run, True) for _ in range(200)])
+        while not saving.done():
+            steps.append(qcade.load(run).steps)
+    assert len(saving.result()) == 200
+    assert steps == sorted(steps)

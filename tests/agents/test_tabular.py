@@ -177,3 +177,10 @@ def test_sb3_evaluate_policy_accepts_them():
 def test_bad_input_is_refused(make, cause):
     with pytest.raises(ValueError, match=cause):
         make(gym.make("FrozenLake-v1"))
+
+
+def test_a_large_table_of_ones_own_is_checked_before_a_single_step():
+    agent = qcade.QLearning(gym.make("qcade/CoinMaze-v0", size=101))
+    agent.q = np.full_like(agent.q, np.nan)
+    with pytest.raises(ValueError, match="q must be finite"):
+        agent.step()

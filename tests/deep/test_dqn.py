@@ -226,3 +226,12 @@ def test_the_zoo_settings_suit_stock_dqn(env_id):
 def test_bad_settings_are_refused(settings, error, cause):
     with pytest.raises(error, match=cause):
         qcade.DQN("MlpPolicy", "CartPole-v1", **settings)
+
+
+def test_a_layer_learns_only_while_it_is_not_frozen():
+    model = qcade.DQN("MlpPolicy", "Taxi-v4", learning_starts=64, seed=0).learn(300)
+    layer = model.q_net.q_net[0]
+    for learns in (False, True):
+        before = layer.requires_grad_(learns).weight.detach().clone()
+        model.train(8, model.batch_size)
+        assert torch.equal(layer.weight, before) != learns

@@ -111,6 +111,15 @@ def test_a_module_or_loss_with_python_of_its_own_is_never_replayed(monkeypatch):
     qcade.fit(Own(3, 1), x, x[:, 0])
     qcade.fit(hooked, x, x[:, 0])
     qcade.fit(torch.nn.Linear(3, 1), x, x[:, 0], lambda a, b: (a - b).abs().mean())
+    qcade.fit(torch.nn.LazyLinear(1), x, x[:, 0])
+    qcade.fit(torch.nn.Sequential(*[torch.nn.Linear(3, 3)] * 2), x, x)
     assert not seen
     qcade.fit(torch.nn.Linear(3, 1), x, x[:, 0], torch.nn.L1Loss())
     assert seen
+
+
+def test_a_hook_that_is_added_midway_is_called():
+    model, calls = qcade.DQN("MlpPolicy", "Taxi-v4", learning_starts=64).learn(500), []
+    model.q_net.q_net[-1].bias.register_hook(lambda gradient: calls.append(1))
+    model.train(3, model.batch_size)
+    assert len(calls) == 3
