@@ -89,7 +89,7 @@ def on_a_table(kind: str, states: int, actions: int) -> Row:
 def _in_a_fresh_process(*table: Any) -> Row:
     warnings.simplefilter("ignore", qcade.QcadeWarning)
     for kind in ("random", "maze"):
-        on_a_table(kind, 100, 4)  # compiling
+        on_a_table(kind, 2500, 4)  # compiling
     return on_a_table(*table) | {"peak memory": f"{timing.peak_megabytes() / 1e3:.2g} GB"}
 
 
@@ -134,7 +134,7 @@ def main(most_states: int = 10**6) -> None:
     """Time qcade alone. Let nothing else run meanwhile.
 
     Args:
-        most_states: Leave out larger tables. 10,000,000 takes about 20 GB.
+        most_states: Leave out larger tables. 10,000,000 takes 23 GB.
     """
     tables = {f"{kind}, {s:,} × {a}": (kind, s, a) for kind, s, a in _TABLES if s <= most_states}
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
