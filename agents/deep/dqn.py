@@ -15,7 +15,7 @@ from stable_baselines3.dqn.policies import CnnPolicy, DQNPolicy, MultiInputPolic
 from torch import Tensor
 from torch.nn import functional
 
-from qcade.agents.deep import devices
+from qcade.agents.deep import descent, devices
 from qcade.agents.deep.adapter import VecEnvAdapter, facts_of
 from qcade.agents.deep.anchor import Anchor
 from qcade.agents.deep.defaults import default_network, default_settings
@@ -150,7 +150,7 @@ class DQN(stable_baselines3.DQN):
         if isinstance(self.replay_buffer, FrameReplay):
             self.replay_buffer.gamma, self.replay_buffer.n_steps = self.gamma, self.n_steps
         self._update_exploration()
-        fuse_adam(self.policy.optimizer)
+        descent.fuse_adam(self.policy.optimizer)
         return super()._setup_learn(*args, **kwargs)
 
     def learn(self, total_timesteps: int, *args: Any, **kwargs: Any) -> Self:
@@ -246,7 +246,7 @@ class DQN(stable_baselines3.DQN):
             fields = [getattr(batch, name) for name in ReplayBufferSamples._fields]
             self._loss, gradients = self._gradients(settings, *fields, *drawn)
             self._gradients.set_gradients(gradients)
-            optimizer.step()
+            descent.step(optimizer)
             self._n_updates += 1
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
 
@@ -259,7 +259,7 @@ class DQN(stable_baselines3.DQN):
         if drawn and self._anchor is not None:
             loss = loss + self._anchor.loss(self._online, batch.observations, q, *drawn)
         gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
-        return loss.detach(), _clipped(gradients, self.max_grad_norm)
+        return loss.detach(), descent.clipped(gradients, self.max_grad_norm)
 
     def _targets(self, batch: ReplayBufferSamples) -> Tensor:
         with torch.no_grad():
@@ -279,22 +279,6 @@ class DQN(stable_baselines3.DQN):
         super().dump_logs()
 
 
-def fuse_adam(optimizer: torch.optim.Optimizer) -> None:
-    """One kernel for all the weights, unless it has already begun another way."""
-    if type(optimizer) is torch.optim.Adam and not optimizer.state:
-        for group in optimizer.param_groups:
-            group["fused"] = not group["foreach"]
-
-
 def _switch_mode(policy: DQNPolicy, training: bool) -> None:
     if policy.training != training:
         type(policy).set_training_mode(policy, training)
-
-
-def _clipped(gradients: tuple[Tensor, ...], most: float) -> list[Tensor]:
-    """As `clip_grad_norm_`, without its checks. Fused Adam needs them laid out as the weights."""
-    dense = [gradient.contiguous() for gradient in gradients]
-    norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(dense)))
-    if norm.is_cuda or norm.item() > most:
-        torch._foreach_mul_(dense, (most / (norm + 1e-6)).clamp(max=1))
-    return dense

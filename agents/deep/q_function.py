@@ -129,6 +129,8 @@ def _channels_last(images: Tensor, dtype: torch.dtype) -> Tensor:
     if images.device.type != "cpu" or not images.is_contiguous():
         return images.to(dtype, memory_format=torch.channels_last).div_(255)
     count, channels, height, width = images.shape
+    if count == 1 and dtype == torch.float32:  # one image convolves sooner as it is
+        return images / 255
     out = torch.empty((count, height, width, channels), dtype=dtype)
     bits = torch.int16 if dtype == torch.bfloat16 else torch.int32  # NumPy has no bfloat16
     shares = (torch.arange(256) / 255).to(dtype).view(bits)

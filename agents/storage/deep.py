@@ -17,7 +17,8 @@ from stable_baselines3.dqn import policies
 from torch import nn, optim
 
 from qcade.agents.deep import anchor
-from qcade.agents.deep.dqn import DQN, fuse_adam
+from qcade.agents.deep.descent import fuse_adam
+from qcade.agents.deep.dqn import DQN
 from qcade.agents.deep.networks import DuelingPolicy, Fovea
 from qcade.agents.storage.folders import Arrays
 from qcade.envs import checks
