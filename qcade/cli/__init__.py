@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if arguments is None:  # the process is ours
         # Searching the libraries' objects for garbage would take a third of a short command.
         gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
+        atexit.register(_skip_last_collection)
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # it would spoil the JSON
     if arguments == ["--version"]:
@@ -53,6 +53,11 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         output.show_error(error)
         status = 1
     sys.exit(status)
+
+
+def _skip_last_collection() -> None:
+    if "torch" not in sys.modules:  # its CUDA build would list what is left as leaks
+        gc.freeze()
 
 
 def _run(arguments: list[str]) -> int:
