@@ -57,10 +57,8 @@ def write(
         folder.parent.mkdir(parents=True, exist_ok=True)
         with _scratch(folder.parent if new else folder) as scratch:
             name = _fill(scratch, {"format": kind, "version": VERSION, **manifest}, arrays)
-            if new:
-                scratch.rename(
-                    folder
-                )  # fails, rather than overwrite, if another run got there first
+            if new:  # this fails, rather than overwrite, if another run got there first
+                scratch.rename(folder)
                 return
             replaced = set(folder.glob(_arrays_name("*"))) - {folder / name}
             for each in (name, MANIFEST):

@@ -1,6 +1,5 @@
 """Runs each comparison, one side after the other, and prints the ratios as Markdown."""
 
-import importlib
 import json
 import os
 import shutil
@@ -65,7 +64,7 @@ def main(
                     peer.append(_measure(runner, module, row.theirs, folder))
                 elif row.peer:
                     peer.append(_measure(theirs, "speed.peers", row.theirs, folder))
-            if row.gpu_target and importlib.import_module("torch").cuda.is_available():
+            if row.gpu_target and _has_gpu():
                 row = row._replace(target=row.gpu_target)
             best = max if row.unit == "/s" else min
             print(table_row(row, best(ours), best(peer, default=None)), flush=True)
@@ -92,6 +91,12 @@ def _figure(row: Comparison, measurement: Measurement) -> str:
         return f"{figure:.3g} s" + f", {memory:,.0f} MB" * in_process
     size, prefix = next(pair for pair in ((1e6, "M"), (1e3, "k"), (1, "")) if figure >= pair[0])
     return f"{figure / size:.3g}{prefix}/s"
+
+
+def _has_gpu() -> bool:
+    from qcade.agents.deep import devices
+
+    return devices.resolve("auto").type == "cuda"  # as the deep rows pick their device
 
 
 def _measure(python: str, module: str, call: Call, folder: str) -> Measurement:

@@ -88,10 +88,12 @@ class Evaluate(WorldOptions):
         if not self.json:
             output.say(f"{folder}: {name}{', pretrained' * taught}, {steps:,} steps", "bold")
         env = env or other_levels(facts_of_agent(agent).env, "test")
-        frame = output.unused_path(f"{folder.resolve().name}-frame", ".png")
+        frame = None
+        if self.explain:
+            frame = output.unused_path(f"{folder.resolve().name}-frame", ".png")
         figures = show_report(
             agent, env, self.json, {"run": str(folder)}, draw=len(self.runs) == 1, notes=notes,
-            explain=frame if self.explain else None,
+            explain=frame,
             max_episode_steps=self.max_episode_steps, episodes=self.episodes, seed=self.seed,
             optimum=self.optimum,
         )  # fmt: skip

@@ -89,9 +89,9 @@ class Train(RunOptions):
             except KeyboardInterrupt:
                 interrupted = True
         folder = save(agent, self.folder(name), replace)
-        return (
-            _stopped(agent.steps, folder) if interrupted else self._end(pacer, agent, env, folder)
-        )
+        if interrupted:
+            return _stopped(agent.steps, folder)
+        return self._end(pacer, agent, env, folder)
 
     def _train_network(self, name: str, saved: SavedRun | None, steps: int | None) -> int:
         if self.exploration is not None:
