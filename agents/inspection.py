@@ -12,9 +12,11 @@ from qcade.envs import checks
 from qcade.envs.base import BaseEnv
 from qcade.envs.mdp import MDP
 
-DEFAULT_LIMIT = 200
+DEFAULT_LIMIT = 200  # where a transition model shows that the env has no clock
+FAR_LIMIT = 200_000  # where it may end episodes by itself, as Atari does within 108,000 frames
 
 _TRANSPARENT = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
+_STEPS_WITHOUT_CLOCK = (gym.ObservationWrapper.step, gym.RewardWrapper.step, gym.ActionWrapper.step)
 # By name, so that recognising a class never imports its package.
 _RECORDERS = {
     "gymnasium.wrappers.common.RecordEpisodeStatistics",
@@ -40,6 +42,7 @@ class EnvFacts:
     limit: int | None  # its time limit, if it has one
     altered: str | None  # how it differs from what its id and arguments would make
     watched: bool  # whether a recorder or a window has to see every step
+    may_have_clock: bool = True
 
     @cached_property
     def no_table(self) -> str | None:
@@ -88,7 +91,7 @@ class EnvFacts:
     def episode_limit(self, asked: int | None) -> int:
         """Where episodes are cut: the env's limit, unless asked for less or it has none."""
         if asked is None:
-            return self.limit or DEFAULT_LIMIT
+            return self.limit or (FAR_LIMIT if self.may_have_clock else DEFAULT_LIMIT)
         asked = checks.integer("max_episode_steps", asked, 1, 2**62)
         if self.limit and asked > self.limit:
             raise ValueError(
@@ -115,7 +118,7 @@ def inspect_env(env: Any) -> EnvFacts:
         raise TypeError(
             f"expected one Gymnasium env, as gym.make returns, not {type(env).__name__}"
         )
-    outer, limits, causes, watched = env, [], [], False
+    outer, limits, causes, watched, clockless = env, [], [], False, 0
     while True:
         if patched := {"step", "reset"} & vars(env).keys():
             causes.append(f"{type(env).__name__}'s {patched.pop()} has been replaced")
@@ -127,6 +130,7 @@ def inspect_env(env: Any) -> EnvFacts:
             watched = True
         elif type(env) not in _TRANSPARENT:
             name = type(env).__name__
+            clockless += type(env).step in _STEPS_WITHOUT_CLOCK
             causes.append(f"the wrapper {name} may change rewards, actions or observations")
         env = env.env
     for cls in type(env).__mro__:
@@ -137,12 +141,15 @@ def inspect_env(env: Any) -> EnvFacts:
                 if getattr(type(env), method) is not getattr(cls, method)
             ]
     watched |= env.render_mode == "human"
-    return EnvFacts(outer, env, min(limits, default=None), causes[0] if causes else None, watched)
+    known = any(_name(cls) in _TABLE_ENVS for cls in type(env).__mro__)
+    limit, altered = min(limits, default=None), causes[0] if causes else None
+    return EnvFacts(outer, env, limit, altered, watched, not known or len(causes) > clockless)
 
 
 def limited(env: gym.Env) -> gym.Env:
     """With the limit at which it will be judged, for learners whose episodes only the env cuts."""
-    return env if inspect_env(env).limit else gym.wrappers.TimeLimit(env, DEFAULT_LIMIT)
+    facts = inspect_env(env)
+    return env if facts.limit else gym.wrappers.TimeLimit(env, facts.episode_limit(None))
 
 
 def other_levels(env: gym.Env, levels: str) -> gym.Env:
