@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 import numpy as np
 
-from qcade.envs import checks
+from qcade.envs import checks, read_only
 from qcade.envs.mdp import MDP
 
 if TYPE_CHECKING:
@@ -32,9 +32,17 @@ class BaseEnv(gym.Env):
         """`P[state][action]` lists (probability, next state, reward, terminated)."""
         return self.mdp.P
 
+    @P.setter
+    def P(self, value: Any) -> None:
+        read_only.refuse()
+
     @property
     def initial_state_distrib(self) -> np.ndarray:
-        return self.mdp.start
+        return self.mdp.start.view(read_only.Start)
+
+    @initial_state_distrib.setter
+    def initial_state_distrib(self, value: Any) -> None:
+        read_only.refuse()
 
     def picture(self) -> np.ndarray:
         """The present state as an RGB array."""

@@ -47,7 +47,10 @@ def keywords(owner: str, function: Callable[..., Any], given: Iterable[str], *al
     known = [*inspect.signature(function).parameters, *also]
     for name in given:
         if name not in known:
-            raise TypeError(f"{owner} has no argument {name!r}. {suggest(name, known)}")
+            # In Python's own words, by which TorchRL knows to try again without it.
+            raise TypeError(
+                f"{owner} got an unexpected keyword argument {name!r}. {suggest(name, known)}"
+            )
 
 
 def default_of(function: Callable[..., Any], name: str) -> Any:
@@ -84,6 +87,14 @@ def indices(name: str, values: Any, count: int) -> np.ndarray:
     if array.size and (array.min() < 0 or array.max() >= count):
         raise outside(name, array, count)
     return array.astype(np.int64, copy=False)
+
+
+def flags(name: str, values: Any) -> np.ndarray:
+    """A boolean array, from booleans or from 0 and 1."""
+    array = np.asarray(values)
+    if array.dtype != bool and (other := ~np.isin(array, (0, 1))).any():
+        raise ValueError(f"{name} must be True or False, not {_show(array[other][0])}")
+    return array.astype(bool, copy=False)
 
 
 def outside(name: str, array: np.ndarray, count: int) -> ValueError:

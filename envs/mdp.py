@@ -1,19 +1,18 @@
 """The one table type, which worlds build, envs sample and solvers read."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qcade.envs import checks, mdp_formats
+from qcade.envs import checks, mdp_formats, read_only
 from qcade.envs.sampling import PythonSampler, Table, accumulate
 
 MAX_STATES = 20_000_000
 MAX_OUTCOMES = 250_000_000
-SUM_TOLERANCE = 1e-6  # wide enough for float32; sums within it are rescaled to 1
 
 Outcome = tuple[float, int, float, bool]
 
@@ -21,13 +20,20 @@ Outcome = tuple[float, int, float, bool]
 class MDP:
     """A finite Markov decision process, validated once and then read-only.
 
-    The pair `state * num_actions + action` owns the outcomes `first[pair]` to `first[pair + 1]`,
-    each with a `probability`, a `next_state`, a `reward` and whether it `terminated` the episode.
-    `start` is the distribution of the first state. With chance `noise`, a uniformly random action
-    replaces the chosen one.
-
     Most users want `from_arrays` or `from_table`. The constructor takes over the arrays that it
-    is given, so that a large table is never copied: they become read-only.
+    is given, so that a large model is never copied: they become read-only attributes.
+
+    Args:
+        first: [S * A + 1] integers. With `pair = state * A + action`, that action's outcomes
+            run from `first[pair]` up to `first[pair + 1]`.
+        probability: [outcomes], above 0. Each action's sum to 1, within 1e-6 an outcome.
+        next_state: [outcomes] integers.
+        reward: [outcomes], finite.
+        terminated: [outcomes], whether each ends the episode.
+        start: [S], the distribution of the first state.
+        noise: The chance that a uniformly random action replaces the chosen one.
+        available: [S, A] booleans, by default all true. An action that is not available must
+            repeat the outcomes of one that is, which the two builders see to.
     """
 
     ARRAYS = ("first", "probability", "next_state", "reward", "terminated", "start")
@@ -41,12 +47,13 @@ class MDP:
         terminated: ArrayLike,
         start: ArrayLike,
         noise: float = 0.0,
+        available: ArrayLike | None = None,
     ) -> None:
         self.start = _frozen(_distribution(start))
         self.num_states = len(self.start)
         self.noise = checks.probability("noise", noise)
         self.reward = _frozen(reward, np.float64)
-        self.terminated = _frozen(terminated, np.bool_)
+        self.terminated = _frozen(checks.flags("terminated", terminated))
         first, next_state = np.asarray(first), np.asarray(next_state)
         probability = np.asarray(probability, np.float64)
 
@@ -59,30 +66,51 @@ class MDP:
         self.next_state = _frozen(self._checked_states(next_state), np.uint32)
         self.probability = _frozen(self._normalised(probability))
         self._refuse(~np.isfinite(self.reward), self.reward, "rewards must be finite")
+        mask = checks.flags("available", True if available is None else available)
+        self.available = np.broadcast_to(mask, (self.num_states, self.num_actions))
 
     @classmethod
     def from_arrays(
-        cls, P: Any, R: Any, start: ArrayLike | None = None, terminal: ArrayLike | None = None
+        cls,
+        P: Any,
+        R: Any,
+        start: ArrayLike | None = None,
+        terminal: ArrayLike | None = None,
+        order: str | None = None,
+        available: ArrayLike | None = None,
     ) -> Self:
-        """From transition probabilities P[A, S, S], dense or a list of sparse matrices.
+        """From arrays of transition probabilities and rewards.
 
-        R is [S, A], or [A, S, S] in either of P's forms. `start` is a state or a distribution,
-        by default uniform over the states that are not terminal. `terminal` is a list of states
-        or a boolean mask: entering one ends the episode, and its own rows are ignored.
+        Args:
+            P: [A, S, S], dense or a list of sparse matrices.
+            R: [S, A], or P's shape, or [S] for a reward on each step from a state. With [S], a
+                terminal state pays its own reward once, on one last step.
+            start: A state or [S] probabilities. By default, any state that is not terminal.
+            terminal: The states that end an episode, as a list or an [S] mask. By default, none.
+            order: "action-first" (the default), or "state-first" for a P of [S, A, S].
+            available: An [S, A] mask. An action is also unavailable where its row of P is None
+                or all 0, or its reward is -inf. It acts as its state's first available action.
         """
-        return cls(*mdp_formats.from_arrays(P, R, start, terminal))
+        return cls(**mdp_formats.from_arrays(P, R, start, terminal, order, available))
 
     @classmethod
     def from_table(cls, P: Any, start: ArrayLike | None = None) -> Self:
-        """From Gymnasium's form: P[s][a] lists (probability, next state, reward, terminated)."""
-        return cls(*mdp_formats.from_table(P, start))
+        """From the form of Gymnasium's toy_text.
+
+        Args:
+            P: Lists or dicts, where `P[s][a]` lists (probability, next state, reward, terminated).
+                An action that is missing, None, empty or pays -inf is unavailable.
+            start: A state or [S] probabilities. By default, any state that is not terminal.
+        """
+        return cls(**mdp_formats.from_table(P, start))
 
     def with_noise(self, noise: float) -> Self:
-        """The same table, with another chance of a random action."""
-        return type(self)(*(getattr(self, name) for name in self.ARRAYS), noise=noise)  # type: ignore[misc]
+        """The same MDP, where `noise` is the chance that a random action replaces the chosen."""
+        arrays = {name: getattr(self, name) for name in self.ARRAYS}
+        return type(self)(**arrays, noise=noise, available=self.available)
 
     def outcomes(self, state: int, action: int) -> list[Outcome]:
-        """What an action can lead to, in Gymnasium's form, with the action noise spelled out."""
+        """Each (probability, next state, reward, terminated) of an action, with the noise."""
         pair = checks.integer("state", state, 0, self.num_states - 1) * self.num_actions
         weights = np.full(self.num_actions, self.noise / self.num_actions)
         weights[checks.action(action, self.num_actions)] += 1 - self.noise
@@ -99,8 +127,8 @@ class MDP:
 
     @property
     def P(self) -> Mapping[int, dict[int, list[Outcome]]]:
-        """`P[state][action]`, as Gymnasium's toy_text has it. Rows are built when they are read."""
-        return _Rows(self)
+        """`P[state][action]`, as Gymnasium's toy_text has it. It refuses edits."""
+        return read_only.Transitions(self)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -148,7 +176,8 @@ class MDP:
         return f"MDP({self.num_states:,} states, {self.num_actions:,} actions)"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (*(getattr(self, name) for name in self.ARRAYS), self.noise)
+        arrays = [getattr(self, name) for name in self.ARRAYS]
+        return type(self), (*arrays, self.noise, None if self.available.all() else self.available)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # read-only, and Gymnasium copies an env's arguments freely
@@ -175,12 +204,10 @@ class MDP:
         self._refuse(~(probability > 0), probability, "probabilities must be above 0")
         single = probability.size == len(self.first) - 1
         sums = probability if single else np.add.reduceat(probability, self.first[:-1])
-        worst = sums.argmax() if sums.max() - 1 > 1 - sums.min() else sums.argmin()
-        error = abs(sums[worst] - 1)
-        if error > SUM_TOLERANCE:
-            raise ValueError(
-                f"{self._name(worst)}: probabilities sum to {sums[worst]:.8g}, not to 1"
-            )
+        error = max(sums.max() - 1, 1 - sums.min())
+        if error > 1e-12 and (wrong := abs(sums - 1) > _tolerance(np.diff(self.first))).any():
+            pair = wrong.argmax()
+            raise ValueError(f"{self._name(pair)}: probabilities sum to {sums[pair]:.8g}, not to 1")
         # Mere rounding is left alone, so that a table keeps its fingerprint when it is rebuilt.
         return probability / np.repeat(sums, np.diff(self.first)) if error > 1e-12 else probability
 
@@ -205,20 +232,9 @@ def check_size(num_states: int, num_outcomes: int, cause: str = "this table") ->
             raise ValueError(f"{cause} has {amount} {what}; the limit is {limit:,}")
 
 
-class _Rows(Mapping[int, dict[int, list[Outcome]]]):
-    def __init__(self, mdp: MDP) -> None:
-        self._mdp = mdp
-
-    def __getitem__(self, state: int) -> dict[int, list[Outcome]]:
-        if not 0 <= state < len(self):
-            raise KeyError(state)
-        return {a: self._mdp.outcomes(int(state), a) for a in range(self._mdp.num_actions)}
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(range(len(self)))
-
-    def __len__(self) -> int:
-        return self._mdp.num_states
+def _tolerance(count: Any) -> Any:
+    """How far from 1 the sum of so many probabilities may be, if each is cut to six decimals."""
+    return np.clip(count * 0.999e-6, 1.001e-6, 0.02)
 
 
 def _distribution(start: ArrayLike) -> np.ndarray:
@@ -226,7 +242,7 @@ def _distribution(start: ArrayLike) -> np.ndarray:
     if start.ndim != 1 or not (start >= 0).all():
         raise ValueError("start must hold one probability, at least 0, for each state")
     total = start.sum()
-    if abs(total - 1) > SUM_TOLERANCE:
+    if abs(total - 1) > _tolerance(np.count_nonzero(start)):
         raise ValueError(f"start probabilities sum to {total:.8g}, not to 1")
     return start / total if abs(total - 1) > 1e-12 else start
 

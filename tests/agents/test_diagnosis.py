@@ -49,7 +49,9 @@ def test_the_parts_add_up_to_the_regret(seed, limit, noise, period):
     rng, states = np.random.default_rng(seed), np.arange(6)
     P = rng.random((3, 6, 6)) ** 4 * ((states - states[:, None] - 1) % period == 0)
     terminal = [5] if seed % 2 else []
-    mdp = MDP.from_arrays(P / P.sum(axis=2, keepdims=True), rng.normal(size=(6, 3)), 0, terminal)
+    R = rng.normal(size=(6, 3))
+    R[terminal] = 0
+    mdp = MDP.from_arrays(P / P.sum(axis=2, keepdims=True), R, 0, terminal)
     env = gym.make("qcade/MDP-v0", limit, mdp=mdp.with_noise(noise))
     q = rng.random((6, 3))
     parts = qcade.explain(q, env).parts

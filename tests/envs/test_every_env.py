@@ -210,7 +210,7 @@ def test_a_step_needs_a_reset(env_id):
 @every_id
 def test_misspelt_arguments_are_refused(env_id):
     for make in (gym.make, gym.make_vec):
-        with pytest.raises(TypeError, match="no argument 'render_mod'. Did you mean 'render_mode'"):
+        with pytest.raises(TypeError, match="unexpected keyword argument 'render_mod'. Did you"):
             make(env_id, render_mod="ansi")
         with pytest.raises(ValueError, match="unknown obs 'indx'. Did you mean 'index'"):
             make(env_id, obs="indx")
