@@ -13,6 +13,7 @@ from qcade.envs.sampling import PythonSampler, Table, accumulate
 
 MAX_STATES = 20_000_000
 MAX_OUTCOMES = 250_000_000
+SUM_TOLERANCE = 1e-6  # for each probability in a sum; sums within it are rescaled to 1
 
 Outcome = tuple[float, int, float, bool]
 
@@ -234,7 +235,7 @@ def check_size(num_states: int, num_outcomes: int, cause: str = "this table") ->
 
 def _tolerance(count: Any) -> Any:
     """How far from 1 the sum of so many probabilities may be, if each is cut to six decimals."""
-    return np.clip(count * 0.999e-6, 1.001e-6, 0.02)
+    return SUM_TOLERANCE * np.clip(0.999 * count, 1.001, 20_000)
 
 
 def _distribution(start: ArrayLike) -> np.ndarray:
