@@ -24,6 +24,8 @@ def progress_bar(
         progress.TimeElapsedColumn(),
         progress.TextColumn("{task.description}", markup=False),
     )
-    with progress.Progress(*columns, console=console, transient=total is None) as bar:
+    with progress.Progress(
+        *columns, console=console, transient=total is None, redirect_stdout=False
+    ) as bar:
         task = bar.add_task("", total=total)
         yield lambda done, remark: bar.update(task, completed=done, description=remark)

@@ -3,18 +3,25 @@
 import csv
 import io
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+
+
+def begin_csv(file: IO[str], columns: Sequence[str]) -> Callable[[dict[str, Any]], object]:
+    """Write the header, and return a function that writes a row."""
+    file.write("\ufeff")  # without a byte-order mark, Excel misreads UTF-8
+    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerow(columns)
+    return lambda row: writer.writerow([_inert(row.get(column)) for column in columns])
 
 
 def csv_text(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> str:
-    """It begins with a byte-order mark, without which Excel misreads UTF-8."""
     text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
-    return "\ufeff" + text.getvalue()
+    write = begin_csv(text, columns)
+    for row in rows:
+        write(row)
+    return text.getvalue()
 
 
 def write_whole(path: Path, text: str) -> Path:

@@ -1,7 +1,5 @@
 """A DQN's run folder as it learns: the best network, the latest, and going on from there."""
 
-import math
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,12 +11,13 @@ from stable_baselines3.common.callbacks import BaseCallback
 from qcade.agents.deep.dqn import DQN
 from qcade.agents.evaluation import Report, evaluate
 from qcade.agents.inspection import inspect_env, other_levels
+from qcade.agents.stopping import Checkpoints, uninterrupted
 from qcade.agents.storage import SavedRun, load, save
 from qcade.agents.storage.folders import MANIFEST
 from qcade.agents.storage.runs import CHECKPOINT
 
 _REFILL, _LEAST_STEPS_ON_LEVELS = 5000, 10_000
-_CHECKS, _MOST_STEPS_UNCHECKED, _CHECKPOINT_SECONDS = 20, 50_000, 60
+_CHECKS, _MOST_STEPS_UNCHECKED = 20, 50_000
 
 
 def refill(model: stable_baselines3.DQN, most: int) -> int:
@@ -43,19 +42,20 @@ class Keeper(BaseCallback):
     """Keeps the best network by validation in the folder, and the latest as its checkpoint.
 
     A DQN can lose most of its skill between two checks, so the last network is seldom the best.
-    `env` must not be the one that the model learns on. With `resumed`, the folder's run competes.
+    `env` must not be the one that the model learns on. With `resumed`, the folder's run competes,
+    and otherwise it is replaced.
     """
 
     def __init__(
-        self, folder: Path, env: gym.Env, resumed: bool, overwrite: bool = False,
+        self, folder: Path, env: gym.Env, resumed: bool,
         show: Callable[[int, Report], object] | None = None,
     ) -> None:  # fmt: skip
         super().__init__()
         self._folder, self._env, self._show = folder, other_levels(env, "validation"), show
-        self._overwrite = overwrite or resumed
         self.best = self._judge(load(folder, env, "cpu")) if resumed else None
         self.checks: list[tuple[int, float]] = []  # steps and returns
-        self._checked_at, self._saved_at = 0, -math.inf
+        self._checked_at = 0
+        self.checkpoints = Checkpoints(lambda: save(self.model, folder / CHECKPOINT, True))
         # Playing a set of levels takes as long as thousands of steps of learning.
         self._least_span = 1 if self._env is env else _LEAST_STEPS_ON_LEVELS
 
@@ -68,8 +68,7 @@ class Keeper(BaseCallback):
         span = min(planned // _CHECKS, _MOST_STEPS_UNCHECKED)
         if steps - self._checked_at >= max(span, self._least_span):
             self.check()
-        elif time.monotonic() - self._saved_at > _CHECKPOINT_SECONDS:
-            self.checkpoint()
+        self.checkpoints.save_if_due()
 
     def _on_step(self) -> bool:
         if self._show is not None and self.best is not None:
@@ -82,14 +81,11 @@ class Keeper(BaseCallback):
     def check(self) -> None:
         report, self._checked_at = self._judge(self.model), self.model.num_timesteps
         self.checks.append((self._checked_at, report.mean_return))
-        if self.best is None or report.mean_return >= self.best.mean_return:
-            save(self.model, self._folder, self._overwrite or self.best is not None)
-            self.best = report
-        self.checkpoint()
-
-    def checkpoint(self) -> None:
-        save(self.model, self._folder / CHECKPOINT, overwrite=True)
-        self._saved_at = time.monotonic()
+        with uninterrupted():
+            if self.best is None or report.mean_return >= self.best.mean_return:
+                save(self.model, self._folder, overwrite=True)
+                self.best = report
+            self.checkpoints.save()
 
     def _judge(self, model: Any) -> Report:
         facts = inspect_env(self._env)

@@ -1,5 +1,6 @@
 """`pretrain`: fit a DQN's network to a teacher, and leave the model safe to go on learning."""
 
+import copy
 import math
 import os
 from collections.abc import Callable
@@ -29,6 +30,7 @@ from qcade.agents.deep.q_function import QFunction
 from qcade.agents.deep.trainer import fit
 from qcade.agents.demonstrations import Demonstrations
 from qcade.agents.progress import progress_bar
+from qcade.agents.stopping import uninterrupted
 from qcade.envs import checks
 
 Model = TypeVar("Model", bound=stable_baselines3.DQN)
@@ -58,8 +60,8 @@ def pretrain(
     the platformer, of the first `levels` (360) of its set. It is solved as if, with chance `noise`,
     an action were random, which keeps a margin from danger: 0.1 on the platformer, and otherwise 0.
     `anchor` is what a `qcade.DQN` holds on to in `learn`: a labelled "sample", a frozen "copy" of
-    the network, or "none". `callback(updates so far)` is called after each round.
-    `model.pretraining` records what was done, and Ctrl-C keeps what was learned.
+    the network, or "none". `callback(updates so far)` is called after each round, and may save the
+    model. `model.pretraining` records what was done, and Ctrl-C keeps what was learned.
     """
     if not isinstance(model, stable_baselines3.DQN):
         raise TypeError(f"pretrain takes a DQN, qcade's or SB3's, not {type(model).__name__}")
@@ -113,6 +115,14 @@ def _teach(
         "updates": 0,
         "loss": [],
     }
+
+    def make_ready() -> None:
+        """To be saved or to go on learning. The rounds that follow are the same without it."""
+        with uninterrupted():
+            _make_safe(model, record)
+            if isinstance(model, DQN):
+                model.anchor = _anchor(model, anchor, examples, temperature, copy.deepcopy(rng))
+
     try:
         with progress_bar("pretraining", course.updates, progress) as show:
             for done in range(0, course.updates, UPDATES_PER_ROUND):
@@ -131,11 +141,10 @@ def _teach(
                 record["loss"] += curve.training_loss
                 show(done + count, f"loss {curve.training_loss[0]:.3g}")
                 if callback is not None:
+                    make_ready()
                     callback(done + count)
     finally:
-        _make_safe(model, record)
-        if isinstance(model, DQN):
-            model.anchor = _anchor(model, anchor, examples, temperature, rng)
+        make_ready()
 
 
 def _inputs(

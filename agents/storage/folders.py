@@ -5,16 +5,17 @@ folder holds a whole run: the old one or the new.
 """
 
 import contextlib
+import glob
 import hashlib
 import json
 import os
-import secrets
 import shutil
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import filelock
 import numpy as np
 import safetensors
 import safetensors.numpy
@@ -25,6 +26,8 @@ MANIFEST = "run.json"
 MAX_MANIFEST_BYTES = 200_000_000
 
 _REREADINGS = 20
+_LOCK, _SCRATCH = ".qcade-lock", ".saving-"
+_PATIENCE = 30  # the seconds that one save waits for another
 _NAMES = {RUN: "a run", DEMONSTRATIONS: "demonstrations"}
 
 Arrays = dict[str, np.ndarray]
@@ -41,33 +44,68 @@ def check_destination(folder: Path, overwrite: bool, kind: str = RUN) -> None:
             beginning = file.read(64).decode("latin-1")
         if other := next((name for name in _NAMES if name != kind and name in beginning), None):
             raise FileExistsError(f"{folder} holds {_NAMES[other]}. Choose another folder")
-    elif folder.exists() and (not folder.is_dir() or any(map(_is_foreign, folder.iterdir()))):
+    elif folder.is_file() or _holds_other_files(folder):
         raise FileExistsError(f"{folder} exists and is not a run folder. Choose another")
     nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         raise PermissionError(f"cannot save to {folder}: {nearest} is not a writable folder")
 
 
+@contextlib.contextmanager
+def locked(folder: Path, patience: float = _PATIENCE) -> Iterator[None]:
+    """Keep other writers out. The system frees the lock of a process that is killed.
+
+    The thread that holds it may take it again. Folders made for it go again if they stay empty.
+    """
+    made = [place for place in (folder, *folder.parents) if not place.exists()]
+    lock = filelock.FileLock(folder.resolve() / _LOCK, is_singleton=True)
+    try:
+        while True:
+            with contextlib.suppress(FileNotFoundError):  # its last holder just removed the folder
+                lock.acquire(patience)
+                break
+    except filelock.Timeout:
+        raise FileExistsError(f"{folder} is in use: another process is saving to it") from None
+    except OSError as error:
+        raise OSError(f"cannot save to {folder}: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        if lock.lock_counter == 1:
+            with contextlib.suppress(OSError):  # on Windows, releasing removes it
+                os.unlink(lock.lock_file)
+        lock.release()
+        with contextlib.suppress(OSError):
+            for place in made:
+                place.rmdir()
+
+
+@contextlib.contextmanager
+def reserved(folder: Path, overwrite: bool, kind: str = RUN, patience: float = 0) -> Iterator[None]:
+    """A folder that can take a run, and that nobody else saves to meanwhile."""
+    check_destination(folder, overwrite, kind)
+    with locked(folder, patience):
+        check_destination(folder, overwrite, kind)  # another may have saved in between
+        yield
+
+
 def write(
     folder: Path, manifest: dict[str, Any], arrays: Arrays, overwrite: bool, kind: str = RUN
 ) -> None:
-    check_destination(folder, overwrite, kind)
-    try:
-        new = not folder.exists()
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with _scratch(folder.parent if new else folder) as scratch:
+    with reserved(folder, overwrite, kind, _PATIENCE):
+        scratch = folder / _SCRATCH
+        try:
+            scratch.mkdir(exist_ok=True)
             name = _fill(scratch, {"format": kind, "version": VERSION, **manifest}, arrays)
-            if new:  # this fails, rather than overwrite, if another run got there first
-                scratch.rename(folder)
-                return
-            replaced = set(folder.glob(_arrays_name("*"))) - {folder / name}
             for each in (name, MANIFEST):
                 os.replace(scratch / each, folder / each)
-        for path in replaced:
-            path.unlink(missing_ok=True)
-    except (OSError, safetensors.SafetensorError) as error:
-        cause = getattr(error, "strerror", None) or str(error).rpartition("I/O error: ")[2]
-        raise OSError(f"cannot save to {folder}: {cause}") from None
+            for path in set(folder.glob(_arrays_name("*"))) - {folder / name}:
+                path.unlink()
+        except (OSError, safetensors.SafetensorError) as error:
+            cause = getattr(error, "strerror", None) or str(error).rpartition("I/O error: ")[2]
+            raise OSError(f"cannot save to {folder}: {cause}") from None
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _fill(scratch: Path, manifest: dict[str, Any], arrays: Arrays) -> str:
@@ -152,16 +190,17 @@ def reading(folder: Path) -> Iterator[None]:
             f"the run in {folder} is damaged: {MANIFEST} is not JSON: {error}"
         ) from None
     except (
-        ValueError, TypeError, AttributeError, OverflowError,
-        safetensors.SafetensorError, IndexError, zlib.error, AssertionError, RuntimeError,
-        ZeroDivisionError,
+        ValueError, TypeError, OverflowError, safetensors.SafetensorError, IndexError, zlib.error,
+        AssertionError, RecursionError, ZeroDivisionError,
     ) as error:  # fmt: skip
         raise ValueError(f"the run in {folder} is damaged: {error.__cause__ or error}") from None
 
 
-def _is_foreign(path: Path) -> bool:
-    """Anything but what a killed save may have left."""
-    return not (path.match(".saving-*") or path.match(_arrays_name("?" * 12)))
+def _holds_other_files(folder: Path) -> bool:
+    """Anything but what a save makes, or leaves when it is killed."""
+    ours = (MANIFEST, _LOCK, f"{_SCRATCH}*", _arrays_name("?" * 12))
+    names = glob.glob("*", root_dir=folder, include_hidden=True)
+    return not all(any(map(Path(name).match, ours)) for name in names)
 
 
 def _arrays_name(digest: str) -> str:
@@ -171,13 +210,3 @@ def _arrays_name(digest: str) -> str:
 def _digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-@contextlib.contextmanager
-def _scratch(parent: Path) -> Iterator[Path]:
-    scratch = parent / f".saving-{secrets.token_hex(6)}"
-    scratch.mkdir()
-    try:
-        yield scratch
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)

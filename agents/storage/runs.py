@@ -76,12 +76,19 @@ class SavedRun:
             self._agent, self._world = manifest["agent"], manifest["world"]
             self.agent_name = checks.choice("agent", self._agent["name"], [*AGENTS, *DEEP_AGENTS])
             self._arguments = {**(self._world["arguments"] or {})}
+            self.limit = self._world["max_episode_steps"]
+            if self.limit is not None:
+                checks.integer("max_episode_steps", self.limit, 1)
 
     def agent(self, env: gym.Env | gym.vector.VectorEnv | None = None, device: str = "auto") -> Any:
         if self.agent_name in AGENTS:
             facts = self._facts(None if env is None else inspect_env(env))
             with folders.reading(self.folder):
-                return tabular.rebuild(self._agent, self._arrays, facts)
+                agent = tabular.rebuild(self._agent, self._arrays, facts)
+            if env is not None and self.limit in (None, self._agent["max_episode_steps"]):
+                # It had no limit of its own, only that of its world.
+                agent.max_episode_steps = facts.limit or agent.max_episode_steps
+            return agent
 
         from qcade.agents.deep import adapter, devices
         from qcade.agents.storage import deep
@@ -90,6 +97,9 @@ class SavedRun:
         envs = adapter.VecEnvAdapter(env) if isinstance(env, gym.vector.VectorEnv) else env
         facts = self._facts(None if envs is None else adapter.inspect_envs(envs))
         with folders.reading(self.folder):
+            parts = {**self._agent["network"]}.get("features_extractor_kwargs") or {}
+            if not isinstance(parts, dict):
+                raise ValueError(f"features_extractor_kwargs cannot be {parts!r}")
             return deep.rebuild(
                 self._agent, self._arrays, facts.env if envs is None else envs, place
             )
@@ -101,21 +111,31 @@ class SavedRun:
         return kind if isinstance(kind, str) else None
 
     def learned_on_levels_of(self, env: gym.Env) -> bool:
-        facts, levels = inspect_env(env), self._arguments.get("levels", "train")
-        if not facts.sees_levels or levels in (None, "train") or facts.base.world.no_table is None:
+        facts = inspect_env(env)
+        if not facts.sees_levels or facts.base.world.no_table is None:
             return False
-        from qcade.envs.platformer.levels import SETS
+        from qcade.envs.platformer.levels import Levels
 
-        return any(number in facts.base.world.numbers for number in SETS.get(str(levels), levels))
+        with folders.reading(self.folder):
+            own = Levels(self._arguments.get("levels"), self._arguments.get("difficulty"))
+        judged = facts.base.world
+        if "levels" not in self._arguments or own.difficulty != judged.difficulty:
+            return False
+        fewer, more = sorted((own.numbers, judged.numbers), key=len)
+        return any(number in more for number in fewer)
+
+    def save_with_limit(self, limit: int) -> None:
+        world = {**self._world, "max_episode_steps": limit}
+        folders.write(self.folder, {"agent": self._agent, "world": world}, self._arrays, True)
 
     def other_settings(self, env: gym.Env, *ignored: str) -> list[str]:
         """The arguments and limit of its world, where the env has others."""
         with folders.reading(self.folder):
             return worlds.changes(self._world, inspect_env(env), ignored)
 
-    def check_same_world(self, env: gym.Env) -> None:
+    def check_same_world(self, env: gym.Env, *ignored: str) -> None:
         """A network fits many worlds, and `agent` takes any. Going on with a run needs its own."""
-        if changes := self.other_settings(env):
+        if changes := self.other_settings(env, *ignored):
             raise OtherWorld(
                 f"the run in {self.folder} is for a different world, with {', '.join(changes)}"
             )

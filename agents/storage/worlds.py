@@ -1,16 +1,19 @@
 """A run's world, as plain data that rebuilds it and a fingerprint that recognises it."""
 
+import inspect
 import json
 import re
 import reprlib
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.envs.registration import parse_env_id
+from gymnasium.envs.registration import EnvSpec, parse_env_id
 
 from qcade.agents.inspection import EnvFacts, inspect_env
 from qcade.agents.storage.folders import Arrays
-from qcade.envs import checks
+from qcade.envs.finite.builders import BUILDERS
+from qcade.envs.finite.env import FiniteEnv
+from qcade.envs.finite.world import World
 from qcade.envs.mdp import MDP
 
 _TABLE = "world."
@@ -18,10 +21,11 @@ _TABLE = "world."
 
 def describe(facts: EnvFacts) -> tuple[dict[str, Any], Arrays]:
     spec, mdp = facts.base.spec, _table(facts)
-    own = getattr(facts.base, "arguments", None)  # a qcade world's, with its map as text
+    own: Any = getattr(facts.base, "arguments", None)  # a qcade world's, with its map as text
+    ours = own is not None and _is_as_registered(spec)
     arguments = None
     if spec is not None and not facts.altered:
-        arguments = _plain(own if own is not None and spec.namespace == "qcade" else spec.kwargs)
+        arguments = _plain(own if ours else _by_name(facts.base) or spec.kwargs)
     world = {
         "id": spec.id if spec else None,
         "arguments": arguments,
@@ -31,7 +35,7 @@ def describe(facts: EnvFacts) -> tuple[dict[str, Any], Arrays]:
         "fingerprint": mdp.fingerprint if mdp else None,
     }
     # Other people's ids change and their maps may be random, so for those the table is kept too.
-    if mdp is None or (arguments is not None and own is not None and spec.namespace == "qcade"):
+    if mdp is None or (ours and arguments is not None) or not _table_shows_alike(facts.base):
         return world, {}
     world["noise"] = mdp.noise
     world["obs"] = facts.base.observer.kind if hasattr(facts.base, "observer") else "index"
@@ -40,9 +44,7 @@ def describe(facts: EnvFacts) -> tuple[dict[str, Any], Arrays]:
 
 def rebuild(world: dict[str, Any], arrays: Arrays) -> EnvFacts | None:
     """The world, if it could be described. Only ids that are already registered are built."""
-    limit = world["max_episode_steps"]
-    limit = -1 if limit is None else checks.integer("max_episode_steps", limit, 1)
-    facts = None
+    limit, facts = world["max_episode_steps"] or -1, None
     if world["arguments"] is not None and world["id"] in gym.registry:
         # The spec, not the id: gym.make imports whatever stands before a colon.
         arguments = {**world["arguments"]}
@@ -82,6 +84,33 @@ def changes(world: dict[str, Any], facts: EnvFacts, ignored: tuple[str, ...]) ->
         for name, value in saved.items()
         if given.get(name) != value and name not in ignored
     ]
+
+
+def _is_as_registered(spec: EnvSpec | None) -> bool:
+    """Whether it is an id of ours, with the builder that the id stands for."""
+    if spec is None or spec.namespace != "qcade" or spec.id not in gym.registry:
+        return False
+    world = spec.kwargs.get("world")
+    return not callable(world) and world == gym.registry[spec.id].kwargs.get("world")
+
+
+def _by_name(env: Any) -> dict[str, Any] | None:
+    """Where the user's builder returned one of our worlds: arguments that need no builder."""
+    if not isinstance(env, FiniteEnv) or env.arguments is None:
+        return None
+    for name, builder in BUILDERS.items():
+        if type(env.world) is builder:
+            takes = {"obs", *inspect.signature(builder).parameters}
+            return {"world": name, **env.arguments} if env.arguments.keys() == takes else None
+    return None
+
+
+def _table_shows_alike(env: Any) -> bool:
+    """Whether the bare table gives the env's observations, and not other features or pictures."""
+    if not isinstance(env, FiniteEnv) or env.observer.kind == "index":
+        return True
+    method = "features" if env.observer.kind == "features" else "build_scene"
+    return getattr(type(env.world), method) is getattr(World, method)
 
 
 def _table(facts: EnvFacts) -> MDP | None:

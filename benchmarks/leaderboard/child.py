@@ -5,8 +5,8 @@ import json
 import os
 import pickle
 import random
+import shutil
 import sys
-import threading
 import time
 import traceback
 from pathlib import Path
@@ -17,6 +17,7 @@ import numpy as np
 
 from qcade.agents.evaluation import evaluate
 from qcade.agents.inspection import inspect_env
+from qcade.benchmarks.leaderboard import jobs
 from qcade.benchmarks.leaderboard.counting import CountingEnv, OverBudget
 from qcade.benchmarks.leaderboard.jobs import Job, Result, check_code, in_slices, mean_or_none
 
@@ -25,7 +26,7 @@ def main(folder: Path) -> None:
     job: Job = pickle.loads((folder / "job").read_bytes())  # written a moment ago by our parent
     hung = (folder / "hung").open("w")
     faulthandler.dump_traceback_later(job.deadline, file=hung, exit=True)
-    _end_with_parent()
+    _end_with_parent(folder)
     try:
         result = _play(job, folder / "sources")
     except BaseException as error:  # an agent may even call sys.exit
@@ -103,16 +104,17 @@ def _describe(error: BaseException) -> str:
     return f"it crashed in {place}: {type(error).__name__}: {error}"[:500]
 
 
-def _end_with_parent() -> None:
+def _end_with_parent(folder: Path) -> None:
     """The parent holds our standard input open for as long as it lives."""
     lifeline = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     def wait() -> None:
         os.read(lifeline, 1)
-        os._exit(1)
+        shutil.rmtree(folder, ignore_errors=True)
+        jobs.kill_group(os.getpid())
 
-    threading.Thread(target=wait, daemon=True).start()
+    jobs.end_after(wait)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ import json
 import re
 from pathlib import Path
 
+from qcade.agents.stopping import uninterrupted
+from qcade.agents.storage.folders import locked
 from qcade.benchmarks.leaderboard.page import page
 from qcade.benchmarks.leaderboard.standings import Board
 from qcade.benchmarks.leaderboard.tables import LEGEND, tables_of
@@ -13,7 +15,7 @@ ALL_TASKS = "(all tasks)"
 _COLUMNS = (
     "task", "name", "given", "rank", "seeds", "failed", "score", "score_low", "score_high",
     "interquartile_mean", "regret", "regret_low", "regret_high", "area", "earned", "solved",
-    "steps_to_solve", "seconds", "failures",
+    "steps_to_solve", "seconds", "failures", "notes",
 )  # fmt: skip
 
 
@@ -24,7 +26,8 @@ def write_all(board: Board, folder: Path, name: str) -> list[Path]:
         "md": as_markdown(board),
         "html": page(board),
     }
-    return [write_whole(folder / f"{name}.{kind}", text) for kind, text in texts.items()]
+    with uninterrupted(), locked(folder):  # so that all four are of one sweep
+        return [write_whole(folder / f"{name}.{kind}", text) for kind, text in texts.items()]
 
 
 def as_csv(board: Board) -> str:
@@ -39,6 +42,7 @@ def as_csv(board: Board) -> str:
                 "regret_low": low,
                 "regret_high": high,
                 "failures": "; ".join(row["failures"]),
+                "notes": "; ".join(row["notes"]),
             }
             rows.append({**row, "task": task["name"], **extras})
         for name, worth in (("optimal play", task["optimum"]), ("random play", task["random"])):

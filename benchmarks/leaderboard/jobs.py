@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -73,6 +74,23 @@ def mean_or_none(values: Any) -> float | None:
     return float(sum(values) / len(values)) if len(values) else None
 
 
+def kill_group(leader: int) -> None:
+    """A child with whatever it started, where the system has groups of processes."""
+    if hasattr(os, "killpg"):
+        with suppress(OSError):
+            os.killpg(leader, signal.SIGKILL)
+
+
+def end_after(wait: Callable[[], object]) -> None:
+    """End this process as soon as `wait` returns, whatever it is doing then."""
+
+    def watch() -> None:
+        wait()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 def _compiled(job: Job) -> list[Result]:
     task = job.task
     worlds = {changed: _world(task, changed) for changed in (False, bool(task.later))}
@@ -119,7 +137,8 @@ def _in_a_child(job: Job) -> Result:
         Path(folder, "job").write_bytes(pickle.dumps(job))
         # -P keeps the current folder off the path: only the sources that were hashed may run.
         command = [sys.executable, "-P", "-B", "-m", f"{__package__}.child", folder]
-        env = {**os.environ, "OMP_NUM_THREADS": "1"}
+        # SB3 would leave a temporary folder behind for each call to `learn`.
+        env = {"SB3_LOGDIR": folder, **os.environ, "OMP_NUM_THREADS": "1"}
         with subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=env, start_new_session=True
         ) as child:
@@ -129,9 +148,7 @@ def _in_a_child(job: Job) -> Result:
                 Path(folder, "hung").write_text("?")
             finally:
                 child.kill()
-                if hasattr(os, "killpg"):  # whatever it started goes with it
-                    with suppress(OSError):
-                        os.killpg(child.pid, signal.SIGKILL)
+                kill_group(child.pid)
         if Path(folder, "result").exists():
             return json.loads(Path(folder, "result").read_text())
         if Path(folder, "hung").exists() and Path(folder, "hung").stat().st_size:

@@ -101,12 +101,15 @@ def _row(task: Task, along: list[Reference], seeds: list[Result]) -> tuple[Row, 
     solved = returns >= [each.solved for each in along]
     solved &= [task.has_changed(each) == task.has_changed(task.steps) for each in steps]
     stays = np.logical_and.accumulate(solved[:, ::-1], axis=1).sum(axis=1)
+    notes = {note for result in done for note in result.get("notes", [])}
+    if task.pixels and not task.judged:
+        notes.add("it learned on the levels that it is judged on")
     scored, (low, high) = along[-1].zero is not None, statistics.band(scores)
     row = {
         "seeds": len(seeds),
         "failed": len(seeds) - len(done),
         "failures": list(dict.fromkeys(result["failed"] for result in seeds if "failed" in result)),
-        "notes": sorted({note for result in done for note in result.get("notes", [])}),
+        "notes": sorted(notes),
         "regret": mean_or_none(regrets[:, -1]),
         "regrets": regrets[:, -1].tolist(),
         "score": scores[:, -1].mean() if scored else None,

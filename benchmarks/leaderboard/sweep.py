@@ -1,7 +1,10 @@
 """Tasks × entrants × seeds, on this machine's cores or on a Dask cluster."""
 
 import contextlib
+import functools
 import gc
+import multiprocessing.connection
+import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
 from dataclasses import dataclass
@@ -10,6 +13,7 @@ from typing import Any
 
 import joblib
 
+from qcade.agents.stopping import uninterrupted
 from qcade.benchmarks.leaderboard import jobs
 from qcade.benchmarks.leaderboard.entrants import Entrant
 from qcade.benchmarks.leaderboard.jobs import Job, Result, keys_of
@@ -72,7 +76,8 @@ class Sweep:
             batch, before = waiting[:1] if stalls else waiting, len(known)
             with _pool(workers, scheduler, len(batch), apart=bool(stalls)) as parallel:
                 for results in parallel(map(joblib.delayed(jobs.run), batch)):
-                    store.put(results)
+                    with uninterrupted():
+                        store.put(results)
                     known.update(results)
                     show(len(known), len(wanted))
             stalls = 0 if len(known) > before else stalls + 1
@@ -94,6 +99,18 @@ class Sweep:
                     yield Job(task, entrant, left[first : first + size], self.deadline, identity)
 
 
+@functools.cache
+def _lifeline() -> tuple[Any, Any]:
+    """A pipe that nobody writes to. Its reading end wakes when this process ends, in any way."""
+    return multiprocessing.Pipe(duplex=False)
+
+
+def _start_worker(lifeline: Any) -> None:
+    jobs.end_after(lambda: multiprocessing.connection.wait([lifeline]))
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches us too, but is for the sweep
+    gc.set_threshold(200_000)  # garbage collection would take a third of a worker's start
+
+
 @contextlib.contextmanager
 def _pool(workers: int, scheduler: str | None, count: int, apart: bool) -> Iterator[Any]:
     """It ends quietly when a worker dies, and the sweep then hands out what is left."""
@@ -101,10 +118,8 @@ def _pool(workers: int, scheduler: str | None, count: int, apart: bool) -> Itera
     with contextlib.suppress(BrokenExecutor, CancelledError):
         if scheduler is None:
             count = max(1 + apart, min(joblib.effective_n_jobs(workers), count))
-            # Garbage collection would take a third of a worker's start.
-            yield joblib.Parallel(
-                count, initializer=gc.set_threshold, initargs=[200_000], **options
-            )
+            lifeline, _ = _lifeline()
+            yield joblib.Parallel(count, initializer=_start_worker, initargs=[lifeline], **options)
             return
         try:
             from distributed import Client, KilledWorker

@@ -54,8 +54,8 @@ class Task:
 def task_for(name: str, env_id: str, arguments: dict[str, Any]) -> Task:
     """A task on any world that has an answer key. It holds a map as text, and not its file."""
     facts = inspect_env(Task(name, env_id, arguments).make())
-    arguments = getattr(facts.base, "arguments", None) or arguments
-    arguments = {**arguments, "max_episode_steps": facts.limit}
+    own = getattr(facts.base, "arguments", None) or {}
+    arguments = {**arguments, **own, "max_episode_steps": facts.limit}
     if not facts.sees_levels:
         task = Task(name, env_id, arguments)
         if facts.require_table().fingerprint != task.identity["table"]:

@@ -1,9 +1,11 @@
 """The `qcade` command. Each subcommand is a documented dataclass with a `run` method."""
 
 import atexit
+import contextlib
 import gc
 import importlib
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -13,6 +15,7 @@ import gymnasium as gym
 import tyro
 
 import qcade
+from qcade.agents import stopping
 from qcade.cli import output
 
 COMMANDS = {
@@ -26,7 +29,6 @@ COMMANDS = {
     "leaderboard": "ranking.Leaderboard",
     "figures": "figures.Figures",
 }
-INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -39,19 +41,23 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if arguments == ["--version"]:
         print(f"qcade {qcade.__version__}")
         sys.exit(0)
-    try:
-        with warnings.catch_warnings():
-            warnings.showwarning = output.show_warning
-            status = _run(arguments)
-            sys.stdout.flush()
-    except KeyboardInterrupt:
-        status = INTERRUPTED
-    except BrokenPipeError:  # as in `qcade list | head -1`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 1
-    except (*output.USER_ERRORS, gym.error.Error) as error:
-        output.show_error(error)
-        status = 1
+    output.spell_out_symbols()
+    with stopping.signals_as_interrupts() as received:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = output.show_warning
+                status = _run(arguments)
+                sys.stdout.flush()
+        except BrokenPipeError:  # as in `qcade list | head -1`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            status = 1
+        except BaseException as error:
+            if isinstance(error, (*output.USER_ERRORS, gym.error.Error)):
+                with contextlib.suppress(OSError):  # after SIGHUP there is no terminal
+                    output.show_error(error)
+            elif not stopping.under_way():
+                raise
+            sys.exit(128 + [*received, signal.SIGINT][0] if stopping.under_way() else 1)
     sys.exit(status)
 
 

@@ -1,6 +1,7 @@
 """`qcade evaluate`"""
 
 import functools
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,13 +10,14 @@ import gymnasium as gym
 import tyro
 
 from qcade.agents.inspection import inspect_env, other_levels
+from qcade.agents.stopping import on_stop, under_way, uninterrupted
 from qcade.agents.storage import SavedRun, facts_of_agent
 from qcade.agents.storage.runs import OtherWorld
 from qcade.agents.tabular import AGENTS
-from qcade.benchmarks.sheets import csv_text, write_whole
+from qcade.benchmarks.sheets import begin_csv
 from qcade.cli import output
 from qcade.cli.reporting import show_report
-from qcade.cli.worlds import WorldOptions, identify
+from qcade.cli.worlds import PLATFORMER, WorldOptions, identify
 from qcade.envs import checks
 
 _COLUMNS = (
@@ -54,30 +56,46 @@ class Evaluate(WorldOptions):
             raise ValueError("--set and --level need --world")
         checks.integer("seed", self.seed)
         checks.integer("episodes", 1 if self.episodes is None else self.episodes, 1, 10_000_000)
-        sheet, worlds = self._sheet(), functools.cache(self._teachers_world)
+        worlds = functools.cache(self._teachers_world)
         if self.world is not None:
-            worlds(True, None)  # a fault in the teacher's world is not the runs'
-        rows = []
-        for folder in self.runs:
-            try:
-                rows.append(self._grade(folder, worlds))
-            except BrokenPipeError:
+            # A fault in the teacher's world is not the runs'.
+            worlds(identify(self.world)[0] != PLATFORMER, None)
+        sheet, graded = self._new_sheet(), 0
+
+        def tell() -> None:
+            if sheet is not None:
+                output.show_note(f"graded {graded} of {len(self.runs)} runs, and wrote {sheet}")
+
+        # Each row reaches the file at once, so that stopping loses none.
+        with on_stop(tell), open(sheet or os.devnull, "w", 1, "utf-8", "replace") as file:
+            write = begin_csv(file, _COLUMNS)
+            for folder in self.runs:
+                row = self._row(folder, worlds)
+                with uninterrupted():
+                    write(row)
+                    graded += row["status"] == _GRADED
+        tell()
+        return int(graded < len(self.runs))
+
+    def _row(self, folder: Path, worlds: Any) -> dict[str, Any]:
+        try:
+            return self._grade(folder, worlds)
+        except Exception as error:  # whatever one run holds, the others are graded
+            if isinstance(error, BrokenPipeError) or under_way():
                 raise
-            except Exception as error:  # whatever one run holds, the others are graded
-                output.show_error(error)
-                status = "another world" if isinstance(error, OtherWorld) else "damaged"
-                rows.append({"run": str(folder), "status": status, "notes": str(error)})
-        graded = sum(row["status"] == _GRADED for row in rows)
-        if sheet is not None:
-            write_whole(sheet, csv_text(_COLUMNS, rows))
-            output.show_note(f"graded {graded} of {len(rows)} runs, and wrote {sheet}")
-        return int(graded < len(rows))
+            output.show_error(error)
+            status = "damaged" if isinstance(error, output.USER_ERRORS) else "qcade failed"
+            status = "another world" if isinstance(error, OtherWorld) else status
+            return {"run": str(folder), "status": status, "notes": str(error)}
 
     def _grade(self, folder: Path, worlds: Any) -> dict[str, Any]:
         run, env, notes = SavedRun(folder), None, []
         name = run.agent_name
         if self.world is not None:
-            env = worlds(name in AGENTS, run.observation_kind)
+            try:
+                env = worlds(name in AGENTS, run.observation_kind)
+            except ValueError as error:  # as a table on a set of levels
+                raise OtherWorld(f"the run in {folder} does not fit the world: {error}") from None
         agent = run.agent(env)
         if env is not None and (changes := run.other_settings(env, "levels", "obs")):
             notes.append(f"it was made with {', '.join(changes)}")
@@ -88,12 +106,9 @@ class Evaluate(WorldOptions):
         if not self.json:
             output.say(f"{folder}: {name}{', pretrained' * taught}, {steps:,} steps", "bold")
         env = env or other_levels(facts_of_agent(agent).env, "test")
-        frame = None
-        if self.explain:
-            frame = output.unused_path(f"{folder.resolve().name}-frame", ".png")
         figures = show_report(
             agent, env, self.json, {"run": str(folder)}, draw=len(self.runs) == 1, notes=notes,
-            explain=frame,
+            explain=folder.resolve().name if self.explain else None,
             max_episode_steps=self.max_episode_steps, episodes=self.episodes, seed=self.seed,
             optimum=self.optimum,
         )  # fmt: skip
@@ -110,11 +125,14 @@ class Evaluate(WorldOptions):
             return self.make(self.world, defaults={"obs": obs})
         return env
 
-    def _sheet(self) -> Path | None:
+    def _new_sheet(self) -> Path | None:
         if self.csv is None:
             wanted = self.world is not None and len(self.runs) > 1
-            return output.unused_path("grades", ".csv") if wanted else None
+            return output.new_file("grades", ".csv") if wanted else None
         path = self.csv.expanduser()
-        if path.exists():  # it may hold the teacher's own remarks by now
-            raise FileExistsError(f"{path} exists. Choose another file, or delete it")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            path.touch(exist_ok=False)
+        except FileExistsError:  # it may hold the teacher's own remarks by now
+            raise FileExistsError(f"{path} exists. Choose another file, or delete it") from None
         return path

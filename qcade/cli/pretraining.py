@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from qcade.agents.demonstrations import Demonstrations
 from qcade.agents.inspection import limited, other_levels
+from qcade.agents.stopping import Checkpoints, on_stop
 from qcade.agents.storage import load, save
-from qcade.agents.storage.folders import check_destination
-from qcade.cli import INTERRUPTED, output
+from qcade.cli import output
 from qcade.cli.running import RunOptions
 
 
@@ -34,31 +34,32 @@ class Pretrain(RunOptions):
     anchor: Literal["sample", "copy", "none"] = "sample"
     """What keeps later learning close: labelled examples, or a frozen copy of the network."""
 
-    def run(self) -> int:
+    def run(self) -> None:
+        if [self.teacher, self.demonstrations, self.minari].count(None) < 2:
+            raise ValueError("give one of --teacher, --demonstrations and --minari")
+        with self.reserved_folder(f"pretrained-{self.agent}") as folder:
+            self._pretrain(folder)
+
+    def _pretrain(self, folder: Path) -> None:
         from qcade.agents.deep.models import new_model
         from qcade.agents.deep.pretraining import pretrain
 
-        if [self.teacher, self.demonstrations, self.minari].count(None) < 2:
-            raise ValueError("give one of --teacher, --demonstrations and --minari")
-        env, name = limited(self.make(self.world)), f"pretrained-{self.agent}"
-        check_destination(self.folder(name), self.overwrite)
+        env = limited(self.make(self.world))
         teacher = self.teacher and load(self.teacher, device=self.device)
         shown = Demonstrations.from_minari(self.minari) if self.minari else self.demonstrations
         gamma: dict[str, Any] = {} if self.gamma is None else {"gamma": self.gamma}
         model = new_model(self.agent, env, self.device, seed=self.seed or 0, **gamma)
-        interrupted = False
-        try:
+        checkpoints = Checkpoints(lambda: save(model, folder, overwrite=True))
+
+        def keep() -> None:
+            if getattr(model, "pretraining", None) is not None:
+                checkpoints.save()
+                output.show_warning(f"stopped, and saved to {folder}")
+
+        with on_stop(keep):
             pretrain(
                 model, teacher, shown, updates=self.updates, levels=self.levels, noise=self.noise,
-                anchor=self.anchor,
+                anchor=self.anchor, callback=lambda _: checkpoints.save_if_due(),
             )  # fmt: skip
-        except KeyboardInterrupt:
-            if getattr(model, "pretraining", None) is None:
-                raise
-            interrupted = True
-        folder = save(model, self.folder(name), self.overwrite)
-        if interrupted:
-            output.show_warning(f"stopped early, and saved to {folder}")
-            return INTERRUPTED
+            checkpoints.save()
         self.report(model, other_levels(env, "test"), folder)
-        return 0

@@ -11,6 +11,7 @@ import rich.table
 import tyro
 
 from qcade.agents.progress import progress_bar
+from qcade.agents.stopping import on_stop
 from qcade.agents.tabular import AGENTS
 from qcade.benchmarks.leaderboard import files, standings
 from qcade.benchmarks.leaderboard.entrants import NETWORKS, entrants_for
@@ -78,7 +79,8 @@ class Leaderboard(WorldOptions):
 
         with progress_bar("solving the tasks", None):
             references = {task.name: references_of(task) for task in tasks}
-        with progress_bar("running", 1) as show:
+        kept = f"stopped. The finished runs are in {folder}, and the same command goes on"
+        with on_stop(lambda: output.show_warning(kept)), progress_bar("running", 1) as show:
             results = sweep.run(
                 folder, workers, self.scheduler,
                 lambda done, total: show(done / total, f"{done:,} of {total:,} runs"),

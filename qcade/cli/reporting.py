@@ -1,7 +1,6 @@
 """Judging a policy and printing the result, for every command that does."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -15,11 +14,11 @@ from qcade.cli.drawing import draw_policy
 
 def show_report(
     agent: Any, env: gym.Env, json: bool, extras: dict[str, Any], draw: bool = True,
-    optimum: bool = False, notes: Sequence[str] = (), explain: Path | None = None, **how: Any,
+    optimum: bool = False, notes: Sequence[str] = (), explain: str | None = None, **how: Any,
 ) -> dict[str, Any]:  # fmt: skip
     """`extras` join the report's keys in JSON, and `how` goes to `evaluate`.
 
-    `explain` asks for a diagnosis, and is where its picture goes if it has one.
+    `explain` asks for a diagnosis, and names its picture if it has one.
     """
     facts = inspect_env(env)
     with progress_bar("evaluating", None):
@@ -51,13 +50,14 @@ def show_report(
     return figures
 
 
-def _explain(agent: Any, env: gym.Env, limit: int, picture: Path) -> Any:
+def _explain(agent: Any, env: gym.Env, limit: int, name: str) -> Any:
     from PIL import Image
 
     from qcade.agents.diagnosis import explain
 
     explanation = explain(agent, env, max_episode_steps=limit)
     if explanation.frame is not None:
+        picture = output.new_file(f"{name}-frame", ".png")
         Image.fromarray(explanation.frame).save(picture)
         explanation.advice += f" {picture} shows the moment before the costliest step."
     return explanation

@@ -1,13 +1,15 @@
 """What `train` and `pretrain` share: the run's folder, and the report at the end."""
 
+import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 
+from qcade.agents.storage.folders import reserved
 from qcade.cli import output
 from qcade.cli.reporting import show_report
 from qcade.cli.worlds import World, WorldOptions, short_name
@@ -32,11 +34,20 @@ class RunOptions(WorldOptions):
     json: bool = False
     """Print the report as JSON."""
 
-    def folder(self, agent: str) -> Path:
-        if self.out is not None:
-            return self.out.expanduser()
+    @contextlib.contextmanager
+    def reserved_folder(self, agent: str, resume: bool = False) -> Iterator[Path]:
+        """Taken before learning, so that no work is lost to a folder that cannot hold it."""
         name = re.sub(r"[^\w.-]+", "_", f"{short_name(self.world)}-{agent}-seed{self.seed or 0}")
-        return Path("runs", name) if self.overwrite else output.unused_path(f"runs/{name}")
+        folders = output.numbered(f"runs/{name}") if self.out is None else [self.out.expanduser()]
+        with contextlib.ExitStack() as stack:
+            for folder in folders:
+                try:
+                    stack.enter_context(reserved(folder, self.overwrite or resume))
+                    break
+                except FileExistsError:
+                    if self.out is not None or self.overwrite:
+                        raise
+            yield folder
 
     def report(
         self, agent: Any, env: gym.Env, folder: Path, checks: Sequence[tuple[int, float]] = ()

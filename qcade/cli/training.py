@@ -8,11 +8,11 @@ import gymnasium as gym
 
 from qcade.agents.inspection import inspect_env, limited, other_levels
 from qcade.agents.progress import progress_bar
+from qcade.agents.stopping import Checkpoints, on_stop
 from qcade.agents.storage import DEEP_AGENTS, SavedRun, load, save
-from qcade.agents.storage.folders import check_destination
 from qcade.agents.tabular import AGENTS, TabularAgent
 from qcade.agents.tabular.exploration import exploration_named
-from qcade.cli import INTERRUPTED, output
+from qcade.cli import output
 from qcade.cli.running import RunOptions
 from qcade.cli.worlds import PLATFORMER, identify
 from qcade.envs import checks
@@ -32,7 +32,7 @@ class Train(RunOptions):
     Platformer a network takes 1,200,000, or 400,000 for easy levels or a single one."""
     resume: bool = False
     """Go on with the run in --out, with its own settings, for --steps more. Without --steps, a
-    network that was stopped finishes what it began."""
+    network that was stopped finishes what it began. --max-episode-steps changes its limit."""
     learning_rate: float | None = None
     """A constant step size, in place of the agent's own."""
     exploration: str | None = None
@@ -47,12 +47,20 @@ class Train(RunOptions):
     gif: Path | None = None
     """Save the same view as a GIF, with no window."""
 
-    def run(self) -> int:
+    def run(self) -> None:
         if self.watch and self.gif:
             raise ValueError("give --watch or --gif, not both")
+        if self.resume and self.out is None:
+            raise ValueError("--resume needs the run's folder: give it as --out")
+        if self.resume and self.out and not self.out.expanduser().exists():
+            raise FileNotFoundError(f"there is no run folder at {self.out}")
         usual = "dqn" if identify(self.world)[0] == PLATFORMER else "q-learning"
         name = checks.choice("agent", (self.agent or usual).lower(), [*AGENTS, *DEEP_AGENTS])
-        saved = self._saved_run() if self.resume else None
+        with self.reserved_folder(name, self.resume) as folder:
+            self._train(name, folder)
+
+    def _train(self, name: str, folder: Path) -> None:
+        saved = SavedRun(folder) if self.resume else None
         if saved is not None:
             _refuse_changes(agent=(self.agent and name, saved.agent_name))
             name = saved.agent_name
@@ -61,82 +69,90 @@ class Train(RunOptions):
                 raise ValueError(f"{name} has no --{option.replace('_', '-')}")
         steps = None if self.steps is None else checks.integer("steps", self.steps)
         if name in AGENTS:
-            return self._train_table(name, saved, 1_000_000 if steps is None else steps)
-        return self._train_network(name, saved, steps)
+            self._train_table(name, folder, saved, 1_000_000 if steps is None else steps)
+        else:
+            self._train_network(name, folder, saved, steps)
 
-    def _train_table(self, name: str, saved: SavedRun | None, steps: int) -> int:
-        env = self.make(self.world, levels=0, obs="index")
+    def _train_table(self, name: str, folder: Path, saved: SavedRun | None, steps: int) -> None:
+        own_limit = {"max_episode_steps": saved.limit} if saved else None
+        env = self.make(self.world, levels=0, obs="index", defaults=own_limit)
         exploration = self.exploration and exploration_named(self.exploration)
         settings = self._settings(exploration=exploration)
         if saved is None:
             agent = AGENTS[name](env, **{"seed": 0, **settings})
         else:
             agent = self._resumed(saved, env, settings)
-        replace = self.overwrite or self.resume
-        # Before learning, so that no work is lost to a folder that cannot take it.
-        check_destination(self.folder(name), replace)
-
-        before, interrupted, every = agent.steps, False, _curve_interval(agent, steps)
+            agent.max_episode_steps = self._asked_limit() or agent.max_episode_steps
+        before, every = agent.steps, _curve_interval(agent, steps)
         pacer = self._pacer(env, agent.gamma, steps)
-        with progress_bar(name, steps, shown=pacer is None) as show:
-            try:
-                if pacer is not None:
-                    from qcade.viewer.tabular import TabularLesson
+        checkpoints = Checkpoints(lambda: save(agent, folder, overwrite=True))
 
-                    TabularLesson(agent, pacer, steps).run(every)
-                left = before + steps - agent.steps
-                agent.learn(left, every, lambda _: show(agent.steps - before, _remark(agent)))
-            except KeyboardInterrupt:
-                interrupted = True
-        folder = save(agent, self.folder(name), replace)
-        if interrupted:
-            return _stopped(agent.steps, folder)
-        return self._end(pacer, agent, env, folder)
+        def keep() -> None:
+            if agent.steps > before:
+                checkpoints.save()
+                _tell_of_stop(agent.steps, folder)
 
-    def _train_network(self, name: str, saved: SavedRun | None, steps: int | None) -> int:
+        def after_slice(_: TabularAgent) -> None:
+            show(agent.steps - before, _remark(agent))
+            checkpoints.save_if_due()
+
+        with on_stop(keep), progress_bar(name, steps, shown=pacer is None) as show:
+            if pacer is not None:
+                from qcade.viewer.tabular import TabularLesson
+
+                TabularLesson(agent, pacer, steps).run(every)
+            agent.learn(before + steps - agent.steps, every, after_slice)
+            checkpoints.save()
+        self._end(pacer, agent, env, folder)
+
+    def _train_network(
+        self, name: str, folder: Path, saved: SavedRun | None, steps: int | None
+    ) -> None:
         if self.exploration is not None:
             raise ValueError("--exploration is for the tabular agents")
+        from stable_baselines3.common.logger import Logger
+
         from qcade.agents.deep import models
         from qcade.agents.deep.keeper import Keeper, latest, refill
 
-        env, folder = limited(self.make(self.world)), self.folder(name)
+        env = limited(self.make(self.world))
         if saved is None:
             model = models.new_model(name, env, self.device, **{"seed": 0, **self._settings()})
         else:
-            saved.check_same_world(env)
+            limit = self._asked_limit()
+            saved.check_same_world(env, *["max_episode_steps"] * bool(limit))
             model = self._resumed(latest(saved), models.training_envs(env, name), self._settings())
-        check_destination(folder, self.overwrite or self.resume)
+            if limit:  # the best network so far may stay the best
+                saved.save_with_limit(limit)
+        model.set_logger(Logger(None, []))  # SB3's own would leave an empty temporary folder
         before, unfinished = model.num_timesteps, model._total_timesteps - model.num_timesteps
         if steps is None:
             steps = unfinished if unfinished > 0 else models.default_steps(inspect_env(env))
 
-        pacer, judged = self._pacer(env, model.gamma, steps), limited(self.make(self.world))
-        with progress_bar(name, steps) as show:
-            keeper = Keeper(
-                folder, judged, self.resume, self.overwrite,
-                lambda now, best: show(now - before, f"{now:,} steps, best {best.mean_return:.3g}"),
-            )  # fmt: skip
-            callbacks: list[Any] = [keeper]
-            if pacer is not None:
-                from qcade.viewer.deep import DeepLesson
-
-                callbacks.append(DeepLesson(pacer, keeper))
-            try:
-                steps -= refill(model, steps) if self.resume else 0
-                model.learn(steps, callback=callbacks, reset_num_timesteps=False)
-            except KeyboardInterrupt:
-                if keeper.best is None:
-                    raise
+        def keep() -> None:
+            if keeper.best is not None:
                 keeper.init_callback(model)
-                keeper.checkpoint()
-                return _stopped(model.num_timesteps, folder)
-        judged = other_levels(judged, "test")
-        return self._end(pacer, load(folder, judged, self.device), judged, folder, keeper.checks)
+                keeper.checkpoints.save()
+                _tell_of_stop(model.num_timesteps, folder)
 
-    def _saved_run(self) -> SavedRun:
-        if self.out is None:
-            raise ValueError("--resume needs the run's folder: give it as --out")
-        return SavedRun(self.out.expanduser().absolute())  # never the shipped run of that name
+        pacer, judged = self._pacer(env, model.gamma, steps), limited(self.make(self.world))
+        keeper = Keeper(
+            folder, judged, self.resume,
+            lambda now, best: show(now - before, f"{now:,} steps, best {best.mean_return:.3g}"),
+        )  # fmt: skip
+        callbacks: list[Any] = [keeper]
+        if pacer is not None:
+            from qcade.viewer.deep import DeepLesson
+
+            callbacks.append(DeepLesson(pacer, keeper))
+        with on_stop(keep), progress_bar(name, steps) as show:
+            steps -= refill(model, steps) if self.resume else 0
+            model.learn(steps, callback=callbacks, reset_num_timesteps=False)
+        best = load(folder, judged, self.device)
+        self._end(pacer, best, other_levels(judged, "test"), folder, keeper.checks)
+
+    def _asked_limit(self) -> int | None:
+        return self.arguments(self.world)[1].get("max_episode_steps")
 
     def _pacer(self, env: gym.Env, gamma: float, steps: int) -> "Pacer | None":
         if not (self.watch or self.gif):
@@ -145,11 +161,10 @@ class Train(RunOptions):
 
         return pacer_for(inspect_env(env), gamma, steps, self.gif, f"qcade: {self.world}")
 
-    def _end(self, pacer: "Pacer | None", *reported: Any) -> int:
+    def _end(self, pacer: "Pacer | None", *reported: Any) -> None:
         self.report(*reported)
         if pacer is not None:
             pacer.finish()
-        return 0
 
     def _options(self) -> dict[str, Any]:
         options = {"trace_decay": self.trace_decay, "planning_steps": self.planning_steps}
@@ -178,12 +193,11 @@ def _refuse_changes(**settings: tuple[Any, Any]) -> None:
             raise ValueError(f"--resume keeps the run's own {option}, {own}. Leave out --{option}")
 
 
-def _stopped(steps: int, folder: Path) -> int:
+def _tell_of_stop(steps: int, folder: Path) -> None:
     output.show_warning(
         f"stopped after {steps:,} steps, and saved. To go on, train the same world "
         f"with --resume --out {folder}"
     )
-    return INTERRUPTED
 
 
 def _curve_interval(agent: TabularAgent, steps: int) -> int | None:

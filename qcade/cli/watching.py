@@ -32,7 +32,7 @@ class Watch:
 
         agent, seed = load(self.folder), checks.integer("seed", self.seed)
         facts = facts_of_agent(agent)
-        arguments = dict(getattr(facts.base, "arguments", None) or facts.base.spec.kwargs)
+        arguments = dict(facts.base.spec.kwargs)
         if facts.sees_levels and "layout" not in arguments:
             numbers = other_levels(facts.env, "test").unwrapped.world.numbers  # type: ignore[attr-defined]
             arguments["levels"] = [

@@ -10,6 +10,7 @@ import gymnasium as gym
 import tyro
 
 from qcade.envs import checks
+from qcade.envs.layout import read_layout
 from qcade.registration import SUMMARIES
 
 SHORT_NAMES = {gym.spec(env_id).name: env_id for env_id in SUMMARIES}
@@ -28,7 +29,8 @@ class WorldOptions:
     level: int | None = None
     """The one level of the Platformer to use."""
     max_episode_steps: int | None = None
-    """The time limit. By default it is the world's own, or 200 where it has none."""
+    """The time limit. By default it is the world's own. Where it has none, it is 200 for a world
+    with an answer key, and otherwise 200,000."""
 
     def arguments(
         self, world: str, levels: str | int | None = None, obs: str | None = None
@@ -60,6 +62,23 @@ class WorldOptions:
             raise TypeError(str(error).partition(" was raised from the environment")[0]) from None
         except (LookupError, AssertionError, ImportError) as error:
             raise ValueError(f"cannot make {env_id}: {error!r}") from None
+        except ValueError as error:
+            if env_id != PLATFORMER and _looks_like_a_level(arguments.get("layout")):
+                advice = "It was read as a grid map. A platformer level's file must end in .level"
+                raise ValueError(f"{error}. {advice}") from None
+            raise
+
+
+def _looks_like_a_level(layout: Any) -> bool:
+    """Whether it has only the platformer's symbols, with ground below or a thing of its own."""
+    from qcade.envs.platformer.tiles import MEANINGS, ROWS, SYMBOLS
+
+    try:
+        grid = read_layout(layout, dict(zip(SYMBOLS, MEANINGS, strict=True)))
+    except ValueError:
+        return False
+    likely = grid.find("#")[-1].mean() > 0.5 or grid.find("BTWUV").any()
+    return len(grid.rows) <= ROWS and bool(likely)
 
 
 def identify(world: str, also: Sequence[str] = ()) -> tuple[str, dict[str, Any]]:

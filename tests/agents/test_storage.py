@@ -10,6 +10,9 @@ import pytest
 
 import qcade
 from qcade import MDP, ConfidenceBonus, Decay, QLearning, Sarsa, Softmax
+from qcade.agents.storage import tabular
+from qcade.envs.finite.gridworld import CoinGrid
+from qcade.envs.finite.mazes import coin_maze
 
 WORLDS = {
     "grid": lambda: gym.make("qcade/CoinGrid-v0", layout="S.C\n.HG", slip=0.2, max_episode_steps=9),
@@ -157,3 +160,52 @@ def test_a_run_loads_while_it_is_being_saved(tmp_path):
             steps.append(qcade.load(run).steps)
     assert len(saving.result()) == 200
     assert steps == sorted(steps)
+
+
+def test_saves_to_one_folder_take_turns(tmp_path):
+    agents = [QLearning(gym.make("qcade/Mushrooms-v0"), seed=0).learn(n) for n in range(50, 58)]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda agent: qcade.save(agent, tmp_path / "run", True), agents * 3))
+    assert qcade.load(tmp_path / "run").steps in range(50, 58)
+    assert len(list((tmp_path / "run").iterdir())) == 2
+
+
+@pytest.mark.parametrize("env_id", ["qcade/MDP-v0", "qcade/RiverSwim-v0"])
+@pytest.mark.parametrize("world", [lambda: CoinGrid("S.C\n##G"), lambda: coin_maze(3), "CoinGrid"])
+def test_a_world_of_ours_from_another_builder_loads(env_id, world, tmp_path):
+    env = gym.make(env_id, world=world)
+    loaded = qcade.load(qcade.save(QLearning(env), tmp_path / "run"))
+    assert loaded.env.unwrapped.mdp.fingerprint == env.unwrapped.mdp.fingerprint
+
+
+def test_a_builders_features_come_back_or_are_asked_for(tmp_path):
+    class Mirrored(CoinGrid):
+        def features(self, states):
+            return 1 - np.eye(self.mdp.num_states, dtype=np.float32)[states]
+
+    def saved(kind):
+        env = gym.make("qcade/MDP-v0", world=lambda: kind("S.C\n##G"), obs="features")
+        return env, qcade.save(qcade.DQN("MlpPolicy", env), tmp_path / kind.__name__)
+
+    env, run = saved(CoinGrid)
+    np.testing.assert_equal(qcade.load(run).env.reset()[0], env.reset()[0])
+    env, run = saved(Mirrored)
+    with pytest.raises(ValueError, match="env="):
+        qcade.load(run)
+    assert qcade.load(run, env).observation_space == env.observation_space
+
+
+@pytest.mark.parametrize(("own", "taken"), [(None, 500), (30, 30)])
+def test_a_table_takes_a_new_envs_limit_unless_it_has_its_own(own, taken, tmp_path):
+    run = qcade.save(Sarsa(gym.make("qcade/Mushrooms-v0"), max_episode_steps=own), tmp_path / "a")
+    assert qcade.load(run, gym.make("qcade/Mushrooms-v0", 500)).max_episode_steps == taken
+
+
+@pytest.mark.parametrize("fault", [RuntimeError, AttributeError])
+def test_a_fault_of_ours_is_not_called_damage(run, monkeypatch, fault):
+    def rebuild(*_):
+        raise fault("ours")
+
+    monkeypatch.setattr(tabular, "rebuild", rebuild)
+    with pytest.raises(fault, match="ours"):
+        qcade.load(run)

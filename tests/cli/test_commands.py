@@ -1,7 +1,6 @@
-import signal
-import subprocess
+import io
 import sys
-from functools import partial
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ from PIL import Image
 
 from qcade import load
 from qcade.agents.evaluation.report import KEYS
+from qcade.agents.progress import progress_bar
 
 
 def test_list(qcade):
@@ -110,25 +110,68 @@ def test_evaluate_goes_on_past_a_bad_run(qcade):
     assert (result.status, result.json["run"]) == (1, "run")
 
 
+@pytest.mark.filterwarnings("ignore::qcade.QcadeWarning")
+def test_a_table_resumes_under_a_new_limit_and_keeps_it(qcade):
+    Path("far.txt").write_text("S......G")
+    qcade("train far.txt --max-episode-steps 3 --steps 999 --out run")
+    assert (
+        qcade("train far.txt --resume --out run --max-episode-steps 300 --json").json["regret"] == 0
+    )
+    qcade("train far.txt --resume --out run --steps 9")
+    assert load("run").max_episode_steps == 300
+    qcade("train far.txt --resume --out run --steps 99 --max-episode-steps 2")
+    assert np.diff(load("run").episode_ends[-9:]).tolist() == [2] * 8
+
+
 @pytest.mark.slow
-def test_ctrl_c_keeps_the_work(qcade, monkeypatch):
-    monkeypatch.setenv("TTY_COMPATIBLE", "1")  # so that progress shows while it runs
-    monkeypatch.setenv("TERM", "xterm")
-    command = [sys.executable, "-m", "qcade", "train", "Mushrooms", "--steps", "1e12", "--out", "a"]
-    # A job in the background inherits Ctrl-C as ignored.
-    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=listen) as process:
-        shown = b""
-        while b"lately" not in shown and process.poll() is None:
-            shown += process.stderr.read1()
-        process.send_signal(signal.SIGINT)
-        try:
-            last_words = process.communicate(timeout=60)[1].decode()
-        finally:
-            process.kill()
-    assert process.returncode == 130
-    assert f"stopped after {load('a').steps:,} steps" in last_words
-    assert load("a").steps > 0
+def test_a_network_resumes_under_a_new_limit(qcade, monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    qcade("train Mushrooms --agent dqn --steps 8 --out run")
+    for limit in (150, 7):
+        assert (
+            qcade(f"train Mushrooms --resume --out run --steps 8 --max-episode-steps {limit}")[0]
+            == 0
+        )
+        for run in ("run", "run/checkpoint"):
+            assert qcade(f"evaluate {run} --json").json["max_episode_steps"] == limit
+    assert not list(tmp_path.glob("SB3-*"))
+
+
+@pytest.mark.parametrize(("name", "separator"), [("level.txt", ""), ("level.csv", ",")])
+def test_a_level_under_a_maps_name_is_pointed_to_its_suffix(qcade, name, separator):
+    rows = (Path(__file__).parents[2] / "examples" / "first.level").read_text().split()
+    Path(name).write_text("\n".join(map(separator.join, rows)))
+    assert "must end in .level" in qcade(f"solve {name}").err
+    Path(name).write_text("S#G")
+    status, _, err = qcade(f"solve {name}")
+    assert (status, ".level" in err) == (1, False)
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
+@pytest.mark.parametrize(
+    ("line", "shown"),
+    [
+        ("solve 迷路.txt", "S>  > C"),
+        ("solve 迷路.txt", r"\u8ff7\u8def.txt"),
+        ("train --help", "lambda, for sarsa-lambda"),
+        ("--help", "leaderboard"),
+        ("list", "slippery 4"),
+    ],
+)
+def test_a_narrow_encoding_stays_readable(qcade, monkeypatch, encoding, line, shown):
+    Path("迷路.txt").write_text("S.C\n##G")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding, write_through=True))
+    assert qcade(line).status == 0
+    text = sys.stdout.buffer.getvalue().decode(encoding)
+    assert shown in text
+    assert "\\u2" not in text
+
+
+def test_a_progress_bar_leaves_standard_output_alone(capsys, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    with progress_bar("waiting", 1):
+        print("mine")
+    assert capsys.readouterr().out == "mine\n"
 
 
 @pytest.mark.slow

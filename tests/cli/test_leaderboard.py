@@ -5,8 +5,12 @@ import pickle
 import shutil
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
 from markdown_it import MarkdownIt
+
+from qcade import DQN, save
+from qcade.cli.worlds import literal
 
 ROOT = Path(__file__).parents[2]
 NAME = "<b>x</b>|=1+1"
@@ -108,12 +112,14 @@ def test_a_users_agents_are_counted_and_their_failures_listed(qcade):
 
 
 @pytest.mark.slow
-def test_the_networks_keep_to_their_budgets(qcade):
+def test_the_networks_keep_to_their_budgets(qcade, monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     line = "leaderboard --task Mushrooms --agent networks --steps 2500 --seeds 1 --workers 1 --json"
     entries = rows(qcade(line).json)
     assert [row["failures"] for row in entries.values()] == [[]] * 4
     assert [name for name, row in entries.items() if row["given"]] == ["pretrained-dqn"]
     assert entries["pretrained-dqn"]["regret"] == 0
+    assert not list(tmp_path.glob("SB3-*"))
 
 
 @pytest.mark.parametrize(
@@ -229,3 +235,29 @@ def test_grading_a_class(qcade):
     assert float(grades["good"]["regret"]) == 0 < 100 < float(grades["boasts"]["regret"])
     assert "grades-2.csv" in qcade(line).err
     assert "grades.csv exists" in qcade(f"{line} --csv grades.csv").err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("learned", "judged", "said"),
+    [
+        ("train", "[400,401]", True),
+        ("[0,1]", "[1,2]", True),
+        ("[0,1]", "[2,3]", False),
+        ("train", "[0,1]", False),
+    ],
+)
+def test_grading_says_once_that_a_run_learned_on_its_judges_levels(qcade, learned, judged, said):
+    env = gym.make("qcade/Platformer-v0", 5, levels=literal(learned))
+    save(DQN("CnnPolicy", env, buffer_size=99), "run")
+    line = f"evaluate run --world Platformer --set levels={judged} --max-episode-steps 5 --json"
+    assert sum("learned on" in note for note in qcade(line).json["notes"]) == said
+
+
+@pytest.mark.slow
+def test_the_board_says_that_entries_learned_on_their_judges_levels(qcade):
+    Path("mine.py").write_text(AGENTS)
+    task = "--task Platformer --set levels=[400,401] --max-episode-steps 5"
+    out = qcade(f"leaderboard {task} --agent mine:Picker --steps 8 --seeds 1").out
+    for text in (out, *(path.read_text() for path in Path("leaderboard").glob("leaderboard.*"))):
+        assert "it learned on the levels that it is judged on" in text
