@@ -6,12 +6,17 @@ import time
 import numpy as np
 import pygame
 
+_MOST_UNREAD = 128  # of our windows' events, left for a program that may never read them
+
 
 class Window:
-    """Shows pictures at a steady rate. Once its user has closed it, it stays closed."""
+    """Shows pictures at a steady rate. Once its user has closed it, it stays closed.
 
-    def __init__(self, title: str) -> None:
-        self.title = title
+    Unless it `takes_events`, they stay in pygame's queue for the program's own loop.
+    """
+
+    def __init__(self, title: str, takes_events: bool = True) -> None:
+        self.title, self.takes_events = title, takes_events
         self.closed = False
         self.presses: list[int] = []  # keys that went down and have not been taken yet
         self.held: set[int] = set()
@@ -52,18 +57,31 @@ class Window:
         return self._window
 
     def _listen(self) -> None:
-        for event in pygame.event.get():  # there is one queue for all windows
-            for owner in list(_open_windows):
-                if event.type == pygame.QUIT:
-                    owner.close()
-                elif getattr(event, "window", None) is owner._window:
-                    if event.type == pygame.WINDOWCLOSE:
-                        owner.close()
-                    elif event.type == pygame.KEYDOWN:
-                        owner.presses = [*owner.presses[-15:], event.key]
-                        owner.held.add(event.key)
-                    elif event.type == pygame.KEYUP:
-                        owner.held.discard(event.key)
+        """There is one queue for all windows, and only taking an event shows whose it is."""
+        left, unread = [], []
+        for event in pygame.event.get():
+            source = getattr(event, "window", None)
+            owners = [w for w in _open_windows if w._window is source or event.type == pygame.QUIT]
+            if not hasattr(event, "qcade_seen"):  # or an old QUIT would close each new window
+                event.qcade_seen = True
+                for owner in owners:
+                    owner._note(event)
+            if not any(owner.takes_events for owner in owners):
+                left.append(event)
+                unread += [id(event)] if owners else []
+        oldest = set(unread[:-_MOST_UNREAD])
+        for event in left:
+            if id(event) not in oldest:
+                pygame.event.post(event)
+
+    def _note(self, event: pygame.Event) -> None:
+        if event.type in (pygame.QUIT, pygame.WINDOWCLOSE):
+            self.close()
+        elif event.type == pygame.KEYDOWN:
+            self.presses = [*self.presses[-15:], event.key]
+            self.held.add(event.key)
+        elif event.type == pygame.KEYUP:
+            self.held.discard(event.key)
 
 
 _open_windows: set[Window] = set()

@@ -122,6 +122,30 @@ def test_closing_the_window_leaves_the_env_working(env_id, monkeypatch):
     env.close()
 
 
+def test_an_envs_window_leaves_the_events_to_the_program(monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    env = gym.make("qcade/CoinGrid-v0", render_mode="human")
+    env.reset(seed=0)
+    window = env.unwrapped._window._window
+    pygame.event.post(pygame.Event(pygame.USEREVENT, note="mine"))
+    for _ in range(5000):
+        pygame.event.post(pygame.Event(pygame.MOUSEMOTION, window=window))
+    for key in (pygame.K_a, pygame.K_b):
+        pygame.event.post(pygame.Event(pygame.KEYDOWN, key=key, window=window))
+        env.step(0)
+    assert [event.note for event in pygame.event.get(pygame.USEREVENT)] == ["mine"]
+    assert [event.key for event in pygame.event.get(pygame.KEYDOWN)] == [pygame.K_a, pygame.K_b]
+    assert len(pygame.event.get()) < 200
+
+    pygame.event.post(pygame.Event(pygame.QUIT))
+    env.step(0)
+    env.close()
+    env.reset()
+    assert not env.unwrapped._window.closed
+    assert pygame.event.get(pygame.QUIT)
+    env.close()
+
+
 @pytest.mark.slow
 def test_no_display_is_a_clear_error():
     hidden = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER", "XDG_RUNTIME_DIR")
