@@ -18,6 +18,9 @@ _NOT_CELLS = re.compile(rf"[\s,;{_PADDING}]+")
 _SPACE = rf"(?:[^\S\t]|[{_PADDING}])"
 _EMPTY_CELL = re.compile(rf"[,;](?=[\s{_PADDING}]*+[,;])|\t(?={_SPACE}*+\t)")
 _LEAD = re.compile(rf"[\s,;{_PADDING}]*+")
+_WIDE_GAP = re.compile(rf"{_CELL.pattern}  +{_CELL.pattern}")
+_GAP = re.compile(rf"{_CELL.pattern} +{_CELL.pattern}")
+_TOUCHING = re.compile(_CELL.pattern * 2)
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ def read_layout(source: Source, legend: dict[str, str]) -> Layout:
 
     unknown = re.compile(f"[^{re.escape(''.join(legend) + ''.join(legend).lower())}]")
     margin = min(_leading_cells(line) for _, line in lines)  # a spreadsheet's empty first columns
+    spaces = f"Spaces only separate cells: write . for {legend['.']}"
     rows: list[str] = []
     for number, line in lines:
         row = _NOT_CELLS.sub("", line)
@@ -65,16 +69,25 @@ def read_layout(source: Source, legend: dict[str, str]) -> Layout:
             if isinstance(source, str) and len(lines) == 1 and re.search(r"\.\w+$|/", source):
                 problem += ". To read a file, pass a pathlib.Path"
             raise _error(origin, number, _position(line, stranger.start()), problem)
-        if (gap := _empty_cell(line, margin)) is not None:
-            raise _error(origin, number, gap, "empty cell. Every cell needs a symbol")
+        if (empty := _empty_cell(line, margin)) is not None:
+            raise _error(origin, number, empty, "empty cell. Every cell needs a symbol")
         if rows and len(row) != len(rows[0]):
             problem = (
                 f"ragged row: it has {len(row)} cells, but line {lines[0][0]} has {len(rows[0])}"
             )
+            if any(" " in each for _, each in lines):
+                problem += f". {spaces}"
             raise _error(origin, number, _position(line, min(len(row), len(rows[0]))), problem)
         rows.append(row)
     cells = np.frombuffer("".join(rows).upper().encode(), np.uint8).reshape(len(rows), -1)
-    return Layout(cells, lines, origin)
+    layout = Layout(cells, lines, origin)
+    # With no floor at all, uneven gaps were meant as cells, although the rows came out equal.
+    if not layout.find("".join(s for s in legend if legend[s] == legend["."])).any():
+        uneven = _GAP if _TOUCHING.search(text) else _WIDE_GAP
+        for number, line in lines:
+            if gap := uneven.search(line):
+                raise _error(origin, number, gap.start() + 1, f"empty cell. {spaces}")
+    return layout
 
 
 def _text(source: Source) -> tuple[str, str]:
