@@ -7,12 +7,13 @@ import numpy as np
 
 from qcade.envs import checks, read_only
 from qcade.envs.mdp import MDP
+from qcade.envs.streams import SeededOnFirstUse
 
 if TYPE_CHECKING:
     from qcade.envs.render.window import Window
 
 
-class BaseEnv(gym.Env):
+class BaseEnv(SeededOnFirstUse, gym.Env):
     """A world supplies `mdp`, `picture` and `text`, beside `reset` and `step`."""
 
     metadata = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 6}
@@ -64,7 +65,7 @@ class BaseEnv(gym.Env):
         if self._window is None:
             from qcade.envs.render.window import Window
 
-            self._window = Window(self.spec.id if self.spec else "qcade")
+            self._window = Window(self.spec.id if self.spec else "qcade", takes_events=False)
         self._window.show(picture, fps)
 
     def close(self) -> None:

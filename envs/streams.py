@@ -8,6 +8,7 @@ import secrets
 from collections.abc import Iterator
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from qcade.envs import checks
@@ -71,10 +72,30 @@ def block(seed: int, count: int) -> np.ndarray:
     return draws
 
 
+class SeededOnFirstUse:
+    """For an env whose `_streams` is a cached property, so that it follows Gymnasium's rules.
+
+    Copies of an env that has drawn nothing differ, and assigning `np_random` seeds it anew.
+    """
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        return super().np_random  # type: ignore[misc]
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        gym.Env.np_random.fset(self, generator)  # type: ignore[attr-defined]
+        vars(self).pop("_streams", None)
+
+    def _first_seed(self: Any) -> int:
+        assigned = self.np_random_seed == -1
+        return int(self.np_random.integers(2**63)) if assigned else self.np_random_seed
+
+
 class Uniforms:
     """One stream for Python code, drawn in blocks to spread the cost of a call."""
 
-    def __init__(self, seed: int | None) -> None:
+    def __init__(self, seed: int) -> None:
         self._streams = seeded(seed)
         self._block: Iterator[float] = iter([])
 

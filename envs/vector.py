@@ -1,6 +1,7 @@
 """What every native vector env shares: seeds, time limits and Gymnasium's autoreset modes."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -36,7 +37,7 @@ def tick(elapsed: int, limit: int, terminated: bool) -> tuple[int, bool]:
     return (ENDED if terminated | truncated else elapsed + 1), truncated
 
 
-class NativeVectorEnv(VectorEnv):
+class NativeVectorEnv(streams.SeededOnFirstUse, VectorEnv):
     """Env i plays the same episodes as a single env seeded with seed + i.
 
     A world supplies `_restart`, `_advance`, `_observe` and `_draw`.
@@ -64,17 +65,22 @@ class NativeVectorEnv(VectorEnv):
         if not isinstance(autoreset_mode, AutoresetMode):
             names = [mode.value for mode in AutoresetMode]
             autoreset_mode = AutoresetMode(checks.choice("autoreset_mode", autoreset_mode, names))
+        self.autoreset_mode = autoreset_mode
         self.metadata = {**self.metadata, "autoreset_mode": autoreset_mode}
 
         self._shape, self._num_actions = (self.num_envs,), num_actions
         self.max_episode_steps, self._limit = max_episode_steps or -1, NO_LIMIT
         if max_episode_steps not in (None, -1):
             self._limit = checks.integer("max_episode_steps", max_episode_steps, 1, NO_LIMIT)
-        self._streams = streams.seeded(None, self.num_envs)
         self._elapsed = np.full(self.num_envs, ENDED)
         self._same_step = autoreset_mode is AutoresetMode.SAME_STEP
         self._resets_itself = False  # not before the first reset
         self._kernel: Any = None
+
+    @cached_property
+    def _streams(self) -> np.ndarray:
+        self._note_new_seed(slice(None))
+        return streams.seeded(self._first_seed(), self.num_envs)
 
     def _restart(self, mask: np.ndarray, options: dict[str, Any]) -> None:
         """Start a new episode in the masked envs."""
@@ -90,8 +96,12 @@ class NativeVectorEnv(VectorEnv):
     def _draw(self, index: int) -> Any:
         raise NotImplementedError
 
+    def _note_new_seed(self, chosen: Any) -> None:
+        """Forget what the chosen envs' old seeds decided."""
+
     def _reseed(self, chosen: np.ndarray | int, fresh: np.ndarray) -> None:
         self._streams[chosen] = fresh
+        self._note_new_seed(chosen)
 
     def _call(self, step_kernel: Any, arguments: tuple[Any, ...]) -> bool:
         if self._kernel is None:
@@ -120,7 +130,7 @@ class NativeVectorEnv(VectorEnv):
             super().reset(seed=checks.integer("seed", seed))
             self._reseed(mask, streams.seeded(seed, self.num_envs)[mask])
         self._restart(np.ascontiguousarray(mask), options or {})
-        self._resets_itself = self.metadata["autoreset_mode"] is not AutoresetMode.DISABLED
+        self._resets_itself = self.autoreset_mode is not AutoresetMode.DISABLED
         return self._observe()
 
     def step(self, actions: Any) -> Step:

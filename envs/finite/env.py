@@ -1,6 +1,7 @@
 """The Gymnasium env for any finite world."""
 
 import sys
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -31,9 +32,12 @@ class FiniteEnv(BaseEnv):
         self.observation_space = self.observer.space
         self.action_space = gym.spaces.Discrete(self.mdp.num_actions)
         self._state: int | None = None
-        self._uniforms = Uniforms(None)
         self._num_actions = self.mdp.num_actions
         self._plain = obs == "index" and render_mode != "human"
+
+    @cached_property
+    def _streams(self) -> Uniforms:
+        return Uniforms(self._first_seed())
 
     @property
     def mdp(self) -> MDP:
@@ -60,8 +64,8 @@ class FiniteEnv(BaseEnv):
     ) -> tuple[Any, dict[str, Any]]:
         if seed is not None:
             super().reset(seed=checks.integer("seed", seed))
-            self._uniforms = Uniforms(seed)
-        self._state = state = self.world.mdp.sampler.start(self._uniforms.draw)
+            self._streams = Uniforms(seed)
+        self._state = state = self.world.mdp.sampler.start(self._streams.draw)
         return (state if self._plain else self._present(state)), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -70,7 +74,7 @@ class FiniteEnv(BaseEnv):
         if self._state is None:
             raise not_reset()
         state, reward, terminated = self.world.mdp.sampler.step(
-            self._state, action, self._uniforms.draw
+            self._state, action, self._streams.draw
         )
         self._state = state
         return (state if self._plain else self._present(state)), reward, terminated, False, {}

@@ -39,9 +39,13 @@ class PlatformerEnv(BaseEnv):
         self.world = self.games.world
         self.observation_space = self.games.space
         self.action_space = gym.spaces.Discrete(NUM_ACTIONS)
-        self._streams = streams.seeded(None)
         self._started = False
         self._step: Any = None
+
+    @cached_property
+    def _streams(self) -> np.ndarray:
+        self.games.records["turn"] = -1
+        return streams.seeded(self._first_seed())
 
     @property
     def no_table(self) -> str | None:
@@ -84,7 +88,8 @@ class PlatformerEnv(BaseEnv):
         return observation, reward, terminated, False, info
 
     def get_state(self) -> Snapshot:
-        return Snapshot(self.world.arguments, self._record().tobytes(), int(self._streams[0]))
+        stream = int(self._streams[0])  # first, since seeding changes the record
+        return Snapshot(self.world.arguments, self._record().tobytes(), stream)
 
     def set_state(self, snapshot: Snapshot) -> tuple[Any, dict[str, Any]]:
         """Go back to a moment, and return its observation and info. Wrappers are not rewound."""

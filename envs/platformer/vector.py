@@ -56,8 +56,7 @@ class PlatformerVectorEnv(NativeVectorEnv):
             options = {**(options or {}), "level": np.broadcast_to(numbers, self.num_envs)}
         return super().reset(seed=seed, options=options)
 
-    def _reseed(self, chosen: np.ndarray | int, fresh: np.ndarray) -> None:
-        super()._reseed(chosen, fresh)
+    def _note_new_seed(self, chosen: Any) -> None:
         self.games.records["turn"][chosen] = -1
 
     def _restart(self, mask: np.ndarray, options: dict[str, Any]) -> None:

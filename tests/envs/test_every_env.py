@@ -81,6 +81,44 @@ def test_a_copy_goes_on_with_the_episode(env_id, arguments, clone):
     assert play(twin) == play(env)
 
 
+def chance_env(name, vector):
+    arguments = {"slip": 0.5, **({"obs": "tiles"} if name == "Platformer" else {})}
+    env_id = f"qcade/{name}-v0"
+    return gym.make_vec(env_id, 2, **arguments) if vector else gym.make(env_id, **arguments)
+
+
+def wander(env, reset=True):
+    if reset:
+        env.reset()
+    action = np.ones(env.action_space.shape, int)
+    return b"".join(np.asarray(env.step(action)[0]).tobytes() for _ in range(40))
+
+
+@pytest.mark.parametrize("name", ["CoinGrid", "Platformer"])
+@pytest.mark.parametrize("vector", [False, True])
+class TestSeedingAsInGymnasium:
+    def test_copies_differ_until_the_env_has_drawn(self, name, vector):
+        env = chance_env(name, vector)
+        copies = [copy.deepcopy(env) for _ in range(2)]
+        copies += [pickle.loads(pickle.dumps(env)) for _ in range(2)]
+        assert len({wander(each) for each in copies}) == 4
+        env.reset()
+        assert wander(copy.deepcopy(env), reset=False) == wander(env, reset=False)
+
+    def test_the_seed_of_an_unseeded_run_repeats_it(self, name, vector):
+        env = chance_env(name, vector)
+        first = wander(env)
+        env.reset(seed=env.np_random_seed)
+        assert wander(env, reset=False) == first
+
+    def test_an_assigned_generator_decides_the_episodes(self, name, vector):
+        env, runs = chance_env(name, vector), []
+        for seed in (1, 2, 1):
+            env.np_random = np.random.default_rng(seed)
+            runs.append(wander(env))
+        assert runs[0] == runs[2] != runs[1]
+
+
 @every_case
 def test_a_seed_gives_the_same_episode_after_any_history(env_id, arguments):
     env = gym.make(env_id, **arguments)
@@ -98,6 +136,7 @@ def test_the_native_vector_env_equals_single_envs(env_id, arguments, mode):
     native = gym.make_vec(env_id, 5, autoreset_mode=mode, **arguments)
     singles = gym.make_vec(env_id, 5, "sync", {"autoreset_mode": mode}, **arguments)
     assert not isinstance(native, gym.vector.SyncVectorEnv)
+    assert native.autoreset_mode is mode
     assert native.observation_space == singles.observation_space
     np.testing.assert_equal(native.reset(seed=11), singles.reset(seed=11))
     for actions in np.random.default_rng(0).integers(native.single_action_space.n, size=(80, 5)):
