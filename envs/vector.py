@@ -172,5 +172,5 @@ def _batched(space: gym.Space, count: int) -> gym.Space:
     shape = (count, *space.shape)
     for name in ("low", "high", "bounded_below", "bounded_above"):
         setattr(batched, name, np.broadcast_to(getattr(space, name), shape))
-    batched._shape = shape
+    gym.Space.__init__(batched, shape, space.dtype, batched.np_random)
     return batched

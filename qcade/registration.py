@@ -1,6 +1,12 @@
 """The Gymnasium ids. Entry points are strings, so registering imports none of them."""
 
+import threading
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any, Self
+
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
 
 SUMMARIES = {
     "qcade/CoinGrid-v0": "Collect coins and reach the goal without falling off",
@@ -17,8 +23,36 @@ SUMMARIES = {
 }
 
 
-def _register(name: str, env: str, vector_env: str, limit: int | None, **arguments: str) -> None:
-    gym.register(
+class MapSpec(EnvSpec):
+    """The spec of an env whose default time limit depends on its map.
+
+    `gym.make` does not tell an env whether the user gave a limit, so the env cannot apply its own.
+    But it asks the spec only after making the env, and this one answers for that env.
+    """
+
+    _newest = threading.local()
+
+    @classmethod
+    def note_limit(cls, limit: int | None) -> None:
+        cls._newest.limit = limit
+
+    @property
+    def max_episode_steps(self) -> int | None:
+        return self._given or getattr(self._newest, "limit", None)
+
+    @max_episode_steps.setter
+    def max_episode_steps(self, limit: int | None) -> None:
+        self._given = limit
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        self.note_limit(None)  # `gym.make_vec` asks its copy before it makes anything
+        return replace(self, kwargs=deepcopy(self.kwargs, memo))
+
+
+def _register(
+    name: str, env: str, vector_env: str, limit: int | None, spec: type[EnvSpec], **arguments: str
+) -> None:
+    gym.registry[f"qcade/{name}-v0"] = spec(
         f"qcade/{name}-v0",
         entry_point=f"qcade.envs.{env}",
         vector_entry_point=f"qcade.envs.{vector_env}",
@@ -30,21 +64,22 @@ def _register(name: str, env: str, vector_env: str, limit: int | None, **argumen
     )
 
 
-def _register_finite(name: str, limit: int | None, env: str = "FiniteEnv") -> None:
-    _register(name, f"finite.env:{env}", "finite.vector:FiniteVectorEnv", limit, world=name)
+def _register_finite(name: str, limit: int | None, spec: type[EnvSpec] = EnvSpec) -> None:
+    _register(
+        name, "finite.env:FiniteEnv", "finite.vector:FiniteVectorEnv", limit, spec, world=name
+    )
 
 
 def register() -> None:
-    _register_finite("CoinGrid", None, env="with_default_limit")
+    _register_finite("CoinGrid", None, MapSpec)
     _register_finite("Mushrooms", 100)
     _register_finite("MushroomForest", 100)
-    _register_finite("CoinMaze", None, env="with_default_limit")
+    _register_finite("CoinMaze", None, MapSpec)
     _register_finite("FourByThree", 100)
     _register_finite("WindyGrid", 1000)
     _register_finite("DynaMaze", 10_000)
     _register_finite("MaximisationBias", 100)
     _register_finite("RiverSwim", 100)
     _register_finite("MDP", None)
-    _register(
-        "Platformer", "platformer.env:PlatformerEnv", "platformer.vector:PlatformerVectorEnv", 500
-    )
+    entry_points = "platformer.env:PlatformerEnv", "platformer.vector:PlatformerVectorEnv"
+    _register("Platformer", *entry_points, 500, EnvSpec)

@@ -1,12 +1,10 @@
 """The Gymnasium env for any finite world."""
 
-import sys
 from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
 
 from qcade.envs import checks
 from qcade.envs.base import BaseEnv, not_reset
@@ -14,6 +12,7 @@ from qcade.envs.finite.builders import Builder, build
 from qcade.envs.finite.observations import Observer
 from qcade.envs.mdp import MDP
 from qcade.envs.streams import Uniforms
+from qcade.registration import MapSpec
 
 
 class FiniteEnv(BaseEnv):
@@ -28,6 +27,7 @@ class FiniteEnv(BaseEnv):
     ) -> None:
         super().__init__(render_mode)
         self.world = build(world, arguments)
+        MapSpec.note_limit(self.world.default_limit)
         self.observer = Observer(self.world, obs)
         self.observation_space = self.observer.space
         self.action_space = gym.spaces.Discrete(self.mdp.num_actions)
@@ -89,21 +89,3 @@ class FiniteEnv(BaseEnv):
 
     def text(self) -> str:
         return self.world.text(self.s)
-
-
-def with_default_limit(**arguments: Any) -> gym.Env:
-    """The entry point of worlds whose time limit depends on their map.
-
-    A spec holds one limit for all maps, and `gym.make` does not tell an env whether the user gave
-    one. An inner limit would cut a longer one short, so we read `gym.make`'s own arguments.
-    """
-    env = FiniteEnv(**arguments)
-    call = sys._getframe(1).f_locals
-    spec = call.get("id")
-    given = call.get("max_episode_steps") or (isinstance(spec, EnvSpec) and spec.max_episode_steps)
-    if given or env.world.default_limit is None:
-        return env
-    return gym.wrappers.TimeLimit(env, env.world.default_limit)
-
-
-with_default_limit.metadata = FiniteEnv.metadata  # type: ignore[attr-defined]

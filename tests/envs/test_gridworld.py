@@ -144,6 +144,16 @@ def test_the_limit_grows_with_the_map_unless_it_is_given(layout, given, limit):
         assert [bool(each.step(action)[3]) for _ in range(limit)] == [False] * (limit - 1) + [True]
 
 
+@pytest.mark.parametrize("mode", ["sync", "vector_entry_point"])
+def test_no_maps_limit_passes_to_the_next_env(mode):
+    grid("S" + "." * 199 + "G", max_episode_steps=5)
+    envs = gym.make_vec("qcade/CoinGrid-v0", 1, mode, layout=MAP)
+    envs.reset(seed=0)
+    assert [bool(envs.step([LEFT])[3][0]) for _ in range(100)] == [False] * 99 + [True]
+    assert grid(max_episode_steps=-1).spec.max_episode_steps is None
+    assert gym.make("qcade/MDP-v0", world="CoinGrid").spec.max_episode_steps is None
+
+
 def test_a_large_map_builds_no_object_per_state():
     grid().reset()
     before = sys.getallocatedblocks()
