@@ -1,114 +1,180 @@
-"""The optimum for γ < 1, with MacQueen's bounds as the proof.
+"""The optimum for γ < 1."""
 
-If one backup moves every value by between `least` and `most`, then V* lies between the new values
-plus γ/(1 - γ) times each (Puterman, Markov Decision Processes, section 6.6).
-"""
+import functools
+import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
-from qcade.agents.planning.graph import absorbing
+from qcade.agents.planning.graph import Predecessors, absorbing
+from qcade.agents.planning.greedy import Greedy, break_ties, greedy
 from qcade.agents.planning.model import (
     ROUNDING,
+    TIE,
     Model,
-    action_values,
     all_states,
     backup,
     follow,
     magnitude,
+    matrix,
     unit_of,
 )
 from qcade.agents.planning.policy_iteration import policy_iteration
 from qcade.agents.planning.value_iteration import sweeps
 from qcade.envs.threads import in_parts
 
+ROUGH = 0.1  # a tolerance from here up asks for a quick estimate, not for the optimal policy
+_FAINT = 1e-8  # a remainder below this share of a value has lost half of its digits
+_NEARLY_UNDERFLOW = 1e-200
 _PATIENCE = 8  # rounds in which the bounds must halve
-
-
-class _Estimate:
-    """Values, and how far from V* they were last proved to be."""
-
-    def __init__(self, model: Model, gamma: float) -> None:
-        self.model, self.gamma = model, gamma
-        self.states = all_states(model)
-        self.v, self.spare = np.zeros((2, model.num_states + 1))
-        self.policy = np.zeros(model.num_states, np.int64)
-        self.can_end = bool(model.successor.max() == model.num_states)
-        self.error, self.shift = np.inf, 0.0
-
-    def step(self, model: Model, policy: np.ndarray) -> tuple[float, float]:
-        def back_up(part: slice) -> tuple[float, float]:
-            return backup(model, self.gamma, self.states[part], self.v, self.spare, policy)
-
-        changes = np.array(in_parts(back_up, model.num_states, unit_of(model)))
-        least, most = changes[:, 0].min(), changes[:, 1].max()
-        self.v, self.spare = self.spare, self.v
-        return (min(least, 0), max(most, 0)) if self.can_end else (least, most)
-
-    def prove(self) -> float:
-        least, most = self.step(self.model, self.policy)
-        reach = self.gamma / (1 - self.gamma)
-        self.error, self.shift = reach * (most - least) / 2, reach * (most + least) / 2
-        return self.error
-
-    def at_best(self, tolerance: float) -> bool:
-        noise = ROUNDING * magnitude(self.v) / (1 - self.gamma)
-        return self.error <= max(0.9 * tolerance, noise)
 
 
 def solve_discounted(
     model: Model, gamma: float, method: str, tolerance: float
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """Q, a greedy policy and the bound on the error of Q."""
-    estimate = _Estimate(model, gamma)
-    estimate.prove()
-    solved = method == "value_iteration" and (
-        _while_mixing(estimate, tolerance) or _in_place(estimate, tolerance)
-    )
-    if not solved:
-        estimate.v = policy_iteration(model, gamma, estimate.policy)
-        estimate.prove()
-    v = estimate.v
-    v[:-1] += estimate.shift
-    error = estimate.error + ROUNDING / 4 * magnitude(v) / (1 - gamma)
-    del estimate
-    q = action_values(model, gamma, v)
-    return q, q.argmax(axis=1), error
-
-
-def _while_mixing(estimate: _Estimate, tolerance: float) -> bool:
-    """Modified policy iteration, for as long as the bounds close fast.
-
-    Where the world mixes fast, all values soon err by the same amount, which the bounds remove.
-    """
-    model, scratch = estimate.model, np.empty_like(estimate.policy)
-    errors = [estimate.error]
-    while not estimate.at_best(tolerance):
-        if len(errors) > _PATIENCE and not errors[-1] < errors[-1 - _PATIENCE] / 2:
-            return False
-        # Under noise, a policy's chain is as large as the model itself.
-        chain = model if model.noise else follow(model, estimate.policy)
-        spreads = [np.ptp(estimate.step(chain, scratch))]
-        while spreads[-1] > 0.02 * spreads[0]:
-            spreads.append(np.ptp(estimate.step(chain, scratch)))
-            if len(spreads) > 4 and spreads[-1] > 0.85 * spreads[-5]:
-                # In-place sweeps spread news from the ends. With none, a better policy may mix.
-                if estimate.can_end or absorbing(model).any():
-                    return False
+    """Q, an optimal policy and the bound on the error of Q."""
+    v, aim = None, tolerance
+    ends = model.successor.max() == model.num_states or absorbing(model).any()
+    if method == "value_iteration" and not ends:
+        for values, error in _while_mixing(model, gamma):
+            final = error <= 4 * _rounding(model, gamma, values)
+            if error <= 0.9 * aim or final:
+                error += _rounding(model, gamma, values)
+                best = greedy(model, gamma, values, 0.0, 2 * error)
+                if tolerance >= ROUGH or not best.undecided().any():  # the rest are provably worse
+                    return best.q, best.policy, error
+                v, aim = np.where(np.abs(values) > error, values, 0), error / 100
+            if final:
                 break
-        errors.append(estimate.prove())
-    return True
+    graph = Predecessors(model)
+    v = _optimal_values(model, graph, gamma, method, tolerance, v)
+    best = greedy(model, gamma, v, _tie(gamma))
+    if tolerance < ROUGH:
+        _magnify_faint_values(model, gamma, v, best)
+        break_ties(model, graph, best)
+    return best.q, best.policy, gamma * best.residual / (1 - gamma) + _rounding(model, gamma, v)
 
 
-def _in_place(estimate: _Estimate, tolerance: float) -> bool:
-    """Gauss-Seidel sweeps from below, where each value at once builds on its neighbours' news."""
-    model, gamma, v = estimate.model, estimate.gamma, estimate.v
-    v[:] = 0
-    least, _ = estimate.step(model, estimate.policy)
-    estimate.v[:-1] = least / (1 - gamma)  # what the best immediate reward is sure to earn
-    goal = 0.9 * tolerance * (1 - gamma)
-    v, no_floor = estimate.v, np.full(model.num_states, -np.inf)
-    for change in sweeps(model, gamma, v, no_floor, goal):
-        if change <= max(goal, ROUNDING / 2 * magnitude(v)):
+def _rounding(model: Model, gamma: float, v: np.ndarray) -> float:
+    return ROUNDING / 4 * (magnitude(v) / (1 - gamma) + magnitude(model.reward))
+
+
+def _tie(gamma: float) -> float:
+    """The share of a value that rounding may have moved it by."""
+    return min(ROUNDING / 2 / (1 - gamma), 10 * TIE)
+
+
+def _while_mixing(model: Model, gamma: float) -> Iterator[tuple[np.ndarray, float]]:
+    """Modified policy iteration: values and their error, for as long as that falls fast.
+
+    If one backup moves every value by between `least` and `most`, then V* lies between the new
+    values plus γ/(1 - γ) times each (MacQueen's bounds; Puterman, Markov Decision Processes, 6.6).
+    Where the MDP mixes fast, all values soon err by the same amount, which this removes.
+    """
+    states, errors, horizon = all_states(model), [], gamma / (1 - gamma)
+    v, spare = np.zeros((2, model.num_states + 1))
+    policy, scratch = np.zeros((2, model.num_states), np.int64)
+
+    def step(model: Model, policy: np.ndarray) -> tuple[float, float]:
+        nonlocal v, spare
+        v, spare = spare, v
+        changes = in_parts(
+            lambda part: backup(model, gamma, states[part], spare, v, policy),
+            model.num_states,
+            unit_of(model),
+        )
+        return np.min(changes), np.max(changes)
+
+    while len(errors) <= _PATIENCE or errors[-1] < errors[-1 - _PATIENCE] / 2:
+        least, most = step(model, policy)
+        errors.append(horizon * (most - least) / 2)
+        yield np.append(v[:-1] + horizon * (most + least) / 2, 0), errors[-1]
+        # Under noise, a policy's chain is as large as the model itself.
+        chain = model if model.noise else follow(model, policy)
+        spreads = [np.ptp(step(chain, scratch))]
+        while spreads[-1] > 0.02 * spreads[0]:
+            spreads.append(np.ptp(step(chain, scratch)))
+            if len(spreads) > 4 and spreads[-1] > 0.85 * spreads[-5]:
+                break  # a better policy may mix faster
+
+
+def _optimal_values(
+    model: Model, graph: Predecessors, gamma: float, method: str, tolerance: float,
+    v: np.ndarray | None = None,
+) -> np.ndarray:  # fmt: skip
+    """V*, each value to its own last digits: an error within `tolerance` could hide a far goal."""
+    if v is None:  # from below, where each value at once builds on its neighbours' news
+        v = np.append(np.full(model.num_states, _best_rewards(model).min() / (1 - gamma)), 0)
+    run = functools.partial(sweeps, model, graph, gamma, v, np.full(model.num_states, -np.inf))
+    enough = 0.9 * tolerance * (1 - gamma)
+    if method == "policy_iteration":
+        next(run(0.0, patience=0))  # or news of a far reward would spread one step an iteration
+    elif tolerance >= ROUGH:
+        if any(change <= enough for change in run(enough)):
+            return v
+    else:
+        for change in run(0.0):
+            if change <= 0:
+                return v
+            if change <= enough and (near_zero := (v < 0) & (v > -tolerance)).any():
+                v[near_zero] = 0  # from below, a value of 0 is never quite reached
+                if any(change <= 0 for change in run(0.0)):
+                    return v
+                break
+    v[:] = policy_iteration(model, gamma, greedy(model, gamma, v, 0.0).policy)
+    for change in itertools.islice(run(0.0), 4):  # policy iteration passes over the least gains
+        if change <= 0:
             break
-    estimate.prove()
-    return estimate.at_best(tolerance)
+    return v
+
+
+def _best_rewards(model: Model) -> np.ndarray:
+    """What the best first step earns from each state."""
+    zeros, best = np.zeros((2, model.num_states + 1))
+    backup(model, 0.0, all_states(model), zeros, best, np.empty(model.num_states, np.int64))
+    return best[:-1]
+
+
+def _magnify_faint_values(model: Model, gamma: float, v: np.ndarray, best: Greedy) -> None:
+    """Mend `best` far from any reward, where float64 holds too little of what sets actions apart.
+
+    A value there is nearly r/(1 - γ), for a step reward r that may be 0. Those states are solved
+    again for the remainder alone, scaled up. Neither step changes which actions are best.
+    """
+    states, part = np.arange(model.num_states), best
+    while True:
+        step = model.reward[np.arange(model.num_states) * model.num_actions + part.policy]
+        baseline = step / (1 - gamma)
+        faint = np.abs(v[:-1] - baseline) <= _FAINT * np.abs(baseline) + _NEARLY_UNDERFLOW
+        if not faint.any():
+            return
+        potential = np.append(np.where(faint, baseline, v[:-1]), 0)
+        faint &= ~absorbing(model)
+        if not (faint & part.undecided()).any() or (faint.all() and part is not best):
+            return
+        model, states = _shaped(model, gamma, faint, step, potential), states[faint]
+        if scale := np.abs(_best_rewards(model)).max():
+            model = model.paying(model.reward.clip(min=-1e50 * scale) / scale)
+        v = _optimal_values(model, Predecessors(model), gamma, "value_iteration", 1e-6)
+        part = greedy(model, gamma, v, _tie(gamma))
+        best.policy[states], best.tied[states] = part.policy, part.tied
+
+
+def _shaped(
+    model: Model, gamma: float, kept: np.ndarray, step: np.ndarray, potential: np.ndarray
+) -> Model:
+    """The kept states alone, with rewards r + γΦ(s') - Φ(s), where Φ(s) = step(s)/(1 - γ).
+
+    Leaving them ends the episode, so elsewhere the potential Φ must be the state's value.
+    """
+    pairs = np.flatnonzero(np.repeat(kept, model.num_actions))
+    rows, owners, count = matrix(model)[pairs], pairs // model.num_actions, int(kept.sum())
+    rise = potential[rows.indices] - np.repeat(potential[owners], np.diff(rows.indptr))
+    extra = model.reward[pairs] - step[owners]  # in this form, a plain step earns exactly 0
+    reward = extra + gamma * np.add.reduceat(rows.data * rise, rows.indptr[:-1])
+    reward[np.abs(reward) <= _tie(gamma) * np.abs(extra)] = 0
+    place = np.where(np.append(kept, False), np.append(kept.cumsum() - 1, 0), count)
+    first, successor = rows.indptr.astype(np.uint32), place.astype(np.uint32)[rows.indices]
+    first.flags.writeable = rows.data.flags.writeable = False  # one type, so one compilation
+    shaped = Model(first, rows.data, successor, reward, count, model.num_actions, model.noise)
+    return shaped.paying(reward)

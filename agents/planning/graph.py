@@ -60,6 +60,7 @@ class Predecessors:
     """
 
     def __init__(self, model: Model) -> None:
+        self.absorbing = absorbing(model)
         if model.noise:
             first = model.first[:: model.num_actions].copy()
             first.flags.writeable = False
@@ -73,11 +74,14 @@ class Predecessors:
         return np.ones((self.model.num_states, self.choices), bool)
 
     def steps_to_end(self, allowed: np.ndarray, ends: np.ndarray | None = None) -> np.ndarray:
-        """The fewest steps, by allowed pairs and with luck, to termination or one of `ends`."""
+        """The fewest steps, by allowed pairs and with luck, to termination or one of `ends`.
+
+        `ends` masks the states. With one more entry, that says whether termination counts.
+        """
         depth = np.full(self.model.num_states + 1, UNREACHED, np.int32)
         depth[-1] = 0
         if ends is not None:
-            depth[:-1][ends] = 0
+            depth[: len(ends)] = np.where(ends, 0, UNREACHED)
         queue = np.empty(len(depth), np.uint32)
         _walk_back(self._first, self._pairs, allowed.ravel(), self.choices, depth, queue)
         return depth

@@ -11,6 +11,7 @@ from qcade.envs.mdp import MDP
 STOP = -1  # in a policy: earn nothing more
 ROUNDING = 2e-15  # changes below this share of the values are noise
 TIE = 1e-12  # actions within this share of the values are equally good
+UNDERFLOW = 1e-280  # smaller values count as 0, since subnormal numbers are slow and inexact
 _OUTCOMES_PER_UNIT = 100_000
 
 
@@ -145,10 +146,12 @@ def with_noise(model: Model, top: float, total: float) -> float:
 def _expect(model: Model, expected: np.ndarray) -> None:
     """From a model whose rewards are still those of the outcomes."""
     for pair in range(len(expected)):
-        total, size = 0.0, 0.0
+        total, size, sure, reward = 0.0, 0.0, True, model.reward[model.first[pair]]
         for k in outcomes(model, np.uint64(pair)):
             total += model.probability[k] * model.reward[k]
             size += model.probability[k] * abs(model.reward[k])
+            sure &= model.reward[k] == reward
+        total = reward if sure else total  # or rounding would set equal step costs apart
         # A fair bet must come out as exactly 0, or at γ = 1 it would pay or cost for ever.
         expected[pair] = total if abs(total) > 1e-14 * size else 0.0
 

@@ -7,7 +7,16 @@ from scipy import sparse
 from scipy.sparse import linalg
 
 from qcade.agents.planning.graph import closed_classes, state_graph
-from qcade.agents.planning.model import STOP, TIE, Model, action_values, follow, magnitude
+from qcade.agents.planning.model import (
+    STOP,
+    TIE,
+    UNDERFLOW,
+    Model,
+    action_values,
+    follow,
+    magnitude,
+    matrix,
+)
 
 
 def chain_values(chain: Model, gamma: float, guess: np.ndarray) -> np.ndarray:
@@ -17,12 +26,22 @@ def chain_values(chain: Model, gamma: float, guess: np.ndarray) -> np.ndarray:
     system = sparse.eye_array(chain.num_states + 1, format="csr") - gamma * moves
     reward = np.append(chain.reward, 0)
     if chain.num_states > 500:
-        # Factorising a table that mixes fast fills it in, and that is where Krylov steps excel.
+        # Factorising a chain that mixes fast fills it in, and that is where Krylov steps excel.
         with np.errstate(all="ignore"):
             v, _ = linalg.bicgstab(system, reward, guess, rtol=1e-15, maxiter=150)
-            if np.abs(system @ v - reward).max() <= TIE / 10 * magnitude(v):
+            solved = np.abs(system @ v - reward).max() <= TIE / 10 * magnitude(v)
+        v[np.abs(v) < TIE * magnitude(v)] = 0
+        for _ in range(100 if solved else 0):  # they leave noise in small values, which sweeps mend
+            v, old = reward + gamma * (moves @ v), v
+            if (np.abs(v - old) <= TIE / 5 * (np.abs(reward) + moves @ np.abs(old))).all():
                 return v
-    return linalg.spsolve(system.tocsc(), reward)
+    # With pivots on the diagonal, the least values are as precise as the largest.
+    return linalg.splu(system.tocsc(), diag_pivot_thresh=0).solve(reward)
+
+
+def has_costs(model: Model) -> bool:
+    """At γ = 1, rewards that cancel spread their rounding to every value, however small."""
+    return bool(((model.reward < 0) & (model.reward > -np.inf)).any())
 
 
 def policy_iteration(
@@ -31,14 +50,17 @@ def policy_iteration(
     """The optimal values. At γ = 1, the first policy must end or stop from every state."""
     v = np.zeros(model.num_states + 1)
     for count in itertools.count():
-        v = chain_values(follow(model, policy), gamma, v)
+        chain = follow(model, policy)
+        v = chain_values(chain, gamma, v)
         q = action_values(model, gamma, v)
         best, value = q.argmax(axis=1), q.max(axis=1)
         if may_stop is not None:
             stop = may_stop & (value < 0)
             best[stop], value[stop] = STOP, 0
         # Only a clear gain changes an action. The bar rises, so that rounding cannot make it cycle.
-        better = (value > v[:-1] + TIE * magnitude(v) * 2 ** (count // 500)) & (best != policy)
+        scale = np.abs(v[:-1]) + matrix(chain) @ np.abs(v) + UNDERFLOW / TIE
+        scale = magnitude(v) if gamma == 1 and has_costs(model) else scale
+        better = (value > v[:-1] + TIE * scale * 2 ** (count // 500)) & (best != policy)
         if not better.any():
             break
         policy = np.where(better, best, policy)

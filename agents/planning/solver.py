@@ -32,6 +32,11 @@ class Solution:
         deterministic: bool = True,
     ) -> tuple[Any, None]:  # fmt: skip
         """The optimal action for a state index or a batch of them, in SB3's convention."""
+        if np.ndim(observation) > 1:
+            raise ValueError(
+                "a Solution takes a state index or a 1-D batch of them, not observations of shape "
+                f'{np.shape(observation)}. Make the env with obs="index"'
+            )
         return self.policy[checks.indices("observations", observation, len(self.policy))], None
 
     def __repr__(self) -> str:
@@ -70,4 +75,12 @@ def solve(
         q, policy, error = solve_discounted(model_of(mdp), gamma, method, tolerance)
     else:
         q, policy, error = solve_undiscounted(model_of(mdp), mdp.start, method)
-    return Solution(q, q[np.arange(len(q)), policy], policy, gamma, float(error))
+    states = np.arange(len(q))
+    if not mdp.available.all():  # an action that is not available repeats one that is
+        twins = mdp.available & (q == q[states, policy, None])
+        policy = np.where(mdp.available[states, policy], policy, twins.argmax(axis=1))
+    if gamma < 1:  # where rounding hides the best action, one last bit shows it
+        argmax = q.argmax(axis=1)
+        hidden = np.flatnonzero(argmax != policy)
+        q[hidden, policy[hidden]] = np.nextafter(q[hidden, argmax[hidden]], np.inf)
+    return Solution(q, q[states, policy], policy, gamma, float(error))

@@ -10,6 +10,7 @@ from qcade.agents.planning.graph import UNREACHED, Predecessors
 from qcade.agents.planning.model import ROUNDING, STOP, TIE, Model, action_values, follow, magnitude
 from qcade.agents.planning.policy_iteration import (
     chain_values,
+    has_costs,
     policy_iteration,
     refuse_paying_loop,
 )
@@ -38,7 +39,7 @@ def solve_undiscounted(
     may_stop = resting.any(axis=1) | doomed
 
     v = np.zeros(model.num_states + 1)
-    settled = method == "value_iteration" and _from_below(model, v, may_stop)
+    settled = _from_below(model, graph, v, may_stop, method == "policy_iteration")
     q, policy, ends = _greedy(model, graph, v, may_stop, 10 * ROUNDING)
     if not (settled and ends.all()):
         policy = np.where(ends, policy, graph.toward_end(safe, depth))
@@ -66,14 +67,20 @@ def _safe_pairs(graph: Predecessors, can_rest: np.ndarray) -> tuple[np.ndarray, 
         safe = graph.prune(safe)
 
 
-def _from_below(model: Model, v: np.ndarray, may_stop: np.ndarray) -> bool:
-    """Value iteration, from below because a loop that pays 0 would keep any value too high."""
+def _from_below(
+    model: Model, graph: Predecessors, v: np.ndarray, may_stop: np.ndarray, once: bool
+) -> bool:
+    """Value iteration, from below because a loop that pays 0 would keep any value too high.
+
+    Policy iteration starts from one round of it, which spreads the news of far rewards.
+    """
     largest = np.abs(model.reward).max(where=np.isfinite(model.reward), initial=0)
-    floor = np.where(may_stop, 0, -np.inf)
+    floor, noise = np.where(may_stop, 0, -np.inf), ROUNDING * has_costs(model)
     v[:-1] = np.where(may_stop, 0, -largest * max(1000, model.num_states))
-    for count, change in enumerate(sweeps(model, 1.0, v, floor, ROUNDING * largest), 1):
-        if change <= ROUNDING * magnitude(v):
-            return True
+    changes = sweeps(model, graph, 1.0, v, floor, noise * largest, 0 if once else 16)
+    for count, change in enumerate(changes, 1):
+        if once or change <= noise / 2 * magnitude(v):
+            return not once
         if count in (10, 20, 40):
             refuse_paying_loop(model, action_values(model, 1.0, v).argmax(axis=1), v)
     return False
@@ -84,7 +91,8 @@ def _greedy(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Q, the greedy policy that heads for an end or else for a stop, and where it gets there."""
     q = action_values(model, 1.0, v)
-    value, margin = q.max(axis=1), tie * magnitude(v)
+    value = q.max(axis=1)
+    margin = tie * (magnitude(v) if has_costs(model) else np.abs(v[:-1]))
     stops = may_stop & (value <= margin)
     tied = graph.everything() if model.noise else q >= (value - margin)[:, None]
     tied[stops & (value < -margin)] = False
@@ -110,7 +118,8 @@ def _error(
         return 0.0
     chain = follow(model, policy).paying((policy != STOP).astype(float))
     steps = np.zeros(len(v))
-    if any(change <= 0.5 for change in sweeps(chain, 1.0, steps, steps[:-1].copy(), 0.5)):
+    changes = sweeps(chain, Predecessors(chain), 1.0, steps, steps[:-1].copy(), 0.5)
+    if any(change <= 0.5 for change in changes):
         steps *= 2  # what is left of the sum is then at most as much again
     else:
         steps = chain_values(chain, 1.0, steps)

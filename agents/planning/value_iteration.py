@@ -1,118 +1,158 @@
-"""Gauss-Seidel value iteration, at any γ. Its callers supply the start and the proof.
+"""Value iteration, at any γ: V(s) ← max_a Σ p(s' | s, a) [r + γ V(s')], in place (Gauss-Seidel).
 
-Every update is a Bellman backup in place. All the speed comes from the order of the updates.
+`sweep` is the algorithm. The rest only chooses the order of the updates, and so the speed.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from qcade.agents.planning.graph import UNREACHED, Predecessors, absorbing
-from qcade.agents.planning.model import Model, all_states, backup, follow, outcomes, with_noise
+from qcade.agents.planning.graph import UNREACHED, Predecessors
+from qcade.agents.planning.model import (
+    ROUNDING,
+    UNDERFLOW,
+    Model,
+    all_states,
+    follow,
+    outcomes,
+    with_noise,
+)
 from qcade.envs.jit import inlined, kernel
 
 _ROUNDS = 60  # after these, solving linear systems is the quicker way
 _POLICY_SWEEPS = 30
-_WAVE_DEPTH = 48
+_WAVE_DEPTH = 64
 _STATES_PER_CALL = 100_000  # Ctrl-C is heard between calls
 
 
-def sweeps(
-    model: Model, gamma: float, v: np.ndarray, floor: np.ndarray, goal: float
-) -> Iterator[float]:
-    """Raise v towards the optimum, never below `floor`. Yields each full sweep's largest change.
-
-    `goal` is the change that the caller hopes to get below.
-    """
-    forward = all_states(model)
-    orders = forward[::-1].copy(), forward  # both ways, so that news crosses the table in either
-    wave = _Wave(model)
-    for count in range(_ROUNDS * (_POLICY_SWEEPS // 2 if model.noise else 1)):
-        if wave and count in (0, 1, 2, 4, 8, 16, 32):
-            wave.roll(model, gamma, v, floor, goal)
-        elif count > 1 and not model.noise:
-            # Without noise, sweeps of the greedy policy alone cost a fraction of full ones.
-            policy = np.empty(model.num_states, np.int64)
-            backup(model, gamma, forward, v, np.empty_like(v), policy)
-            chain = follow(model, policy)
-            for i in range(min(_POLICY_SWEEPS, 2 << count)):
-                if _sweep(chain, gamma, orders[i % 2], v, floor) <= goal:
-                    break
-        for order in orders:
-            yield _sweep(model, gamma, order, v, floor)
-
-
-class _Wave:
-    """The states in layers, by their distance from an end.
-
-    A state far from the ends cannot settle before the nearer ones do. So a band of layers rolls
-    outwards and is swept until its inner edge is still, and the states beyond it wait.
-    """
-
-    def __init__(self, model: Model) -> None:
-        graph = Predecessors(model)
-        depth = graph.steps_to_end(graph.everything(), absorbing(model))[:-1]
-        del graph
-        self.order = np.argsort(depth, kind="stable").astype(np.uint32)
-        self.layer_ends = np.cumsum(np.bincount(depth[depth < UNREACHED]))
-
-    def __bool__(self) -> bool:
-        return len(self.layer_ends) > _WAVE_DEPTH  # a shallower wave is only a plain sweep
-
-    def roll(
-        self, model: Model, gamma: float, v: np.ndarray, floor: np.ndarray, goal: float
-    ) -> None:
-        inner, layer = 0, 0
-        while inner < self.layer_ends[-1]:
-            inner, layer = _roll(
-                model, gamma, v, floor, goal, self.order, self.layer_ends, inner, layer
-            )
-
-
-@inlined
-def _update(model: Model, gamma: float, state: int, v: np.ndarray, floor: np.ndarray) -> float:
-    top, total, own = -np.inf, 0.0, v[state]
-    for action in range(model.num_actions):
-        pair = np.uint64(state * model.num_actions + action)
-        ahead, stay = 0.0, 0.0
-        for k in outcomes(model, pair):
-            if model.successor[k] == state:
-                stay += model.probability[k]
-            else:
-                ahead += model.probability[k] * v[model.successor[k]]
-        q = model.reward[pair] + gamma * ahead
-        if stay > 0:
-            # Solve q = … + γ·stay·q at once, where sweeps would only creep towards it.
-            solvable = gamma * stay < 1 - 1e-9 and model.noise == 0
-            q = q / (1 - gamma * stay) if solvable else q + gamma * stay * own
-        top, total = max(top, q), total + q
-    v[state] = max(with_noise(model, top, total), floor[state])
-    return abs(v[state] - own)
-
-
 @kernel
-def _sweep(
-    model: Model, gamma: float, states: np.ndarray, v: np.ndarray, floor: np.ndarray
-) -> float:
+def sweep(
+    model: Model, gamma: float, states: np.ndarray, v: np.ndarray, floor: np.ndarray,
+    policy: np.ndarray,
+) -> float:  # fmt: skip
+    """V(s) ← max_a Q(s, a) and π(s) ← argmax_a Q(s, a), for the states in turn.
+
+    No value falls below its `floor`. Returns the largest change beyond rounding.
+    """
     largest = 0.0
     for state in states:
-        largest = max(largest, _update(model, gamma, state, v, floor))
+        best, total, argmax = -np.inf, 0.0, 0
+        for action in range(model.num_actions):
+            q = _action_value(model, gamma, state, action, v)
+            argmax = action if q > best else argmax
+            best, total = max(best, q), total + q
+        policy[state] = argmax
+        largest = max(largest, _assign(v, state, max(with_noise(model, best, total), floor[state])))
     return largest
 
 
 @kernel
+def evaluation_sweep(
+    model: Model, gamma: float, states: np.ndarray, v: np.ndarray, floor: np.ndarray,
+    policy: np.ndarray,
+) -> float:  # fmt: skip
+    """V(s) ← Q(s, π(s)), for the states in turn: as `sweep`, for a fixed policy with no noise."""
+    largest = 0.0
+    for state in states:
+        q = _action_value(model, gamma, state, policy[state], v)
+        largest = max(largest, _assign(v, state, max(q, floor[state])))
+    return largest
+
+
+@inlined
+def _action_value(model: Model, gamma: float, state: int, action: int, v: np.ndarray) -> float:
+    """Q(s, a) = r(s, a) + γ Σ p(s' | s, a) V(s')."""
+    pair, future, stay = np.uint64(state * model.num_actions + action), 0.0, 0.0
+    for k in outcomes(model, pair):
+        if model.successor[k] == state:
+            stay += model.probability[k]
+        else:
+            future += model.probability[k] * v[model.successor[k]]
+    q = model.reward[pair] + gamma * future
+    if stay == 0:
+        return q
+    # Solve q = … + γ·stay·q at once, where sweeps would only creep towards it.
+    solvable = gamma * stay < 1 - 1e-9 and model.noise == 0
+    return q / (1 - gamma * stay) if solvable else q + gamma * stay * v[state]
+
+
+@inlined
+def _assign(v: np.ndarray, state: int, value: float) -> float:
+    old, v[state] = v[state], value if abs(value) > UNDERFLOW else 0.0
+    return abs(v[state] - old) - ROUNDING / 2 * abs(value)
+
+
+def sweeps(
+    model: Model, graph: Predecessors, gamma: float, v: np.ndarray, floor: np.ndarray, goal: float,
+    patience: int = 16,
+) -> Iterator[float]:  # fmt: skip
+    """Move v towards the optimum. Yields each full sweep's largest change beyond rounding.
+
+    `goal` is the change that the caller hopes to get below. At 0 even the least values are final.
+    Waves roll out from the ends, and after `patience` rounds from the largest rewards too.
+    """
+    forward = all_states(model)
+    orders = forward[::-1].copy(), forward  # both ways, so that news crosses the model in either
+    policy, scratch = np.zeros((2, model.num_states), np.int32)
+    waves = [_layers(graph, graph.absorbing)]
+    for count in range(_ROUNDS * (_POLICY_SWEEPS // 2 if model.noise else 1)):
+        if count == patience:  # the ends may be mere holes, with the rewards elsewhere
+            waves.append(_layers(graph, _best_paid(model, graph)))
+        if any(waves) and count in (0, 1, 2, 4, 8, 16, 32):
+            for order, layer_ends in filter(None, waves):
+                inner = layer = 0
+                while inner < layer_ends[-1]:
+                    wave = order, layer_ends, inner, layer
+                    inner, layer = _roll(model, gamma, v, floor, policy, goal, *wave)
+        elif count > 1 and not model.noise:
+            # Without noise, sweeps of the greedy policy alone cost a fraction of full ones.
+            chain = follow(model, policy)
+            for i in range(min(_POLICY_SWEEPS, 2 << count)):
+                if sweep(chain, gamma, orders[i % 2], v, floor, scratch) <= goal:
+                    break
+        for order in orders:
+            yield sweep(model, gamma, order, v, floor, policy)
+
+
+def _best_paid(model: Model, graph: Predecessors) -> np.ndarray:
+    """A mask [S + 1] of the states that offer the largest reward of any but an absorbing state."""
+    leaves = np.repeat(~graph.absorbing, model.num_actions)
+    pairs = np.flatnonzero(model.reward >= model.reward.max(where=leaves, initial=0))
+    return np.bincount(pairs // model.num_actions, minlength=model.num_states + 1) > 0
+
+
+def _layers(graph: Predecessors, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """The states by their distance from an end, and where each layer of them stops."""
+    depth = graph.steps_to_end(graph.everything(), ends)[:-1]
+    layer_ends = np.cumsum(np.bincount(depth[depth < UNREACHED]))
+    if len(layer_ends) <= _WAVE_DEPTH:  # a shallower wave is only a plain sweep
+        return None
+    return np.argsort(depth, kind="stable").astype(np.uint32), layer_ends
+
+
+@kernel
 def _roll(
-    model: Model, gamma: float, v: np.ndarray, floor: np.ndarray, goal: float, order: np.ndarray,
-    layer_ends: np.ndarray, inner: int, layer: int,
+    model: Model, gamma: float, v: np.ndarray, floor: np.ndarray, policy: np.ndarray, goal: float,
+    order: np.ndarray, layer_ends: np.ndarray, inner: int, layer: int,
 ) -> tuple[int, int]:  # fmt: skip
+    """A wave: a band of layers rolls outwards, and is swept until its inner edge is still.
+
+    A state far from the ends cannot settle before the nearer ones do, so it waits for the band.
+    """
     stop, last = min(inner + _STATES_PER_CALL, layer_ends[-1]), len(layer_ends) - 1
     while inner < stop:
+        outer = layer_ends[min(layer, last)]
         # The two outermost layers are still only because nothing beyond them has moved yet.
         informed = layer_ends[min(layer - 2, last)] if layer >= 2 else 0
-        for i in range(inner, layer_ends[min(layer, last)]):
-            change = _update(model, gamma, order[i], v, floor)
-            if i == inner and i < informed and change <= goal / 8:
+        if model.noise == 0 and layer % 4 and inner < informed:
+            evaluation_sweep(model, gamma, order[inner:informed], v, floor, policy)
+            sweep(model, gamma, order[informed:outer], v, floor, policy)
+        else:
+            while inner < informed:
+                if sweep(model, gamma, order[inner : inner + 1], v, floor, policy) > goal / 8:
+                    break
                 inner += 1
+            sweep(model, gamma, order[inner:outer], v, floor, policy)
         layer += 1
         if layer >= _WAVE_DEPTH:
             inner = max(inner, layer_ends[min(layer - _WAVE_DEPTH, last)])
