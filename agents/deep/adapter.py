@@ -2,17 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
+from gymnasium.wrappers import vector as wrappers
+from stable_baselines3.common import vec_env
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor, VecTransposeImage
+from stable_baselines3.common.env_util import is_wrapped
+from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from qcade.agents.inspection import EnvFacts, inspect_env
 from qcade.envs.vector import NativeVectorEnv
+
+_TRANSPARENT = (
+    vec_env.VecTransposeImage, vec_env.VecMonitor, vec_env.VecCheckNan, vec_env.VecVideoRecorder,
+    wrappers.RecordEpisodeStatistics, wrappers.RecordVideo, wrappers.HumanRendering,
+)  # fmt: skip
 
 
 class VecEnvAdapter(VecEnv):
@@ -23,13 +32,18 @@ class VecEnvAdapter(VecEnv):
 
     def __init__(self, envs: VectorEnv) -> None:
         self.vector_env = envs
-        self._same_step = envs.metadata.get("autoreset_mode") is AutoresetMode.SAME_STEP
-        maskable = (NativeVectorEnv, gym.vector.SyncVectorEnv, gym.vector.AsyncVectorEnv)
-        if not self._same_step and not isinstance(envs, maskable):
+        self._base: Any = envs.unwrapped
+        self._has_envs = isinstance(self._base, SyncVectorEnv | AsyncVectorEnv)
+        # Gymnasium 1.3 shares `metadata` among all the vector envs of one class of env.
+        mode = self._base.autoreset_mode if self._has_envs else envs.metadata.get("autoreset_mode")
+        self._same_step = mode is AutoresetMode.SAME_STEP
+        if not (self._same_step or self._has_envs or isinstance(self._base, NativeVectorEnv)):
             raise ValueError(
-                f"{type(envs).__name__} cannot reset single envs. Make it with "
+                f"{type(self._base).__name__} cannot reset single envs. Make it with "
                 'vectorization_mode="sync"'
             )
+        if wrappers.NormalizeObservation in map(type, _layers(envs)):
+            raise ValueError("NormalizeObservation cannot reset single envs. Use VecNormalize")
         if isinstance(envs.single_observation_space, gym.spaces.Dict | gym.spaces.Tuple):
             raise ValueError("for Dict or Tuple observations, use SB3's make_vec_env")
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
@@ -37,11 +51,28 @@ class VecEnvAdapter(VecEnv):
 
     def reset(self) -> np.ndarray:
         seeds: Any = None if self._seeds[0] is None else self._seeds
-        observations, _ = self.vector_env.reset(seed=seeds, options=self._options[0] or None)
+        alike = all(options is self._options[0] for options in self._options)
+        shared = self._options[0] if alike else None
+        observations, info = self.vector_env.reset(seed=seeds, options=shared or None)
+        self.reset_infos = _one_by_one(info, range(self.num_envs))
+        for i, options in enumerate(self._options):
+            if options and not alike:
+                observations = self._reset_some(np.arange(self.num_envs) == i, seeds, options)
         self._reset_seeds()
         self._reset_options()
         self._returns[:], self._lengths[:] = 0, 0
+        return np.array(observations)
+
+    def _reset_some(self, mask: np.ndarray, seeds: Any, options: dict[str, Any]) -> np.ndarray:
+        kind = dict if self.vector_env is self._base else _KeptOptions
+        options = kind(options, reset_mask=mask)
+        observations, info = self.vector_env.reset(seed=seeds, options=options)
+        self._note_resets(info, mask.nonzero()[0].tolist())
         return observations
+
+    def _note_resets(self, info: dict[str, Any], envs: list[int]) -> None:
+        for i, own in zip(envs, _one_by_one(info, envs), strict=True):
+            self.reset_infos[i] = own
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
@@ -49,19 +80,24 @@ class VecEnvAdapter(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, terminated, truncated, info = self.vector_env.step(self._actions)
         ended = terminated | truncated
-        infos = _one_by_one(info, range(self.num_envs))
+        infos, finished = _one_by_one(info, range(self.num_envs)), ended.nonzero()[0].tolist()
         self._returns += rewards
         self._lengths += 1
-        for i in ended.nonzero()[0].tolist():
+        for i in finished:
             if self._same_step:
                 [infos[i]] = _one_by_one(info["final_info"], [i])
             last = info["final_obs"] if self._same_step else observations
             infos[i]["terminal_observation"] = np.array(last[i])
-            infos[i]["TimeLimit.truncated"] = bool(truncated[i] and not terminated[i])
             infos[i]["episode"] = {"r": float(self._returns[i]), "l": int(self._lengths[i])}
             self._returns[i], self._lengths[i] = 0, 0
-        if not self._same_step and ended.any():
-            observations, _ = self.vector_env.reset(options={"reset_mask": ended})
+        for own, cut in zip(infos, (truncated & ~terminated).tolist(), strict=True):
+            own["TimeLimit.truncated"] = cut
+        if finished and self._same_step:
+            self._note_resets(info, finished)
+        elif finished:
+            observations = self._reset_some(ended, None, {})
+        if not isinstance(self.vector_env, NativeVectorEnv):  # others may fill one array again
+            observations = np.array(observations)
         return observations, rewards.astype(np.float32), ended, infos
 
     def close(self) -> None:
@@ -71,31 +107,82 @@ class VecEnvAdapter(VecEnv):
         return self.vector_env.render() or [None] * self.num_envs
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self.vector_env, attr_name) for _ in self._get_indices(indices)]
+        if not self._has_envs:
+            return [getattr(self._base, attr_name) for _ in self._get_indices(indices)]
+        if not all(self._base.call("has_wrapper_attr", attr_name)):  # or an async worker would die
+            raise AttributeError(f"the envs have no attribute {attr_name!r}")
+        values = self._base.call("get_wrapper_attr", attr_name)
+        return [values[i] for i in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        if indices is not None:
-            raise ValueError("the envs of a vector env share their attributes; give no indices")
-        setattr(self.vector_env, attr_name, value)
+        if isinstance(self._base, SyncVectorEnv):
+            self.env_method("set_wrapper_attr", attr_name, value, indices=indices)
+        elif self._has_envs:
+            values = [value] * self.num_envs if indices is None else self.get_attr(attr_name)
+            for i in self._get_indices(indices):
+                values[i] = value
+            self._base.set_attr(attr_name, values)
+        elif indices is None:
+            setattr(self._base, attr_name, value)
+        else:
+            raise ValueError("the envs of a native vector env share attributes; give no indices")
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        raise NotImplementedError("a vector env has no single envs to call; use `vector_env`")
+        if isinstance(self._base, SyncVectorEnv):
+            envs = [self._base.envs[i] for i in self._get_indices(indices)]
+            return [env.get_wrapper_attr(method_name)(*args, **kwargs) for env in envs]
+        if self._has_envs and indices is None:
+            return list(self._base.call(method_name, *args, **kwargs))
+        raise NotImplementedError('calling single envs needs vectorization_mode="sync"')
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        return [wrapper_class.__name__ == "Monitor" for _ in self._get_indices(indices)]
+        wrapped = wrapper_class.__name__ == "Monitor" or is_wrapped(self._one_env, wrapper_class)
+        return [wrapped for _ in self._get_indices(indices)]
+
+    @cached_property
+    def _one_env(self) -> gym.Env:
+        """The first of the envs, or one that is made as they are."""
+        base = self._base
+        if self._has_envs:
+            return base.envs[0] if isinstance(base, SyncVectorEnv) else base.env_fns[0]()
+        if not isinstance(base, NativeVectorEnv) or base.spec is None:
+            return _Unknown(self)
+        own = ("num_envs", "vectorization_mode", "autoreset_mode", "max_episode_steps", "layout")
+        arguments = {name: value for name, value in base.spec.kwargs.items() if name not in own}
+        arguments.update(base.world.arguments or {})  # a map's file may have changed since
+        return gym.make(base.spec.id, base.max_episode_steps, **arguments)
+
+
+class _KeptOptions(dict):
+    """Gymnasium's vector envs pop `reset_mask` before their wrappers have looked for it."""
+
+    def pop(self, key: Any, *default: Any) -> Any:
+        return self.get(key, *default)
 
 
 def _one_by_one(info: dict[str, Any], envs: Sequence[int]) -> list[dict[str, Any]]:
     infos: list[dict[str, Any]] = [{} for _ in envs]
     for key, values in info.items():
-        if isinstance(values, np.ndarray) and f"_{key}" in info and key != "final_obs":
-            listed, present = values.tolist(), info[f"_{key}"].tolist()
-            for own, env in zip(infos, envs, strict=True):
-                if present[env]:
-                    own[key] = listed[env]
+        if f"_{key}" not in info or key in ("final_obs", "final_info"):
+            continue
+        present = info[f"_{key}"].tolist()
+        if isinstance(values, dict):
+            values = _one_by_one(values, range(len(present)))
+        elif values.ndim == 1:
+            values = values.tolist()
+        for own, env in zip(infos, envs, strict=True):
+            if present[env]:
+                own[key] = values[env]
     return infos
+
+
+def _layers(envs: Any) -> list[Any]:
+    """The wrappers of either library, from the outside in, and then what they wrap."""
+    if isinstance(envs, vec_env.VecEnvWrapper):
+        return [envs, *_layers(envs.venv)]
+    return [envs, *_layers(envs.env)] if isinstance(envs, VectorWrapper) else [envs]
 
 
 class _Unknown(gym.Env):
@@ -117,16 +204,14 @@ def inspect_envs(envs: Any) -> EnvFacts:
     """For one env, or a VecEnv."""
     if not isinstance(envs, VecEnv):
         return inspect_env(envs)
-    while isinstance(envs, VecTransposeImage | VecMonitor):
-        envs = envs.venv
-    if isinstance(envs, DummyVecEnv):
-        return inspect_env(envs.envs[0])
-    inner = getattr(envs, "vector_env", None)
-    if isinstance(inner, gym.vector.SyncVectorEnv):
-        return inspect_env(inner.envs[0])
-    if isinstance(inner, NativeVectorEnv) and inner.spec is not None:
-        own = ("num_envs", "vectorization_mode", "autoreset_mode", "max_episode_steps", "layout")
-        arguments = {name: value for name, value in inner.spec.kwargs.items() if name not in own}
-        arguments.update(inner.world.arguments or {})  # a map's file may have changed since
-        return inspect_env(gym.make(inner.spec.id, inner.max_episode_steps, **arguments))
-    return replace(inspect_env(_Unknown(envs)), altered=f"{type(envs).__name__} hides its envs")
+    *around, inner = _layers(envs)
+    if isinstance(inner, VecEnvAdapter):
+        env, around = inner._one_env, around + _layers(inner.vector_env)[:-1]
+    else:
+        env = inner.envs[0] if isinstance(inner, vec_env.DummyVecEnv) else _Unknown(envs)
+    facts = inspect_env(env)
+    if isinstance(env, _Unknown):
+        return replace(facts, altered=f"{type(inner).__name__} hides its envs")
+    if names := [type(layer).__name__ for layer in around if type(layer) not in _TRANSPARENT]:
+        return replace(facts, altered=f"the wrapper {names[0]} may change rewards or observations")
+    return facts

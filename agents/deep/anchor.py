@@ -5,6 +5,7 @@ noise or read off a poor teacher's returns are lower than those that learning wi
 """
 
 import copy
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -76,11 +77,12 @@ class Anchor:
         return held, inputs, devices.send(self._examples.q[numbers], self._device)
 
     def loss(
-        self, online: QFunction, observations: Tensor, q: Tensor, weight: Tensor, *sample: Tensor
-    ) -> Tensor:
+        self, online: Callable[[Tensor], Tensor], observations: Tensor, q: Tensor, weight: Tensor,
+        *sample: Tensor,
+    ) -> Tensor:  # fmt: skip
         """`q` holds the online network's values for the observations."""
         if self._frozen is not None:
             labels = self._frozen.forward(observations)
         else:
-            q, labels = online.forward(sample[0]), sample[1]
+            q, labels = online(sample[0]), sample[1]
         return weight * ranking_loss(q, labels, self._data["temperature"])

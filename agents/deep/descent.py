@@ -10,7 +10,8 @@ def fuse_adam(optimizer: Optimizer) -> None:
     """One kernel for all the weights, unless it has already begun another way."""
     if type(optimizer) is Adam and not optimizer.state:
         for group in optimizer.param_groups:
-            group["fused"] = not group["foreach"]
+            if group["fused"] is None:
+                group["fused"] = not group["foreach"]
 
 
 def clipped(gradients: tuple[Tensor, ...], most: float) -> list[Tensor]:

@@ -15,12 +15,14 @@ def resolve(device: torch.device | str) -> torch.device:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
         device = torch.device(device)
-    except RuntimeError:
+    except (RuntimeError, TypeError):
         raise ValueError(f"unknown device {device!r}. Choose auto, cpu or cuda") from None
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+    card = torch.accelerator.current_accelerator(check_available=True)
+    count = torch.accelerator.device_count() if card and card.type == device.type else 0
+    if device.type != "cpu" and (device.index or 0) >= count:
         raise ValueError(
             f"device {str(device)!r} was asked for, but PyTorch finds no such card: there is none, "
-            "or this is PyTorch's CPU build. Use auto or cpu"
+            "or this build of PyTorch cannot use it. Use auto or cpu"
         )
     return device
 

@@ -1,6 +1,6 @@
 """Stable-Baselines3's DQN, with the usual improvements and less work in each step."""
 
-from functools import partial
+from collections.abc import Callable
 from typing import Any, Self
 
 import gymnasium as gym
@@ -22,7 +22,8 @@ from qcade.agents.deep.defaults import default_network, default_settings
 from qcade.agents.deep.graphs import Graphed
 from qcade.agents.deep.networks import DuelingPolicy
 from qcade.agents.deep.q_function import QFunction
-from qcade.agents.deep.replay import FrameReplay
+from qcade.agents.deep.replay import FrameReplay, check_memory
+from qcade.agents.deep.stock import is_library_code
 from qcade.agents.inspection import inspect_env, limited
 from qcade.envs import checks
 
@@ -32,6 +33,8 @@ _LEAST = {
     "learning_starts": 0, "gradient_steps": -1,
 }  # fmt: skip
 _BATCH_FIELDS = len(ReplayBufferSamples._fields)
+
+Network = Callable[[Any], Tensor]
 
 
 class DQN(stable_baselines3.DQN):
@@ -65,6 +68,7 @@ class DQN(stable_baselines3.DQN):
         self.double_q, self.dueling, self.mixed_precision = double_q, dueling, mixed_precision
         self.exploration_steps = exploration_steps
         self.lifetime_steps = 0
+        self.reseed_on_learn = False  # set by `qcade.load`, which leaves the global generators be
         self.anchor: dict[str, Any] | None = None  # plain data, so that stock SB3 can load the zip
         self.pretraining: dict[str, Any] | None = None
         if _init_setup_model:  # otherwise `load` is about to fill everything in
@@ -80,7 +84,7 @@ class DQN(stable_baselines3.DQN):
             defaults["gradient_steps"] = max(1, self.n_envs // between)
         if "exploration_fraction" in given or self.exploration_steps is not None:
             del defaults["exploration_steps"]
-        if self.replay_buffer_class is not None:
+        if self.replay_buffer_class is not None or self.replay_buffer_kwargs:
             del defaults["n_steps"]
         vars(self).update({name: value for name, value in defaults.items() if name not in given})
         if given.get("policy_kwargs") is None:
@@ -116,6 +120,9 @@ class DQN(stable_baselines3.DQN):
             super()._setup_model()
             self.replay_buffer_class, self.replay_buffer_kwargs = None, {}  # SB3 filled in its own
         else:
+            if self.replay_buffer_class is None:
+                copies = 1 if self.optimize_memory_usage else 2
+                check_memory(self.buffer_size, self.observation_space, copies)
             super()._setup_model()
         self._prepare()
 
@@ -124,33 +131,34 @@ class DQN(stable_baselines3.DQN):
         self._online = QFunction(self.q_net, self.mixed_precision)
         self._target = QFunction(self.q_net_target, self.mixed_precision)
         self._exact = QFunction(self.q_net, mixed_precision=False)  # the same on every machine
-        self._gradients = Graphed(
-            self._loss_and_gradients, self.q_net, self.q_net_target, type(self)
-        )
         self._anchor = None if self.anchor is None else Anchor(self.anchor, self)
-        self._loss: Tensor | None = None
-        # Switching a network's mode takes as long as running it, and only a few layers care.
-        modal = (torch.nn.modules.dropout._DropoutNd, torch.nn.modules.batchnorm._NormBase)
-        ours = ("torch.nn", "stable_baselines3", "qcade")
-        self._has_modes = any(
-            isinstance(layer, (*modal, torch.nn.RReLU))
-            or not type(layer).__module__.startswith(ours)
-            for layer in self.q_net.modules()
+        self._graphed_for: tuple[Any, ...] = ()
+
+    def _is_stock(self, *networks: QFunction) -> bool:
+        """Whether shortcuts may stand in for the policy and for these networks, as they are now."""
+        return (
+            type(self).predict is DQN.predict
+            and "predict" not in vars(self)
+            and is_library_code(self.policy)
+            and self.policy.q_net is self.q_net is self._online.network
+            and all(map(QFunction.is_stock, networks))
         )
-        vars(self.policy).pop("set_training_mode", None)
-        if not self._has_modes:  # SB3 asks before every rollout
-            vars(self.policy)["set_training_mode"] = partial(_switch_mode, self.policy)
 
     def _excluded_save_params(self) -> list[str]:
-        derived = ["_online", "_target", "_exact", "_gradients", "_anchor", "_loss"]
+        derived = ["_online", "_target", "_exact", "_gradients", "_graphed_for", "_anchor"]
         return [*super()._excluded_save_params(), *derived]
 
+    def set_random_seed(self, seed: int | None = None) -> None:
+        self.reseed_on_learn &= seed is None
+        super().set_random_seed(seed)
+
     def _setup_learn(self, *args: Any, **kwargs: Any) -> Any:
+        if self.reseed_on_learn:
+            self.set_random_seed(resuming_seed(self))
         self._prepare()
-        if isinstance(self.replay_buffer, FrameReplay):
-            self.replay_buffer.gamma, self.replay_buffer.n_steps = self.gamma, self.n_steps
         self._update_exploration()
-        descent.fuse_adam(self.policy.optimizer)
+        if self._is_stock(self._online):
+            descent.fuse_adam(self.policy.optimizer)
         return super()._setup_learn(*args, **kwargs)
 
     def learn(self, total_timesteps: int, *args: Any, **kwargs: Any) -> Self:
@@ -161,49 +169,62 @@ class DQN(stable_baselines3.DQN):
     def collect_rollouts(self, *args: Any, **kwargs: Any) -> RolloutReturn:
         rollout = super().collect_rollouts(*args, **kwargs)
         # SB3 would wait out `learning_starts` in every call to `learn`, so short ones never train.
-        if (
-            rollout.continue_training
-            and self.num_timesteps <= self.learning_starts < self.lifetime_steps
-        ):
-            count = self.gradient_steps if self.gradient_steps >= 0 else rollout.episode_timesteps
+        count = self.gradient_steps if self.gradient_steps >= 0 else rollout.episode_timesteps
+        skipped = self.num_timesteps <= self.learning_starts < self._steps_explored
+        if rollout.continue_training and skipped and count:
             self.train(count, self.batch_size)
         return rollout
+
+    @property
+    def _steps_explored(self) -> int:
+        return self.num_timesteps if self.exploration_steps is None else self.lifetime_steps
 
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None,
         deterministic: bool = False,
     ) -> tuple[np.ndarray, Any]:  # fmt: skip
-        """As SB3's, but each env of a batch explores by a coin of its own."""
-        if self.policy.training:
-            self.policy.set_training_mode(False)
+        """As SB3's, but under `exploration_steps` each env of a batch flips its own ε coin."""
         if isinstance(self.observation_space, spaces.Discrete):
             first, count = self.observation_space.start, self.observation_space.n
             checks.indices("observations", np.asarray(observation) - first, int(count))
-        tensor, is_batch = self.policy.obs_to_tensor(observation)
-        actions = self._exact.greedy(tensor)
+        if not self._is_stock(self._exact):
+            if self.exploration_steps is None:
+                return super().predict(observation, state, episode_start, deterministic)
+            actions, state = self.policy.predict(observation, state, episode_start, deterministic)
+        else:
+            if self.policy.training:
+                self.policy.set_training_mode(False)
+            tensor, is_batch = self.policy.obs_to_tensor(observation)
+            actions = self._exact.greedy(tensor).reshape(-1 if is_batch else ())
         if not deterministic:
-            actions = self._explore(actions, np.random.random(len(actions)) < self.exploration_rate)  # noqa: NPY002
-        return (actions if is_batch else actions.squeeze(0)), state
+            actions = self._explore(actions, self._coins(actions.size).reshape(actions.shape))
+        return actions, state
+
+    def _coins(self, count: int) -> np.ndarray:
+        if self.exploration_steps is None:
+            return np.array([np.random.random() < self.exploration_rate] * count)  # noqa: NPY002
+        return np.random.random(count) < self.exploration_rate  # noqa: NPY002
 
     def _explore(self, actions: np.ndarray, explores: np.ndarray) -> np.ndarray:
-        if count := np.count_nonzero(explores):
-            actions[explores] = np.random.randint(self.action_space.n, size=count)  # type: ignore[attr-defined]  # noqa: NPY002
+        space: Any = self.action_space
+        if count := np.count_nonzero(explores):  # what so many calls to `sample` would draw
+            actions[explores] = space.np_random.integers(space.n, size=count)
         return actions
 
     def _sample_action(
         self, learning_starts: int, action_noise: Any = None, n_envs: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
-        warming_up = self.lifetime_steps < learning_starts and self.pretraining is None
-        explores = np.random.random(n_envs) < (1 if warming_up else self.exploration_rate)  # noqa: NPY002
-        if np.count_nonzero(explores) == n_envs:
-            actions = np.empty(n_envs, np.int64)
-        elif isinstance(self._last_obs, np.ndarray):
-            # For a few observations, casting the weights would cost more than it saves.
-            network = self._online if n_envs >= 8 else self._exact
-            actions = network.greedy(self._last_obs)
+        # For a few observations, casting the weights would cost more than it saves.
+        network = self._online if n_envs >= 8 else self._exact
+        if self._steps_explored < learning_starts and self.pretraining is None:
+            actions = self._explore(np.empty(n_envs, np.int64), np.ones(n_envs, bool))
+        elif isinstance(self._last_obs, np.ndarray) and self._is_stock(network):
+            explores = self._coins(n_envs)
+            greedy = np.count_nonzero(explores) < n_envs
+            actions = network.greedy(self._last_obs) if greedy else np.empty(n_envs, np.int64)
+            actions = self._explore(actions, explores)
         else:
-            actions, _ = self.predict(self._last_obs, deterministic=True)
-        actions = self._explore(actions, explores)
+            actions, _ = self.predict(self._last_obs)
         return actions, actions
 
     def _store_transition(
@@ -222,6 +243,7 @@ class DQN(stable_baselines3.DQN):
         self.lifetime_steps += self.n_envs
         super()._on_step()
         self._update_exploration()
+        self.logger.record("rollout/exploration_rate", self.exploration_rate)
 
     def _update_exploration(self) -> None:
         if self.exploration_steps is not None:
@@ -230,55 +252,78 @@ class DQN(stable_baselines3.DQN):
             self.exploration_rate = self.exploration_final_eps + left * span
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
-        """Nothing here reads a value back from the device."""
-        assert self.replay_buffer is not None
-        held = self.replay_buffer.size() * self.n_envs
-        if held < self.learning_starts and not self.replay_buffer.full:
+        replay, optimizer = self.replay_buffer, self.policy.optimizer
+        assert replay is not None
+        if replay.size() * self.n_envs < self.learning_starts and not replay.full:
             return  # after a load, the replay fills again first
-        if self._has_modes:
+        if isinstance(replay, FrameReplay):
+            replay.gamma, replay.n_steps = self.gamma, self.n_steps
+        stock = (
+            self._is_stock(self._online, self._target) and self.q_net_target is self._target.network
+        )
+        if not (stock or self.double_q or self._anchor):
+            super().train(gradient_steps, batch_size)
+            return
+        if not stock:  # stock layers do the same in either mode
             self.policy.set_training_mode(True)
-        optimizer = self.policy.optimizer
         self._update_learning_rate(optimizer)
+        losses = []
         for _ in range(gradient_steps):
-            batch = self.replay_buffer.sample(batch_size, env=self._vec_normalize_env)
+            batch = replay.sample(batch_size, env=self._vec_normalize_env)
             drawn = () if self._anchor is None else self._anchor.draw(batch_size, self._n_updates)
-            settings = self.gamma, self.double_q, self.max_grad_norm  # a graph holds only for these
-            fields = [getattr(batch, name) for name in ReplayBufferSamples._fields]
-            self._loss, gradients = self._gradients(settings, *fields, *drawn)
-            self._gradients.set_gradients(gradients)
+            losses.append((self._stock_backward if stock else self._backward)(batch, drawn))
             descent.step(optimizer)
             self._n_updates += 1
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+        if losses:  # the one wait for the device
+            self.logger.record("train/loss", sum(map(Tensor.item, losses)) / len(losses))
+
+    def _backward(self, batch: ReplayBufferSamples, drawn: tuple[Tensor, ...]) -> Tensor:
+        loss = self._loss(self.q_net, self.q_net_target, batch, drawn)
+        self.policy.optimizer.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self.policy.parameters(), self.max_grad_norm)
+        return loss.detach()
+
+    def _stock_backward(self, batch: ReplayBufferSamples, drawn: tuple[Tensor, ...]) -> Tensor:
+        """As `_backward`, through the shortcuts, and on a card as a graph."""
+        settings = self.gamma, self.double_q, self.max_grad_norm  # a graph holds only for these
+        inspections = self._online.inspection, self._target.inspection
+        if self._graphed_for != inspections:
+            self._graphed_for = inspections
+            self._gradients = Graphed(self._loss_and_gradients, self.q_net, type(self) is DQN)
+        fields = [getattr(batch, name) for name in ReplayBufferSamples._fields]
+        loss, gradients = self._gradients(settings, *fields, *drawn)
+        self._gradients.set_gradients(gradients)
+        return loss.clone() if loss.is_cuda else loss  # the next replay overwrites it
 
     def _loss_and_gradients(
         self, weights: list[Tensor], _settings: object, *tensors: Any
     ) -> tuple[Tensor, list[Tensor]]:
         batch, drawn = ReplayBufferSamples(*tensors[:_BATCH_FIELDS]), tensors[_BATCH_FIELDS:]
-        q = self._online.forward(batch.observations)
-        loss = functional.smooth_l1_loss(q.gather(1, batch.actions.long()), self._targets(batch))
-        if drawn and self._anchor is not None:
-            loss = loss + self._anchor.loss(self._online, batch.observations, q, *drawn)
+        loss = self._loss(self._online.shortcut, self._target.shortcut, batch, drawn)
         gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
         return loss.detach(), descent.clipped(gradients, self.max_grad_norm)
 
-    def _targets(self, batch: ReplayBufferSamples) -> Tensor:
+    def _loss(
+        self, online: Network, target: Network, batch: ReplayBufferSamples, drawn: tuple[Any, ...]
+    ) -> Tensor:
+        """Huber's, of Q(s, a) against r + γ Q'(s', a'), with the anchor's for what it has drawn."""
         with torch.no_grad():
-            values = self._target.forward(batch.next_observations)
+            next_q = target(batch.next_observations)
             if self.double_q:
-                choice = self._online.forward(batch.next_observations).argmax(dim=1, keepdim=True)
-                ahead = values.gather(1, choice)
+                next_value = next_q.gather(1, online(batch.next_observations).argmax(1, True))
             else:
-                ahead = values.amax(dim=1, keepdim=True)
+                next_value = next_q.amax(dim=1, keepdim=True)
             discounts = self.gamma if batch.discounts is None else batch.discounts
-            return torch.addcmul(batch.rewards, 1 - batch.dones, ahead * discounts)
+            targets = torch.addcmul(batch.rewards, 1 - batch.dones, next_value * discounts)
+        q = online(batch.observations)
+        loss = functional.smooth_l1_loss(q.gather(1, batch.actions.long()), targets)
+        if drawn and self._anchor is not None:
+            loss = loss + self._anchor.loss(online, batch.observations, q, *drawn)
+        return loss
 
-    def dump_logs(self) -> None:
-        self.logger.record("rollout/exploration_rate", self.exploration_rate)
-        if self._loss is not None:
-            self.logger.record("train/loss", self._loss.item())
-        super().dump_logs()
 
-
-def _switch_mode(policy: DQNPolicy, training: bool) -> None:
-    if policy.training != training:
-        type(policy).set_training_mode(policy, training)
+def resuming_seed(model: stable_baselines3.DQN) -> int | None:
+    """The same each time that a run goes on from one point, but not the seed of its first steps."""
+    return None if model.seed is None else (model.seed + model.num_timesteps) % 2**32

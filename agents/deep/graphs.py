@@ -8,14 +8,8 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.utils.hooks import RemovableHandle
 
 _CALLS_BEFORE_RECORDING, _MOST_GRAPHS = 3, 4
-_STATELESS = ("activation", "container", "conv", "flatten", "linear", "loss", "normalization")
-_KNOWN = (
-    "qcade.", "stable_baselines3.", "torch.nn.functional",
-    *(f"torch.nn.modules.{name}" for name in (*_STATELESS, "padding", "pooling")),
-)  # fmt: skip
 
 
 class _Graph(NamedTuple):
@@ -28,28 +22,23 @@ class Graphed:
     """Calls `function(weights, *inputs)`, with the weights of `module` that learn.
 
     On a card, a call that keeps coming with the same shapes is recorded and then replayed, and its
-    outputs last until the next call. A replay runs no Python, so it is only for a module, and any
-    `others` that the function calls, known to do the same each time. Inputs are tensors on the
-    module's device, or constants.
+    outputs last until the next call. A replay runs no Python, so the caller says whether all that
+    the function calls is `stock`, and makes a new one when the module changes. Inputs are tensors
+    on the module's device, or constants.
     """
 
-    def __init__(self, function: Callable[..., Any], module: nn.Module, *others: Any) -> None:
-        self._function, self._module, self._others = function, module, others
+    def __init__(self, function: Callable[..., Any], module: nn.Module, stock: bool = True) -> None:
+        self._function, self._module = function, module
         self._parameters = list(module.parameters())
-        self._possible = bool(self._parameters) and all(
-            not nn.parameter.is_lazy(weight) and weight.is_cuda for weight in self._parameters
-        )
+        self._weights: list[Tensor] = [each for each in self._parameters if each.requires_grad]
+        # `functional_call` would leave its alias in a layer that is used twice.
+        uses = len([*module.named_parameters(remove_duplicate=False)])
+        self._possible = stock and 0 < uses == sum(each.is_cuda for each in self._parameters)
         self._graphs: dict[Hashable, _Graph] = {}
         self._calls: Counter[Hashable] = Counter()
-        self._hooks_seen = -1
-
-    @property
-    def weights(self) -> list[Tensor]:
-        """A callback may freeze a layer at any time."""
-        return [weight for weight in self._parameters if weight.requires_grad]
 
     def set_gradients(self, gradients: Iterable[Tensor | None]) -> None:
-        """From one for each of `weights`."""
+        """From one for each weight that learns."""
         given = iter(gradients)
         for weight in self._parameters:
             weight.grad = next(given) if weight.requires_grad else None
@@ -60,7 +49,7 @@ class Graphed:
     def __call__(self, *inputs: Any) -> Any:
         graph = self._graph_for(inputs) if self._possible else None
         if graph is None:
-            return self._function(self.weights, *inputs)
+            return self._function(self._weights, *inputs)
         for recorded, given in zip(graph.inputs, inputs, strict=True):
             if isinstance(given, Tensor):
                 recorded.copy_(given)
@@ -68,17 +57,9 @@ class Graphed:
         return graph.outputs
 
     def _graph_for(self, inputs: tuple[Any, ...]) -> _Graph | None:
-        if self._hooks_seen != RemovableHandle.next_id:  # it counts every hook that is ever added
-            self._hooks_seen = RemovableHandle.next_id
-            self._possible = all(map(_repeats_itself, (self._module, *self._others)))
-        if not self._possible or any(
-            isinstance(x, dict) or getattr(x, "requires_grad", False) for x in inputs
-        ):
+        if any(isinstance(x, dict) or getattr(x, "requires_grad", False) for x in inputs):
             return None
-        key = (
-            *((x.shape, x.dtype) if isinstance(x, Tensor) else x for x in inputs),
-            *((weight.data_ptr(), weight.requires_grad) for weight in self._parameters),
-        )
+        key = tuple((x.shape, x.dtype) if isinstance(x, Tensor) else x for x in inputs)
         if key not in self._graphs and len(self._graphs) < _MOST_GRAPHS:
             self._calls[key] += 1
             if self._calls[key] > _CALLS_BEFORE_RECORDING:
@@ -126,21 +107,3 @@ class _Holder(nn.Module):
 @functools.cache
 def _recording_stream(device: torch.device) -> torch.cuda.Stream:
     return torch.cuda.Stream(device)
-
-
-def _repeats_itself(part: Any) -> bool:
-    """Whether a module, class or function is all library code, with no state and no hooks."""
-    if isinstance(part, functools.partial):  # another's arguments may make it wait for the card
-        return str(getattr(part.func, "__module__", "")).startswith("qcade.")
-    if not isinstance(part, nn.Module):
-        return str(getattr(part, "__module__", "")).startswith(_KNOWN)
-    if len([*part.named_parameters(remove_duplicate=False)]) > len([*part.parameters()]):
-        return False  # `functional_call` would leave its alias in a layer that is used twice
-    hooks = [value for layer in (*part.modules(), torch.nn.modules.module)
-             for name, value in vars(layer).items() if name.endswith("_hooks")]  # fmt: skip
-    for weight in part.parameters():
-        hooks += [weight._backward_hooks, weight._post_accumulate_grad_hooks]
-    return not any(isinstance(each, dict) and each for each in hooks) and all(
-        type(layer).__module__.startswith(_KNOWN) and "forward" not in vars(layer)
-        for layer in part.modules()
-    )

@@ -1,4 +1,4 @@
-"""One fast way to run any of SB3's Q-networks."""
+"""One fast way to run SB3's stock Q-networks."""
 
 from typing import Any
 
@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from qcade.agents.deep.devices import has_bf16, send
 from qcade.agents.deep.graphs import Graphed
 from qcade.agents.deep.networks import Fovea
+from qcade.agents.deep.stock import Inspection
 from qcade.envs.jit import kernel
 
 
@@ -22,58 +23,68 @@ class QFunction(nn.Module):
     A Discrete observation picks a column of the first layer and is never made one-hot. Images go
     channels last and, with `mixed_precision`, through the extractor in bfloat16. The head stays in
     float32, since bfloat16 could not tell the values of two actions apart.
+
+    A network that is not stock is simply called. `greedy` and `shortcut` are only for a caller that
+    has just asked `is_stock`.
     """
 
     def __init__(self, network: QNetwork, mixed_precision: bool) -> None:
         super().__init__()
-        self.network = network
+        self.network, self._mixed_precision = network, bool(mixed_precision)
+        self._inspect()
+
+    def is_stock(self) -> bool:
+        """As of now: a callback may add a hook, or freeze or replace a layer, at any step."""
+        if self.inspection.is_outdated():
+            self._inspect()
+        return self._stock
+
+    def _inspect(self) -> None:
+        network = self.network
+        self.inspection, self._device = Inspection(network), next(network.parameters()).device
+        self._stock = self.inspection.stock and type(network) is QNetwork
+        if not self._stock:
+            return
         self._layers: list[Any] = list(network.q_net)
-        self._plain = type(network) is QNetwork and not network._forward_hooks
-        space, flat = (
-            network.observation_space,
-            type(network.features_extractor) is FlattenExtractor,
-        )
-        self._looks_up = (
-            flat and isinstance(space, spaces.Discrete) and type(self._layers[0]) is nn.Linear
-        )
+        space = network.observation_space
+        flat = type(network.features_extractor) is FlattenExtractor
+        affine = type(self._layers[0]) is nn.Linear and self._layers[0].bias is not None
+        self._looks_up = flat and affine and isinstance(space, spaces.Discrete)
         self._first_state = int(space.start) if isinstance(space, spaces.Discrete) else 0
         self._sees_images = is_image_space(space) and network.normalize_images
         self._takes_vectors = flat and isinstance(space, spaces.Box) and not self._sees_images
-        self._device = network.device
-        self._in_bf16 = bool(mixed_precision) and has_bf16(self._device)
+        self._in_bf16 = self._mixed_precision and has_bf16(self._device)
         self._arrays = self._as_arrays()
         self._graphed = Graphed(self._without_gradients, network)
 
     def _as_arrays(self) -> list[tuple[np.ndarray, np.ndarray]] | None:
-        """Views of a small ReLU network's weights, which the optimizer changes in place."""
-        linear, between = self._layers[::2], self._layers[1::2]
-        simple = {type(layer) for layer in linear} == {nn.Linear} and {*map(type, between)} <= {
-            nn.ReLU
-        }
-        if not (
-            simple
-            and self._plain
-            and self._device.type == "cpu"
-            and (self._looks_up or self._takes_vectors)
-        ):
+        """Views of a ReLU network's weights, which the optimizer changes in place."""
+        linear = self._layers[::2]
+        kinds = [nn.Linear, nn.ReLU] * (len(linear) - 1) + [nn.Linear]
+        simple = [*map(type, self._layers)] == kinds and all(x.bias is not None for x in linear)
+        if not (simple and self._device.type == "cpu" and (self._looks_up or self._takes_vectors)):
             return None
         return [(layer.weight.detach().numpy().T, layer.bias.detach().numpy()) for layer in linear]
 
-    def values(self, observations: Any) -> np.ndarray:
-        """For a batch. An array comes from a loop of ours, which on a card replays a graph."""
-        if isinstance(observations, np.ndarray):
-            return self._graphed(send(observations, self._device)).cpu().numpy()
-        return self._without_gradients([], observations).cpu().numpy()
+    def forward(self, observations: Any) -> Tensor:
+        return self.shortcut(observations) if self.is_stock() else self.network(observations)
+
+    def values(self, observations: np.ndarray) -> np.ndarray:
+        """For a batch, without gradients."""
+        batch = send(observations, self._device)
+        with torch.no_grad():
+            return (self._graphed(batch) if self.is_stock() else self.network(batch)).cpu().numpy()
 
     def _without_gradients(self, _weights: list[Tensor], observations: Any) -> Tensor:
         with torch.no_grad():
-            return self.forward(observations)
+            return self.shortcut(observations)
 
     def greedy(self, observations: Any) -> np.ndarray:
         """The best action for each of a batch. For a few, NumPy takes a fifth of torch's time."""
-        few = isinstance(observations, np.ndarray) and len(observations) <= 8
-        if self._arrays is None or not few:
-            return self.values(observations).argmax(axis=1)
+        if not isinstance(observations, np.ndarray):  # only a loop of ours is worth a CUDA graph
+            return self._without_gradients([], observations).cpu().numpy().argmax(axis=1)
+        if self._arrays is None or len(observations) > 8:
+            return self._graphed(send(observations, self._device)).cpu().numpy().argmax(axis=1)
         (weights, bias), *rest = self._arrays
         if self._looks_up:
             values = weights[observations - self._first_state] + bias
@@ -83,9 +94,7 @@ class QFunction(nn.Module):
             values = np.maximum(values, 0) @ weights + bias
         return values.argmax(axis=1)
 
-    def forward(self, observations: Any) -> Tensor:
-        if not self._plain:
-            return self.network(observations)
+    def shortcut(self, observations: Any) -> Tensor:
         layers = self._layers
         if self._looks_up:
             states = observations.view(-1).long()
@@ -105,17 +114,11 @@ class QFunction(nn.Module):
 
     def _image_features(self, images: Tensor) -> Tensor:
         extractor = self.network.features_extractor
-        if isinstance(extractor, Fovea) and images.dtype == torch.uint8:
+        if images.dtype != torch.uint8:
+            return extractor(images / 255)
+        if isinstance(extractor, Fovea):
             return extractor(images)
-        # An extractor of the user's own may use `view`, which needs the usual layout.
-        if (
-            type(extractor).__module__.startswith("stable_baselines3")
-            and images.dtype == torch.uint8
-        ):
-            return extractor(
-                _channels_last(images, torch.bfloat16 if self._in_bf16 else torch.float32)
-            )
-        return extractor(images / 255)
+        return extractor(_channels_last(images, torch.bfloat16 if self._in_bf16 else torch.float32))
 
 
 def _columns(weight: Tensor, states: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """One supervised trainer, for any module, loss and optimizer."""
 
+import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 
 from qcade.agents.deep import devices
 from qcade.agents.deep.graphs import Graphed
+from qcade.agents.deep.stock import Inspection, is_library_code
 from qcade.agents.progress import progress_bar
 from qcade.envs import checks
 
@@ -75,22 +77,31 @@ def fit(
         error.backward()
         return error.detach(), [weight.grad for weight in weights]
 
-    graphed = Graphed(backward, module, loss)
+    closes = _may_need_closure(optimizer)
+    stock = all(
+        Inspection(part).stock if isinstance(part, nn.Module) else is_library_code(part)
+        for part in (module, loss)
+    )
+    graphed = Graphed(backward, module, stock and not closes)
+
+    def update(*batch: Tensor) -> Tensor:
+        error, gradients = graphed(*batch)
+        graphed.set_gradients(gradients)
+        if closes:
+            optimizer.step(lambda: backward([], *batch)[0])  # type: ignore[arg-type, return-value]
+        else:
+            optimizer.step()
+        if scheduler is not None:
+            scheduler.step()
+        return error
 
     def run(examples: np.ndarray, learning: bool, show: Callable[..., None]) -> float:
         module.train(learning)
         total = torch.zeros((), device=device)
         for count, first in enumerate(range(0, len(examples), size), 1):
             batch = examples[first : first + size]
-            if learning:
-                error, gradients = graphed(inputs_of(batch), targets_of(batch))
-                graphed.set_gradients(gradients)
-                optimizer.step()
-                if scheduler is not None:
-                    scheduler.step()
-            else:
-                with torch.no_grad():
-                    error = measure(inputs_of(batch), targets_of(batch))
+            with torch.set_grad_enabled(learning):
+                error = (update if learning else measure)(inputs_of(batch), targets_of(batch))
             total.add_(error, alpha=len(batch))
             show((first + len(batch)) / len(examples))
             if count % _BATCHES_AHEAD == 0:
@@ -111,6 +122,13 @@ def fit(
                 curve.held_out_loss.append(run(curve.held_out, False, lambda _: None))
     module.eval()
     return curve
+
+
+def _may_need_closure(optimizer: torch.optim.Optimizer) -> bool:
+    """Of PyTorch's own, only those that require one. Any other may, if it takes one."""
+    closure = inspect.signature(optimizer.step).parameters.get("closure")
+    pytorchs = optimizer.step.__module__.startswith("torch.optim")
+    return closure is not None and (closure.default is closure.empty or not pytorchs)
 
 
 def _finite(loss: Tensor) -> float:

@@ -18,7 +18,7 @@ from torch import nn, optim
 
 from qcade.agents.deep import anchor
 from qcade.agents.deep.descent import fuse_adam
-from qcade.agents.deep.dqn import DQN
+from qcade.agents.deep.dqn import DQN, resuming_seed
 from qcade.agents.deep.networks import DuelingPolicy, Fovea
 from qcade.agents.storage.folders import Arrays
 from qcade.envs import checks
@@ -33,6 +33,7 @@ _EXTRACTORS = (
 )
 _CLASSES: dict[str, tuple[type, ...]] = {
     "policy": _POLICIES,
+    "replay_buffer_class": (ReplayBuffer, NStepReplayBuffer, DictReplayBuffer),
     "features_extractor_class": (*_EXTRACTORS, Fovea),
     "activation_fn": (nn.ReLU, nn.Tanh, nn.ELU, nn.GELU, nn.LeakyReLU, nn.SiLU, nn.Sigmoid),
     "optimizer_class": (optim.Adam, optim.AdamW, optim.RMSprop, optim.SGD),
@@ -42,6 +43,7 @@ _SETTINGS = (
     "target_update_interval", "exploration_fraction", "exploration_initial_eps",
     "exploration_final_eps", "max_grad_norm", "seed",
 )  # fmt: skip
+_REPLAY = ("replay_buffer_class", "replay_buffer_kwargs", "optimize_memory_usage")
 _OUR_SETTINGS = ("double_q", "dueling", "mixed_precision", "exploration_steps")
 _COUNTERS = ("num_timesteps", "_total_timesteps", "_n_updates", "_n_calls", "_episode_num")
 
@@ -56,8 +58,9 @@ def name_of(model: stable_baselines3.DQN) -> str:
 def describe(model: stable_baselines3.DQN) -> tuple[dict[str, Any], Arrays]:
     ours, frequency = isinstance(model, DQN), model.train_freq
     assert isinstance(frequency, TrainFreq)
-    if model.replay_buffer_class not in (None, ReplayBuffer, NStepReplayBuffer, DictReplayBuffer):
-        raise _unnamed("a replay buffer of your own")
+    weights, replay = _arrays(model.q_net.state_dict()), model.replay_buffer_class
+    if odd := [name for name in weights if not name.endswith((".weight", ".bias"))]:
+        raise _unnamed(f"a parametrised or added layer ({odd[0]})")
     if model.get_vec_normalize_env() is not None:
         raise _unnamed("VecNormalize's statistics")
     description = {
@@ -67,6 +70,11 @@ def describe(model: stable_baselines3.DQN) -> tuple[dict[str, Any], Arrays]:
             key: _name(key, v) if key in _CLASSES else v for key, v in model.policy_kwargs.items()
         },
         "settings": {name: getattr(model, name) for name in _SETTINGS + _OUR_SETTINGS * ours},
+        "replay": {
+            "replay_buffer_class": replay and _name("replay_buffer_class", replay),
+            "replay_buffer_kwargs": model.replay_buffer_kwargs,
+            "optimize_memory_usage": model.optimize_memory_usage,
+        },
         "learning_rate": _plain_rate(model.learning_rate),
         "train_freq": [frequency.frequency, frequency.unit.value],
         "n_envs": model.n_envs,
@@ -77,7 +85,6 @@ def describe(model: stable_baselines3.DQN) -> tuple[dict[str, Any], Arrays]:
         "pretraining": getattr(model, "pretraining", None),
         "anchor": None,
     }
-    weights = _arrays(model.q_net.state_dict())
     arrays = _prefixed("q_net", weights)
     # Whatever equals the network is left out, which makes a fresh pretrained run a third the size.
     if not _equal(target := _arrays(model.q_net_target.state_dict()), weights):
@@ -100,9 +107,10 @@ def rebuild(
     """`envs` are what it is to learn on: one env, or a VecEnv."""
     kind = AGENTS[checks.choice("agent", description["name"], AGENTS)]
     ours, weights = kind is DQN, _below("q_net", arrays)
-    network = {
-        key: _class(key, v) if key in _CLASSES else v for key, v in description["network"].items()
-    }
+    network, replay = (
+        {key: _class(key, v) if key in _CLASSES and v else v for key, v in named.items()}
+        for named in (description["network"], description.get("replay", {}))
+    )
     widths = [
         *(network.get("net_arch") or []),
         *(network.get("features_extractor_kwargs") or {}).values(),
@@ -111,6 +119,9 @@ def rebuild(
     if any(type(w) is not bool and widths.count(w) > shapes.count(w) for w in widths):
         raise ValueError("the network's description does not fit its weights")  # before it is built
     settings = {name: description["settings"][name] for name in _SETTINGS + _OUR_SETTINGS * ours}
+    if settings["n_steps"] > 1 and replay.get("replay_buffer_class") is NStepReplayBuffer:
+        del replay["replay_buffer_class"]  # SB3 chose it, and warns if it is told to
+    settings |= {name: replay[name] for name in _REPLAY if name in replay}
     dueling, rate = settings.pop("dueling", False), description["learning_rate"]
     frequency, unit = description["train_freq"]
     if unit == "step":  # the same steps for each update, whatever the number of envs
@@ -135,10 +146,10 @@ def rebuild(
         setattr(model, name, checks.integer(name, description["counters"][name.lstrip("_")]))
     model.exploration_rate = checks.probability("exploration_rate", description["exploration_rate"])
     model.pretraining = description["pretraining"]
-    if model.seed is not None and model.env is not None:  # new episodes, not the first ones again
-        model.env.seed((model.seed + model.num_timesteps) % 2**32)
+    if model.seed is not None and model.env is not None:
+        model.env.seed(resuming_seed(model))
     if isinstance(model, DQN):
-        model.dueling = bool(dueling)
+        model.dueling, model.reseed_on_learn = bool(dueling), True
         if description["anchor"] is not None:
             model.anchor = {**description["anchor"], "arrays": _below("anchor", arrays) or weights}
             anchor.check(model.anchor, model)

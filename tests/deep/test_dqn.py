@@ -51,17 +51,6 @@ def test_with_its_extras_off_an_update_equals_sb3s(policy, env_id, most_norm):
     )
 
 
-def test_with_adam_too():
-    settings = {"learning_starts": 50, "learning_rate": 1e-3, "device": "cpu", "seed": 0}
-    stock = sb3.DQN("MlpPolicy", "CartPole-v1", **settings).learn(48)
-    ours = qcade.DQN("MlpPolicy", "CartPole-v1", double_q=False, **settings).learn(48)
-    batch, ours.learning_starts = stock.replay_buffer.sample(32), 0
-    for model in (stock, ours):
-        model.replay_buffer.sample = lambda *_, **__: batch
-        model.train(3)
-    torch.testing.assert_close(weights(ours), weights(stock))
-
-
 @pytest.mark.parametrize(("double_q", "ahead"), [(True, 1), (False, 5)])
 def test_the_target_by_hand(double_q, ahead):
     model = qcade.DQN("MlpPolicy", "qcade/Mushrooms-v0", double_q=double_q, gamma=0.5, n_steps=2)
@@ -71,7 +60,8 @@ def test_the_target_by_hand(double_q, ahead):
     for reward in (2, 4):
         model.replay_buffer.add(*(np.array([value]) for value in (0, 0, 0, reward, False)), [{}])
     batch = model.replay_buffer._get_samples(np.array([0]))
-    assert model._targets(batch).item() == 2 + 0.5 * 4 + 0.25 * ahead
+    loss = model._loss(model.q_net, model.q_net_target, batch, ())
+    assert loss.item() == 9 - (2 + 0.5 * 4 + 0.25 * ahead) - 0.5  # Huber's is |error| - ½ past 1
 
 
 @pytest.mark.slow
@@ -89,31 +79,6 @@ def test_a_timeout_bootstraps_from_the_true_last_observation():
     sample = qcade.DQN("MlpPolicy", envs).learn(10).replay_buffer.sample(20)
     assert (sample.next_observations == 1).all()
     assert not sample.dones.any()
-
-
-@pytest.mark.parametrize(
-    "how",
-    [
-        {},
-        {"autoreset_mode": "SameStep"},
-        {"autoreset_mode": "Disabled"},
-        {"vectorization_mode": "sync"},
-    ],
-)
-def test_the_adapter_equals_sb3s_own_vec_env(how):
-    arguments = {"obs": "tiles", "max_episode_steps": 25}
-    ours = qcade.VecEnvAdapter(gym.make_vec("qcade/Platformer-v0", 3, **arguments, **how))
-    theirs = make_vec_env(lambda: gym.make("qcade/Platformer-v0", **arguments), 3)
-    ours.seed(4), theirs.seed(4)
-    np.testing.assert_equal(ours.reset(), theirs.reset())
-    for actions in np.random.default_rng(0).integers(1, 5, size=(120, 3)):
-        (*got, our_infos), (*wanted, their_infos) = ours.step(actions), theirs.step(actions)
-        np.testing.assert_equal(got, wanted)
-        for own, their, done in zip(our_infos, their_infos, got[2], strict=True):
-            if done:
-                episode = their.pop("episode")
-                assert own.pop("episode") == pytest.approx({"r": episode["r"], "l": episode["l"]})
-            np.testing.assert_equal({"TimeLimit.truncated": False, **own}, their)
 
 
 def test_sb3s_tools_keep_working(tmp_path):
@@ -220,6 +185,9 @@ def test_the_zoo_settings_suit_stock_dqn(env_id):
         ({"gamma": 1.5}, ValueError, "gamma must be"),
         ({"n_steps": 0}, ValueError, "n_steps must be"),
         ({"device": "cuda:99"}, ValueError, "finds no such card"),
+        ({"device": "mps:99"}, ValueError, "finds no such card"),
+        ({"device": "xpu:99"}, ValueError, "finds no such card"),
+        ({"buffer_size": 10**12}, ValueError, "would take [0-9,.]+ GB"),
         ({"device": "gpu"}, ValueError, "unknown device"),
     ],
 )

@@ -21,17 +21,18 @@ LEVEL = "....C....\nS.....U.G\n###..####"
     ("policy", "env_id"), [("MlpPolicy", "Taxi-v4"), ("CnnPolicy", "qcade/Platformer-v0")]
 )
 @pytest.mark.filterwarnings("ignore:Synchronization debug mode")
-def test_a_gradient_step_never_waits_for_the_card(policy, env_id):
+def test_a_gradient_step_waits_for_the_card_only_to_log_its_loss(policy, env_id, monkeypatch):
     model = qcade.DQN(policy, env_id, learning_starts=64, buffer_size=1000)
     qcade.pretrain(model, updates=10, levels=1).learn(256)
     assert model.device.type == "cuda"
-    before = model._n_updates
+    before, losses = model._n_updates, []
+    monkeypatch.setattr(torch.Tensor, "item", lambda loss: losses.append(loss) or 0.0)
     torch.cuda.set_sync_debug_mode("error")
     try:
         model.train(5, 32)
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert model._n_updates == before + 5
+    assert (model._n_updates, len(losses)) == (before + 5, 5)
 
 
 def test_a_network_trained_on_the_card_plays_and_learns_on_either_device(tmp_path):

@@ -1,5 +1,9 @@
+import pickle
+from types import SimpleNamespace
+
 import gymnasium as gym
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -61,3 +65,34 @@ def test_each_frame_is_stored_once():
         10_000
     )
     assert model.replay_buffer.nbytes / 4000 == pytest.approx(84 * 84, rel=0.14)
+
+
+def test_a_saved_replay_holds_what_was_stored_and_no_more(tmp_path):
+    model = qcade.DQN("CnnPolicy", "qcade/Platformer-v0", buffer_size=2000, seed=0).learn(300)
+    model.save_replay_buffer(path := tmp_path / "replay.pkl")
+    assert path.stat().st_size < 400 * 84 * 84
+    before = model.replay_buffer
+    model.load_replay_buffer(path)
+    after = model.learn(300).replay_buffer
+    np.testing.assert_array_equal(after.next_observations[:320], before.next_observations[:320])
+    assert (after.size(), pickle.loads(pickle.dumps(after)).nbytes) == (640, before.nbytes)
+
+
+def test_edited_rewards_are_sampled():
+    replay = qcade.DQN("MlpPolicy", "CartPole-v1").learn(20).replay_buffer
+    replay.rewards *= 3
+    assert (replay.sample(9).rewards == 3).all()
+
+
+def test_a_replay_that_would_outgrow_memory_is_refused_before_training(monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=2e9, available=2e9))
+    with pytest.raises(ValueError, match="200,000 steps would take 4.6 GB"):  # 3 × 84 × 84 × 1.08
+        qcade.DQN("CnnPolicy", gym.make("qcade/Platformer-v0", obs="rgb"))
+    noise = gym.spaces.Box(0, 255, (4, 84, 84), np.uint8)
+    unstacked = gym.wrappers.TransformObservation(
+        gym.make("CartPole-v1"), lambda _: noise.sample(), noise
+    )
+    model = qcade.DQN("CnnPolicy", unstacked, buffer_size=100_000)
+    with pytest.raises(ValueError, match="Lower buffer_size"):
+        model.learn(100)
+    assert model._n_updates == 0

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import stable_baselines3 as sb3
 import torch
+from stable_baselines3.common.buffers import NStepReplayBuffer
 from stable_baselines3.common.utils import LinearSchedule
 
 import qcade
@@ -47,6 +48,39 @@ def test_a_run_keeps_weights_optimizer_and_schedules(name, tmp_path):
     states = [each.policy.optimizer.state_dict()["state"] for each in (loaded, model)]
     torch.testing.assert_close(*states)
     assert loaded.learn(96, reset_num_timesteps=False)._n_updates > model._n_updates
+
+
+def test_resuming_twice_gives_the_same_weights_unless_it_is_seeded_anew(tmp_path):
+    model = qcade.DQN("MlpPolicy", "CartPole-v1", learning_starts=20, seed=1).learn(60)
+    run, weights = qcade.save(model, tmp_path / "run"), []
+    for seed in (None, None, 7):
+        loaded = qcade.load(run)
+        loaded.set_random_seed(seed)
+        weights.append(loaded.learn(80, reset_num_timesteps=False).q_net.q_net[0].weight)
+    assert [torch.equal(weights[0], other) for other in weights[1:]] == [True, False]
+
+
+@pytest.mark.parametrize("kind", [qcade.DQN, sb3.DQN])
+@pytest.mark.parametrize(
+    "replay",
+    [
+        {"replay_buffer_kwargs": {"handle_timeout_termination": False},
+         "optimize_memory_usage": True},
+        {"replay_buffer_kwargs": {"n_steps": 5}, "replay_buffer_class": NStepReplayBuffer},
+    ],
+)  # fmt: skip
+def test_a_run_keeps_its_replays_settings(kind, replay, tmp_path):
+    model = kind("MlpPolicy", "CartPole-v1", buffer_size=99, **replay)
+    loaded = qcade.load(qcade.save(model, tmp_path / "run"))
+    assert {name: getattr(loaded, name) for name in replay} == replay
+    assert replay["replay_buffer_kwargs"].items() <= vars(loaded.replay_buffer).items()
+
+
+def test_a_parametrised_network_is_refused_when_it_is_saved(tmp_path):
+    model = qcade.DQN("MlpPolicy", "CartPole-v1")
+    torch.nn.utils.parametrizations.spectral_norm(model.q_net.q_net[0])
+    with pytest.raises(ValueError, match="cannot hold a parametrised"):
+        qcade.save(model, tmp_path / "run")
 
 
 def test_what_has_no_name_is_refused_on_both_sides(tmp_path):

@@ -66,6 +66,27 @@ def test_whole_numbers_are_taken_as_typed():
     assert curve.training_loss[-1] < curve.training_loss[0]
 
 
+class Closing(torch.optim.SGD):
+    def step(self, closure=None):
+        closure()
+        super().step()
+
+
+class Ignoring(torch.optim.SGD):
+    def step(self, closure=None):
+        super().step()
+
+
+@pytest.mark.parametrize(
+    ("kind", "epochs"), [(torch.optim.LBFGS, 3), (Closing, 99), (Ignoring, 99)]
+)
+def test_optimizers_with_a_closure(kind, epochs):
+    x, line = np.random.default_rng(0).normal(size=(50, 2)), nn.Linear(2, 1)
+    optimizer = kind(line.parameters(), lr=0.3)
+    qcade.fit(line, x, x @ [2, -3] + 1, optimizer=optimizer, epochs=epochs, batch_size=None)
+    assert [*line.weight[0].tolist(), line.bias.item()] == pytest.approx([2, -3, 1], abs=1e-2)
+
+
 def test_digits():
     assert EXAMPLE["digits"](mnist=False) >= 0.97
 
