@@ -97,9 +97,7 @@ class SavedRun:
         envs = adapter.VecEnvAdapter(env) if isinstance(env, gym.vector.VectorEnv) else env
         facts = self._facts(None if envs is None else adapter.inspect_envs(envs))
         with folders.reading(self.folder):
-            parts = {**self._agent["network"]}.get("features_extractor_kwargs") or {}
-            if not isinstance(parts, dict):
-                raise ValueError(f"features_extractor_kwargs cannot be {parts!r}")
+            _check_network(self._agent, self._arrays)
             return deep.rebuild(
                 self._agent, self._arrays, facts.env if envs is None else envs, place
             )
@@ -156,3 +154,13 @@ class SavedRun:
                 f"the run in {self.folder} is for a different world ({name}): {difference}"
             )
         return facts
+
+
+def _check_network(description: dict[str, Any], arrays: folders.Arrays) -> None:
+    """Damage that would otherwise raise an AttributeError or RuntimeError, as our own faults do."""
+    network, replay = description["network"], description.get("replay", {})
+    extractor = isinstance(network, dict) and (network.get("features_extractor_kwargs") or {})
+    if not (isinstance(extractor, dict) and isinstance(replay, dict)):
+        raise ValueError("the settings of the network and its replay must be given by name")
+    if any(array.size != 1 for name, array in arrays.items() if name.endswith(".step")):
+        raise ValueError("the optimizer's state does not fit the network")

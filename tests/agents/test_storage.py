@@ -209,3 +209,11 @@ def test_a_fault_of_ours_is_not_called_damage(run, monkeypatch, fault):
     monkeypatch.setattr(tabular, "rebuild", rebuild)
     with pytest.raises(fault, match="ours"):
         qcade.load(run)
+
+
+@pytest.mark.parametrize("network", [None, [], {"features_extractor_kwargs": [1]}])
+def test_a_network_that_is_not_described_by_name_is_damage(network, tmp_path):
+    run = qcade.save(qcade.DQN("MlpPolicy", gym.make("qcade/Mushrooms-v0")), tmp_path / "run")
+    rewrite(run, lambda manifest: manifest["agent"].update(network=network))
+    with pytest.raises(ValueError, match="damaged: .* by name"):
+        qcade.load(run)
