@@ -72,11 +72,24 @@ def block(seed: int, count: int) -> np.ndarray:
     return draws
 
 
+class _OnFirstUse:
+    """As `cached_property`, whose use of `__dict__` would slow every attribute of the env."""
+
+    def __get__(self, env: Any, owner: type) -> Any:
+        if env is None:
+            return self
+        assigned = env.np_random_seed == -1
+        env._seed(int(env.np_random.integers(2**63)) if assigned else env.np_random_seed)
+        return env._streams
+
+
 class SeededOnFirstUse:
-    """For an env whose `_streams` is a cached property, so that it follows Gymnasium's rules.
+    """Gymnasium's rules for an env that draws from `_streams`, which its `_seed` sets.
 
     Copies of an env that has drawn nothing differ, and assigning `np_random` seeds it anew.
     """
+
+    _streams: Any = _OnFirstUse()
 
     @property
     def np_random(self) -> np.random.Generator:
@@ -86,10 +99,6 @@ class SeededOnFirstUse:
     def np_random(self, generator: np.random.Generator) -> None:
         gym.Env.np_random.fset(self, generator)  # type: ignore[attr-defined]
         vars(self).pop("_streams", None)
-
-    def _first_seed(self: Any) -> int:
-        assigned = self.np_random_seed == -1
-        return int(self.np_random.integers(2**63)) if assigned else self.np_random_seed
 
 
 class Uniforms:

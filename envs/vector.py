@@ -1,7 +1,6 @@
 """What every native vector env shares: seeds, time limits and Gymnasium's autoreset modes."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -77,10 +76,9 @@ class NativeVectorEnv(streams.SeededOnFirstUse, VectorEnv):
         self._resets_itself = False  # not before the first reset
         self._kernel: Any = None
 
-    @cached_property
-    def _streams(self) -> np.ndarray:
-        self._note_new_seed(slice(None))
-        return streams.seeded(self._first_seed(), self.num_envs)
+    def _seed(self, seed: int) -> None:
+        self._streams = np.empty(self.num_envs, np.uint64)
+        self._reseed(slice(None), streams.seeded(seed, self.num_envs))
 
     def _restart(self, mask: np.ndarray, options: dict[str, Any]) -> None:
         """Start a new episode in the masked envs."""
@@ -96,12 +94,8 @@ class NativeVectorEnv(streams.SeededOnFirstUse, VectorEnv):
     def _draw(self, index: int) -> Any:
         raise NotImplementedError
 
-    def _note_new_seed(self, chosen: Any) -> None:
-        """Forget what the chosen envs' old seeds decided."""
-
-    def _reseed(self, chosen: np.ndarray | int, fresh: np.ndarray) -> None:
+    def _reseed(self, chosen: Any, fresh: np.ndarray) -> None:
         self._streams[chosen] = fresh
-        self._note_new_seed(chosen)
 
     def _call(self, step_kernel: Any, arguments: tuple[Any, ...]) -> bool:
         if self._kernel is None:

@@ -1,6 +1,5 @@
 """The Gymnasium env for any finite world."""
 
-from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -35,9 +34,8 @@ class FiniteEnv(BaseEnv):
         self._num_actions = self.mdp.num_actions
         self._plain = obs == "index" and render_mode != "human"
 
-    @cached_property
-    def _streams(self) -> Uniforms:
-        return Uniforms(self._first_seed())
+    def _seed(self, seed: int) -> None:
+        self._streams = Uniforms(seed)
 
     @property
     def mdp(self) -> MDP:
@@ -64,7 +62,7 @@ class FiniteEnv(BaseEnv):
     ) -> tuple[Any, dict[str, Any]]:
         if seed is not None:
             super().reset(seed=checks.integer("seed", seed))
-            self._streams = Uniforms(seed)
+            self._seed(seed)
         self._state = state = self.world.mdp.sampler.start(self._streams.draw)
         return (state if self._plain else self._present(state)), {}
 

@@ -42,10 +42,8 @@ class PlatformerEnv(BaseEnv):
         self._started = False
         self._step: Any = None
 
-    @cached_property
-    def _streams(self) -> np.ndarray:
-        self.games.records["turn"] = -1
-        return streams.seeded(self._first_seed())
+    def _seed(self, seed: int) -> None:
+        self._streams, self.games.records["turn"] = streams.seeded(seed), -1
 
     @property
     def no_table(self) -> str | None:
@@ -72,7 +70,7 @@ class PlatformerEnv(BaseEnv):
         number = ANY_LEVEL if asked is None else self.games.checked_number(asked)
         if seed is not None:
             super().reset(seed=checks.integer("seed", seed))
-            self._streams, self.games.records["turn"] = streams.seeded(seed), -1
+            self._seed(seed)
         games.restart(self.games.arcade, 0, number, self._streams)
         self._started = True
         return self._present()

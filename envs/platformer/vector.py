@@ -56,7 +56,8 @@ class PlatformerVectorEnv(NativeVectorEnv):
             options = {**(options or {}), "level": np.broadcast_to(numbers, self.num_envs)}
         return super().reset(seed=seed, options=options)
 
-    def _note_new_seed(self, chosen: Any) -> None:
+    def _reseed(self, chosen: Any, fresh: np.ndarray) -> None:
+        super()._reseed(chosen, fresh)
         self.games.records["turn"][chosen] = -1
 
     def _restart(self, mask: np.ndarray, options: dict[str, Any]) -> None:
