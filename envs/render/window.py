@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pygame
 
-_MOST_UNREAD = 128  # of our windows' events, left for a program that may never read them
+_MOST_UNREAD = 512  # of pygame's own events, left for a program that may never read them
 
 
 class Window:
@@ -58,7 +58,7 @@ class Window:
 
     def _listen(self) -> None:
         """There is one queue for all windows, and only taking an event shows whose it is."""
-        left, unread = [], []
+        left = []
         for event in pygame.event.get():
             source = getattr(event, "window", None)
             owners = [w for w in _open_windows if w._window is source or event.type == pygame.QUIT]
@@ -68,10 +68,11 @@ class Window:
                     owner._note(event)
             if not any(owner.takes_events for owner in owners):
                 left.append(event)
-                unread += [id(event)] if owners else []
-        oldest = set(unread[:-_MOST_UNREAD])
+        excess = sum(event.type < pygame.USEREVENT for event in left) - _MOST_UNREAD
         for event in left:
-            if id(event) not in oldest:
+            if excess > 0 and event.type < pygame.USEREVENT:
+                excess -= 1
+            else:
                 pygame.event.post(event)
 
     def _note(self, event: pygame.Event) -> None:

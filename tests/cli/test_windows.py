@@ -135,7 +135,7 @@ def test_an_envs_window_leaves_the_events_to_the_program(monkeypatch):
         env.step(0)
     assert [event.note for event in pygame.event.get(pygame.USEREVENT)] == ["mine"]
     assert [event.key for event in pygame.event.get(pygame.KEYDOWN)] == [pygame.K_a, pygame.K_b]
-    assert len(pygame.event.get()) < 200
+    assert len(pygame.event.get()) <= 512
 
     pygame.event.post(pygame.Event(pygame.QUIT))
     env.step(0)
