@@ -264,7 +264,8 @@ class DQN(stable_baselines3.DQN):
         if not (stock or self.double_q or self._anchor):
             super().train(gradient_steps, batch_size)
             return
-        if not stock:  # stock layers do the same in either mode
+        # Stock layers do the same in either mode, so it matters only how `learn` leaves them.
+        if not stock or self.num_timesteps >= self._total_timesteps:
             self.policy.set_training_mode(True)
         self._update_learning_rate(optimizer)
         losses = []

@@ -68,12 +68,10 @@ def assert_alike(results):
     (stock, stock_logs), (ours, our_logs) = results
     for name in ("actions", "rewards", "dones", "timeouts", "observations", "next_observations"):
         np.testing.assert_array_equal(*(getattr(m.replay_buffer, name) for m in (ours, stock)))
-    torch.testing.assert_close([*ours.policy.parameters()], [*stock.policy.parameters()])
-    # Spectral norm's power iteration magnifies the last bit, in which fused Adam differs.
-    buffers = ([*model.policy.buffers()] for model in (ours, stock))
-    torch.testing.assert_close(*buffers, atol=1e-4, rtol=0)
+    torch.testing.assert_close(ours.policy.state_dict(), stock.policy.state_dict())
     assert any("train/loss" in logs for logs in stock_logs)
     assert our_logs == [pytest.approx(logs, rel=1e-3) for logs in stock_logs]
+    assert ours.q_net.training == stock.q_net.training
     assert vars(stock).keys() <= vars(ours).keys()
     for name, value in vars(stock).items():
         if isinstance(value, int | float) and name != "start_time":
