@@ -63,7 +63,7 @@ def _episodes(
     returns, ends = np.empty((2, seeds, count))
     for seed in range(seeds):
         agent = kind(facts, exploration=EpsilonGreedy(0.1), seed=seed, **settings)
-        while len(agent.episode_ends) < count:
+        while agent.episodes < count:
             agent.learn_quietly(2000)
         returns[seed], ends[seed] = agent.episode_returns[:count], agent.episode_ends[:count]
     return returns, np.diff(ends, prepend=0)

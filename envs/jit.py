@@ -1,17 +1,23 @@
-"""How every hot loop is compiled, and where the compiled code is kept."""
+"""How every hot loop is compiled, and where the compiled code is kept.
+
+No other file leans on Numba's internals. Run tests/envs/test_jit.py before raising the upper bound
+on its version.
+"""
 
 import contextlib
 import functools
 import hashlib
 import inspect
 import os
+import pickle
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.extending import overload
+from numba.core import caching, cgutils, serialize
+from numba.extending import intrinsic, overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -68,6 +74,75 @@ def specialised(compiled: Function, *example: Any) -> Function:
     return cast(Any, compiled).compile(tuple(numba.typeof(value) for value in example))
 
 
+@intrinsic
+def local_copy(_: Any, record: Any) -> Any:
+    """A copy of a record that no array can alias, so that its fields stay in registers."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        copy = cgutils.alloca_once(builder, arguments[0].type.pointee)
+        copy.align = 8
+        cgutils.raw_memcpy(builder, copy, arguments[0], cgutils.intp_t(record.size), 1)
+        return copy
+
+    return record(record), build
+
+
+@intrinsic
+def copy_back(_: Any, record: Any, copy: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        cgutils.raw_memcpy(builder, *arguments, cgutils.intp_t(record.size), 1)
+
+    return numba.void(record, copy), build
+
+
+class _Checksummed(caching.CompileResultCacheImpl):
+    """Damaged machine code would still unpickle, and then crash or compute nonsense."""
+
+    def reduce(self, result: Any) -> tuple[bytes, bytes]:
+        code = serialize.dumps(super().reduce(result))
+        return hashlib.sha256(code).digest(), code
+
+    def rebuild(self, context: Any, stored: tuple[bytes, bytes]) -> Any:
+        checksum, code = stored
+        if hashlib.sha256(code).digest() != checksum:
+            return None
+        return super().rebuild(context, pickle.loads(code))
+
+
+class _Cache(caching.FunctionCache):
+    """Holds only qcade's own code, and takes whatever it cannot read for a miss."""
+
+    _impl_class = _Checksummed
+
+    def load_overload(self, types: Any, context: Any) -> Any:
+        try:
+            result = super().load_overload(types, context)
+        except Exception:  # a damaged pickle may raise anything
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+        # Processes that compile side by side may give one file's name to two signatures.
+        return result if result and result.signature.args == tuple(types) else None
+
+    def save_overload(self, types: Any, result: Any) -> None:
+        if all(map(_is_own_type, types)):
+            with contextlib.suppress(OSError):  # a full disk costs only the next start its time
+                super().save_overload(types, result)
+
+
+def _is_own_type(numba_type: Any) -> bool:
+    """A user's named tuple brings in code that may change or vanish unseen by the cache."""
+    if isinstance(numba_type, numba.types.BaseNamedTuple) and not _is_own(
+        numba_type.instance_class
+    ):
+        return False
+    return not isinstance(numba_type, numba.types.BaseTuple) or all(map(_is_own_type, numba_type))
+
+
+def _is_own(definition: Any) -> bool:
+    return definition.__module__.startswith("qcade.")
+
+
 def _compile(function: Function, **options: bool) -> Function:
     compiled = numba.njit(**_OPTIONS, **options)(function)
     if numba.config.DISABLE_JIT:
@@ -77,7 +152,8 @@ def _compile(function: Function, **options: bool) -> Function:
     compiled.get_call_template = lambda args, kws: template(
         [*map(numba.types.unliteral, args)], kws
     )
-    if numba.config.BOUNDSCHECK:  # the cache does not tell checked code from unchecked
+    # The cache does not tell code that checks its indices from code that does not.
+    if numba.config.BOUNDSCHECK or not _is_own(function):
         return cast(Function, compiled)
 
     # Numba watches only a function's own file, so an edited helper would leave its callers stale.
@@ -87,7 +163,7 @@ def _compile(function: Function, **options: bool) -> Function:
     numba.config.CACHE_DIR = str(Path(theirs or cache_folder()) / "compiled" / digest)
     try:
         with contextlib.suppress(RuntimeError):  # nowhere to write: compile on each start
-            compiled.enable_caching()
+            compiled._cache = _Cache(function)
     finally:
         numba.config.CACHE_DIR = theirs
     return cast(Function, compiled)

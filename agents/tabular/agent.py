@@ -10,7 +10,9 @@ import numpy as np
 from qcade.agents.evaluation.exact import exact_return
 from qcade.agents.inspection import EnvFacts, inspect_env
 from qcade.agents.tabular import learning, schedules
-from qcade.agents.tabular.exploration import EpsilonGreedy, Exploration, explore
+from qcade.agents.tabular.edits import follow_edits
+from qcade.agents.tabular.exploration import OPTIMISM_STEP, EpsilonGreedy, Exploration, explore
+from qcade.agents.tabular.history import History, entries, with_room
 from qcade.agents.tabular.indexing import Indexer
 from qcade.agents.tabular.learning import NONE, PROGRESS, Learner
 from qcade.agents.tabular.population import Population, warn_of_no_reward
@@ -99,7 +101,7 @@ class TabularAgent:
         now["stream"] = streams.seeded(self.seed)[0]
         now["world_stream"] = streams.seeded(self._world_seed())[0]
         self._predictions = streams.seeded(self.seed + 2**63)
-        self.history = (np.empty(0), np.empty(0, np.int64))  # returns and ends, with room to spare
+        self.history = History(np.empty(0), np.empty(0, np.int64))
         self.curve_points: list[tuple[int, float]] = []
         self.validate(0)
         self.memory = {name: part.array for name, part in self._blank_memory().items()}
@@ -118,14 +120,25 @@ class TabularAgent:
         return int(self.progress[0]["steps"])
 
     @property
+    def episodes(self) -> int:
+        """The training episodes finished so far."""
+        return int(self.progress[0]["episodes"])
+
+    @property
     def episode_returns(self) -> np.ndarray:
-        """The undiscounted return of each finished training episode, exploration included."""
-        return self.history[0][: self.progress[0]["episodes"]]
+        """Each one's undiscounted return or, past two million episodes, each block's mean."""
+        return self.history.returns[: entries(self.progress[0])]
 
     @property
     def episode_ends(self) -> np.ndarray:
-        """The step at which each of those episodes ended."""
-        return self.history[1][: self.progress[0]["episodes"]]
+        """The step at which each of those episodes or blocks ended."""
+        return self.history.ends[: entries(self.progress[0])]
+
+    @property
+    def episode_counts(self) -> np.ndarray:
+        """How many episodes each of those entries stands for."""
+        block = 1 << int(self.progress[0]["block_bits"])
+        return np.minimum(np.arange(self.episodes, 0, -block), block)
 
     @property
     def curve(self) -> Curve:
@@ -156,12 +169,13 @@ class TabularAgent:
 
     def step(self, evaluate_every: int | None = None) -> Update:
         """Learn from one more step on a table, and tell what was learned."""
+        self._prepare(1)
         table = self.facts.require_table().table
         if not self.compiled:
             raise ValueError("step works on the table, and this env's recorder would miss it")
-        self.validate(1)
-        self._make_room()
+        self.history = with_room(self.history, self.progress[0])
         step, (old, ahead) = learning.step_on_table(self._learner(), table)
+        self._start_optimistically()
         self._extend_curve(evaluate_every)
         new = old + step.learning_rate * (step.reward + self.gamma * ahead - old)
         return Update._make([*step[:5], step.learning_rate, old, ahead, new])
@@ -215,7 +229,7 @@ class TabularAgent:
         """`learn` without its warnings, for callers that learn in slices."""
         until = self.steps + checks.integer("steps", steps, 0, 2**61)
         every = 2**62
-        self.validate(steps)
+        self._prepare(steps)
         if evaluate_every is not None:
             every = checks.integer("evaluate_every", evaluate_every, 1)
             self.facts.require_table()
@@ -225,7 +239,8 @@ class TabularAgent:
         learn_on_table = learning.learn_on_grid if usual else learning.learn_on_table
         while self.steps < until:
             stop = min(until, (self.steps // every + 1) * every)
-            self._make_room()
+            stop = min(stop, OPTIMISM_STEP) if self.steps < OPTIMISM_STEP else stop
+            self.history = with_room(self.history, self.progress[0])
             if self.compiled:
                 table = self.facts.require_table().table
                 learn_on_table(self._learner(), table, min(stop, self.steps + width))
@@ -233,6 +248,7 @@ class TabularAgent:
                 stop = min(stop, self.steps + _STEPS_PER_ENV_SLICE)
                 learn_on_env(self._learner(), self.env, self._indexer, stop, env_seed)
                 env_seed = None
+            self._start_optimistically()
             self._extend_curve(every)
             if callback is not None and callback(self) is False:
                 break
@@ -242,12 +258,24 @@ class TabularAgent:
             worth = exact_return(self.facts.require_table(), self.max_episode_steps, self.policy)
             self.curve_points.append((self.steps, worth))
 
-    def _make_room(self) -> None:
-        used = len(self.episode_ends)
-        if used == len(self.history[1]):
-            returns, ends = np.empty(4 * used + 16_384), np.empty(4 * used + 16_384, np.int64)
-            returns[:used], ends[:used] = self.history
-            self.history = returns, ends
+    def _prepare(self, steps: int) -> None:
+        """Take in what the user has changed, in the agent or in its env."""
+        self.validate(steps)
+        follow_edits(self.facts)
+        mdp = self.facts.mdp if self.compiled else None
+        if mdp is not None and (shape := (mdp.num_states, mdp.num_actions)) != self._shape:
+            raise ValueError(f"the env's P has {shape} states and actions, not {self._shape}")
+        if self.steps == 0 and self.q.any():  # the user has chosen where the values start
+            self.progress[0]["total_reward"] = math.nan
+
+    def _start_optimistically(self) -> None:
+        """From far below their true level, the values that are tried most climb first, and stay
+        ahead. From above, those that are tried least look best, until all have been tried enough.
+        """
+        total = self.progress[0]["total_reward"]
+        if self.steps == OPTIMISM_STEP and total > 0 and self.gamma < 1:
+            optimism = getattr(self.exploration, "optimism", 0)
+            self.q += optimism * total / OPTIMISM_STEP / (1 - self.gamma)
 
     def validate(self, steps: float = math.inf) -> None:
         """Check the attributes that users may have set, before compiled code takes some steps.
@@ -305,7 +333,7 @@ class TabularAgent:
             self.q,
             self.visits,
             self.progress,
-            *self.history,
+            self.history,
         )
 
     def _world_seed(self) -> int:

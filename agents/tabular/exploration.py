@@ -13,6 +13,8 @@ from qcade.envs.jit import inlined
 from qcade.envs.streams import Stream, below, uniform
 
 EPSILON_GREEDY, SOFTMAX, CONFIDENCE_BONUS = range(3)
+_USUAL_EPSILON, _USUAL_OPTIMISM = Decay(0.2, 100_000), 2.25
+OPTIMISM_STEP = 1000
 
 _Lead = tuple[Stream, int, float, int]  # with the best action so far, its value, and how many tie
 
@@ -36,10 +38,24 @@ class Exploration:
 
 @dataclass(frozen=True)
 class EpsilonGreedy(Exploration):
-    """A uniformly random action with chance ε, and otherwise a best one."""
+    """A uniformly random action with chance ε, and otherwise a best one.
 
-    epsilon: float | Decay = Decay(0.2, 100_000)
+    Args:
+        epsilon: A constant, or a `Decay` over the steps so far. By default `Decay(0.2, 100_000)`.
+        optimism: An optimistic start for tasks that never end, whose values lie far above zero.
+            If no episode terminates in the first 1,000 steps, all of Q then rises by optimism ×
+            their mean reward / (1 − γ), if positive. By default 2.25, or 0 if `epsilon` is given.
+    """
+
+    epsilon: float | Decay = _USUAL_EPSILON
+    optimism: float | None = None
     name, code, most = "epsilon-greedy", EPSILON_GREEDY, 1
+
+    def __post_init__(self) -> None:
+        usual = _USUAL_OPTIMISM if self.epsilon is _USUAL_EPSILON else 0
+        optimism = usual if self.optimism is None else self.optimism
+        object.__setattr__(self, "optimism", checks.number("optimism", optimism, 0, 1e6))
+        super().__post_init__()
 
 
 @dataclass(frozen=True)

@@ -9,23 +9,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qcade.agents.tabular.exploration import EPSILON_GREEDY, expectation, explore
+from qcade.agents.tabular.history import History, record_episode
 from qcade.agents.tabular.schedules import Schedule, value_at
-from qcade.envs.jit import by_class, inlined, kernel
-from qcade.envs.records import copy_back, local_copy
+from qcade.envs.jit import by_class, copy_back, inlined, kernel, local_copy
 from qcade.envs.sampling import Table, sample_start, sample_step
 
 NONE = -1  # no episode is running, or no action has been chosen yet
 
 # All that changes beside the arrays. It is padded so that threads never share a cache line.
+# `total_reward` sets the optimistic start, and is NaN once that is ruled out.
 PROGRESS = np.dtype(
     {
         "names": [
             "steps", "episodes", "state", "action", "elapsed", "episode_return", "best_reward",
-            "stream", "world_stream",
+            "stream", "world_stream", "total_reward", "block_bits",
         ],
-        "formats": ["i8", "i8", "i8", "i8", "i8", "f8", "f8", "u8", "u8"],
-        "offsets": list(range(128, 200, 8)),
-        "itemsize": 328,
+        "formats": ["i8", "i8", "i8", "i8", "i8", "f8", "f8", "u8", "u8", "f8", "i8"],
+        "offsets": list(range(128, 216, 8)),
+        "itemsize": 344,
     },
     align=True,
 )  # fmt: skip
@@ -46,8 +47,7 @@ class Learner(NamedTuple):
     q: np.ndarray
     visits: np.ndarray
     progress: np.ndarray  # one PROGRESS record
-    episode_returns: np.ndarray
-    episode_ends: np.ndarray
+    history: History
 
 
 class Step(NamedTuple):
@@ -110,10 +110,10 @@ def observe(
     now.elapsed += 1
     now.episode_return += reward
     now.best_reward = max(now.best_reward, reward)
+    now.total_reward += reward
     if last:
-        agent.episode_returns[now.episodes] = now.episode_return
-        agent.episode_ends[now.episodes] = now.steps
-        now.episodes += 1
+        record_episode(agent.history, now)
+        now.total_reward = np.nan if terminated else now.total_reward
         now.state, now.action, now.elapsed, now.episode_return = NONE, NONE, 0, 0.0
     return step, estimates
 
@@ -131,7 +131,8 @@ def _play(agent: Learner, now: Progress, table: Table) -> tuple[Step, Estimates]
 @inlined
 def _learn(agent: Learner, table: Table, until: int) -> None:
     now = local_copy(agent.progress[0])
-    while now.steps < until and now.episodes < len(agent.episode_ends):
+    capacity = len(agent.history.ends) << now.block_bits
+    while now.steps < until and now.episodes < capacity:
         _play(agent, now, table)
     copy_back(agent.progress[0], now)
 

@@ -20,7 +20,8 @@ def learn_on_env(
     choose = specialised(first_action, agent)
     learn = specialised(learn_one_step, agent, 0.0, 0, False, False, False)
 
-    left, room = until - int(now["steps"]), len(agent.episode_ends) - int(now["episodes"])
+    left = until - int(now["steps"])
+    room = (len(agent.history.ends) << int(now["block_bits"])) - int(now["episodes"])
     while left and room:
         if now["state"] == NONE:
             now["state"] = indexer.one(env.reset(seed=seed)[0])

@@ -87,8 +87,9 @@ def _earned(group: list[TabularAgent]) -> tuple[np.ndarray, np.ndarray]:
     edges = np.linspace(0, min(agent.steps for agent in group), _POINTS + 1)
     rows = []
     for agent in group:
-        counts = np.histogram(agent.episode_ends, edges)[0]
-        totals = np.histogram(agent.episode_ends, edges, weights=agent.episode_returns)[0]
+        ends, episodes = agent.episode_ends, agent.episode_counts
+        counts = np.histogram(ends, edges, weights=episodes)[0]
+        totals = np.histogram(ends, edges, weights=episodes * agent.episode_returns)[0]
         if not counts.any():
             return np.empty(0), np.empty((len(group), 0))
         rows.append(

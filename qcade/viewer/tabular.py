@@ -60,7 +60,7 @@ class TabularLesson:
         state = int(self._mdp.start.argmax()) if update is None else update.next_state
         where = state if update is None or not update.terminated else update.state
         return Moment(
-            f"{agent.name}: {agent.steps:,} steps, {len(agent.episode_ends):,} episodes",
+            f"{agent.name}: {agent.steps:,} steps, {agent.episodes:,} episodes",
             where,
             agent.q[where],
             None if self.screen.panel else self._pictures(state),

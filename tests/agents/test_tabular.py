@@ -42,6 +42,65 @@ def test_the_defaults_learn(env_id, q_learning, sarsa):
 
 
 @both_agents
+@pytest.mark.parametrize("name", ["MushroomForest", "RiverSwim"])
+def test_the_defaults_learn_tasks_that_never_end(kind, name):
+    env = gym.make(f"qcade/{name}-v0")
+    agents = kind.many(env, 20).learn(1_000_000)
+    assert regrets(agents, env).max() <= 0.03 * qcade.evaluate(agents[0], env).optimal_return
+
+
+@pytest.mark.parametrize(
+    ("reward", "terminated", "start", "settings", "value"),
+    [
+        (3, False, 0, {}, 2.25 * 3 / (1 - 0.5)),
+        (3, False, 0, {"exploration": EpsilonGreedy(0.1, optimism=1)}, 3 / (1 - 0.5)),
+        (3, False, 0, {"exploration": EpsilonGreedy(Decay(0.2, 100_000))}, 0),
+        (3, False, 0, {"gamma": 1}, 0),
+        (3, False, 1, {}, 1),
+        (3, True, 0, {}, 0),
+        (-3, False, 0, {}, 0),
+    ],
+)
+def test_an_optimistic_start_comes_once(reward, terminated, start, settings, value, tmp_path):
+    env = world([[[(1, 0, reward, terminated)]]])
+    agent = QLearning(env, **{"gamma": 0.5, "learning_rate": 0, **settings})
+    agent.q[:] = start
+    agent = qcade.load(qcade.save(agent.learn(999), tmp_path / "run"))
+    assert agent.q.item() == start
+    agent.step()
+    assert agent.q.item() == agent.learn(0).learn(2000).q.item() == value
+
+
+@pytest.mark.parametrize("go_on", [lambda agent: agent.learn(1), lambda agent: agent.step()])
+def test_an_edit_to_the_lake_counts_at_the_next_step(go_on):
+    env = gym.make("FrozenLake-v1")
+    agent, lake = QLearning(env, learning_rate=1, seed=0), env.unwrapped
+    for reward in (5, 7):
+        for outcomes in lake.P[0].values():
+            outcomes[:] = [(1.0, 15, reward, True)]
+        go_on(agent)
+        assert agent.episode_returns[-1] == reward
+    lake.initial_state_distrib[[0, 1]] = 0, 1
+    go_on(agent)
+    assert agent.visits[1].sum() == 1
+
+
+def test_an_edit_to_the_lake_is_saved(tmp_path):
+    env = gym.make("FrozenLake-v1")
+    agent = QLearning(env, seed=0).learn(20_000)
+    env.unwrapped.P[0] = {action: [(1.0, 15, 9, True)] for action in range(4)}
+    assert qcade.load(qcade.save(agent, tmp_path / "run")).learn(500).episode_returns[-1] == 9
+
+
+def test_a_lake_that_outgrows_the_agent_is_refused():
+    env = gym.make("FrozenLake-v1")
+    agent, larger = QLearning(env), gym.make("FrozenLake8x8-v1").unwrapped
+    env.unwrapped.P, env.unwrapped.initial_state_distrib = larger.P, larger.initial_state_distrib
+    with pytest.raises(ValueError, match=r"P has \(64, 4\) states and actions"):
+        agent.learn(1)
+
+
+@both_agents
 def test_updates_worked_by_hand(kind):
     env = world([[[(1, 1, 2, False)]], [[(1, 1, 8, True)]]])
     agent = kind(env, gamma=0.5, learning_rate=0.5)
