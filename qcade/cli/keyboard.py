@@ -3,7 +3,7 @@
 import itertools
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 
 import numpy as np
 import pygame
@@ -51,6 +51,7 @@ class KeyboardGame:
         finally:
             self.window.close()
             self._keep_episode()
+            wait(self._optima.values(), timeout=10)  # LLVM aborts if Python ends while it compiles
 
     def _keep_episode(self) -> None:
         if self.recorder is not None:
@@ -79,6 +80,8 @@ class KeyboardGame:
                 break
 
         self._keep_episode()
+        while not (self._optimum.done() or self.window.presses or self.window.closed):
+            self._show(picture, hint)
         cleared = bool(info.get("is_success"))
         output.say(
             f"{'cleared' if cleared else 'ended'} after {step + 1} steps: {self._standing()}"
