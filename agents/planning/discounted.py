@@ -153,8 +153,9 @@ def _magnify_faint_values(model: Model, gamma: float, v: np.ndarray, best: Greed
         if not (faint & part.undecided()).any() or (faint.all() and part is not best):
             return
         model, states = _shaped(model, gamma, faint, step, potential), states[faint]
-        if scale := np.abs(_best_rewards(model)).max():
-            model = model.paying(model.reward.clip(min=-1e50 * scale) / scale)
+        if not (scale := np.abs(_best_rewards(model)).max()):
+            return
+        model = model.paying(model.reward.clip(min=-1e50 * scale) / scale)
         v = _optimal_values(model, Predecessors(model), gamma, "value_iteration", 1e-6)
         part = greedy(model, gamma, v, _tie(gamma))
         best.policy[states], best.tied[states] = part.policy, part.tied

@@ -1,14 +1,20 @@
 """Exact undiscounted returns within a time limit, by backward induction."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy import sparse
 
-from qcade.agents.planning.graph import depths, reachable
-from qcade.agents.planning.model import Model, backup, follow, matrix, unit_of
+from qcade.agents.planning.graph import closed_classes, depths, state_graph
+from qcade.agents.planning.model import STOP, Model, backup, follow, matrix, unit_of
+from qcade.agents.planning.policy_iteration import chain_values
 from qcade.envs.jit import kernel
 from qcade.envs.threads import in_parts
+
+_BLOCK = 840  # steps: a multiple of every period up to 8
+_MOST_DENSE_STATES = 3000
 
 
 class _Backups:
@@ -99,18 +105,77 @@ def action_gaps(
 
 
 def policy_return(model: Model, start: np.ndarray, limit: int, policy: np.ndarray) -> float:
-    """What a policy expects: actions [S], or probabilities [S, A]."""
+    """What a policy expects within the limit: actions [S], or probabilities [S, A]."""
     chain = follow(model, policy)
-    states = reachable(chain, start)
+    depth, period = depths(chain, start)
+    states, start = np.flatnonzero(depth[:-1] >= 0).astype(np.uint32), np.append(start, 0)
     # pay[s] is the reward expected t steps after s, so the return is the sum of start·pay over t.
     pay = np.append(chain.reward, 0)
     calm, unpaid = 1e-15 * np.abs(pay[states]).max(), chain.paying(np.zeros(chain.num_states))
     later = _Backups(unpaid, states, np.array([0, len(states)]), pay, limit)
-    while later.left:
-        least, most, _ = later.some(later.left)
-        if max(most, -least) <= calm:
+    block, earned = _BLOCK, 0.0
+    for count in itertools.count():
+        before, stop = later.v[states], max(later.left - block, 0)
+        while later.left > stop:
+            least, most, _ = later.some(later.left - stop)
+            if max(most, -least) <= calm or not later.left:
+                return earned + float((start * (later.sums + float(later.left) * later.v)).sum())
+        if np.abs(later.v[states] - before).max() <= calm:  # it cycles, so every block is alike
+            alike = (later.left - 1) // block
+            later.sums *= 1.0 + alike
+            later.left -= alike * block
+        earned += float((start * later.sums).sum())
+        later.sums[:], block = 0, _BLOCK + -_BLOCK % period
+        done, rest = limit - later.left, None
+        if later.left > 10 * done and count & (count - 1) == 0:  # after 1, 2, 3, 5, 9, … blocks
+            rest = _by_squaring(chain, states, later.v, later.left, done)
+        if rest is None and later.left > 20 * done and count in (0, 16):
+            rest = _once_absorbed(chain, states, later.v, later.left, calm)
+        if rest is not None:
             break
-    return float((start * (later.sums + float(later.left) * later.v)[:-1]).sum())
+    return earned + float((start[states] * rest).sum())
+
+
+def _by_squaring(
+    chain: Model, states: np.ndarray, pay: np.ndarray, steps: int, done: int
+) -> np.ndarray | None:
+    """Σ Pᵗ·pay over so many steps, from P, P², P⁴, …, unless that costs more than those `done`."""
+    kept = np.append(states, chain.num_states)
+    power = state_graph(chain)[kept][:, kept]
+    power += sparse.diags_array(1.0 * (kept == chain.num_states))
+    if len(kept) ** 3 <= min(4 * power.nnz * done, _MOST_DENSE_STATES**3):
+        power = power.toarray()
+    total, span = np.zeros(len(kept)), pay[kept]
+    for bit in reversed(f"{steps:b}"):
+        if sparse.issparse(power) and power.nnz > 3 * len(kept):
+            return None  # only a chain with little chance in it stays sparse
+        if bit == "1":
+            total = span + power @ total
+        span, power = span + power @ span, power @ power
+        power = sparse.diags_array(1 / power.sum(axis=1)) @ power  # or rounding would double too
+    return total[:-1]
+
+
+def _once_absorbed(
+    chain: Model, states: np.ndarray, pay: np.ndarray, steps: int, calm: float
+) -> np.ndarray | None:
+    """Σ Pᵗ·pay as steps·gain + bias, if the chain all but surely comes to where pay is steady."""
+    labels, closed = closed_classes(chain)
+    reached = np.bincount(states, minlength=chain.num_states) > 0
+    recurrent, transient = reached & closed[labels], reached & ~closed[labels]
+    if (np.abs(matrix(chain) @ pay - pay[:-1])[recurrent] > calm).any():
+        return None
+    stopped = follow(chain, np.where(transient, 0, STOP))
+
+    def total(reward: np.ndarray) -> np.ndarray:
+        return chain_values(stopped.paying(reward), 1.0, np.zeros(len(pay)))[:-1]
+
+    # By Markov's inequality, each e times the longest mean wait leaves at most 1/e of the episodes.
+    waits = total(transient * 1.0)
+    if not (waits.min() >= 0 and 100 * waits.max() < steps):
+        return None
+    gain = total(recurrent * pay[:-1])
+    return (float(steps) * gain + total(transient * (pay[:-1] - gain)))[states]
 
 
 @kernel

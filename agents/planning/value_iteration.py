@@ -63,6 +63,9 @@ def evaluation_sweep(
 def _action_value(model: Model, gamma: float, state: int, action: int, v: np.ndarray) -> float:
     """Q(s, a) = r(s, a) + γ Σ p(s' | s, a) V(s')."""
     pair, future, stay = np.uint64(state * model.num_actions + action), 0.0, 0.0
+    one_outcome = model.num_actions > 1 and len(model.successor) == len(model.reward)
+    if one_outcome and model.successor[pair] != state:
+        return model.reward[pair] + gamma * v[model.successor[pair]]
     for k in outcomes(model, pair):
         if model.successor[k] == state:
             stay += model.probability[k]
