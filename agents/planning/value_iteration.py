@@ -82,7 +82,7 @@ def _action_value(model: Model, gamma: float, state: int, action: int, v: np.nda
 @inlined
 def _assign(v: np.ndarray, state: int, value: float) -> float:
     old, v[state] = v[state], value if abs(value) > UNDERFLOW else 0.0
-    return abs(v[state] - old) - ROUNDING / 2 * abs(value)
+    return abs(v[state] - old) - ROUNDING * abs(value)
 
 
 def sweeps(
@@ -147,12 +147,14 @@ def _roll(
         outer = layer_ends[min(layer, last)]
         # The two outermost layers are still only because nothing beyond them has moved yet.
         informed = layer_ends[min(layer - 2, last)] if layer >= 2 else 0
-        if model.noise == 0 and layer % 4 and inner < informed:
+        if model.noise == 0 and layer % 3 and inner < informed:
             evaluation_sweep(model, gamma, order[inner:informed], v, floor, policy)
             sweep(model, gamma, order[informed:outer], v, floor, policy)
         else:
             while inner < informed:
-                if sweep(model, gamma, order[inner : inner + 1], v, floor, policy) > goal / 8:
+                old = v[order[inner]]
+                sweep(model, gamma, order[inner : inner + 1], v, floor, policy)
+                if abs(v[order[inner]] - old) > goal / 8 + ROUNDING / 4 * abs(old):
                     break
                 inner += 1
             sweep(model, gamma, order[inner:outer], v, floor, policy)
