@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
+from llvmlite.binding import get_host_cpu_features
 from numpy.typing import DTypeLike
 
 
@@ -32,7 +33,8 @@ def has_bf16(device: torch.device) -> bool:
     """Whether the hardware itself has bfloat16. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    avx512 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return avx512 and get_host_cpu_features().get("avx512bf16", False)
 
 
 @contextlib.contextmanager

@@ -15,12 +15,13 @@ from stable_baselines3.dqn.policies import CnnPolicy, DQNPolicy, MultiInputPolic
 from torch import Tensor
 from torch.nn import functional
 
-from qcade.agents.deep import descent, devices
+from qcade.agents.deep import devices
 from qcade.agents.deep.adapter import VecEnvAdapter, facts_of
 from qcade.agents.deep.anchor import Anchor
 from qcade.agents.deep.defaults import default_network, default_settings
-from qcade.agents.deep.graphs import Graphed
+from qcade.agents.deep.cuda_graphs import Graphed
 from qcade.agents.deep.networks import DuelingPolicy
+from qcade.agents.deep.optimizer import clip_gradients, fuse_adam
 from qcade.agents.deep.q_function import QFunction
 from qcade.agents.deep.replay import FrameReplay, check_memory
 from qcade.agents.deep.stock import is_library_code
@@ -158,7 +159,7 @@ class DQN(stable_baselines3.DQN):
         self._prepare()
         self._update_exploration()
         if self._is_stock(self._online):
-            descent.fuse_adam(self.policy.optimizer)
+            fuse_adam(self.policy.optimizer)
         return super()._setup_learn(*args, **kwargs)
 
     def learn(self, total_timesteps: int, *args: Any, **kwargs: Any) -> Self:
@@ -227,18 +228,6 @@ class DQN(stable_baselines3.DQN):
             actions, _ = self.predict(self._last_obs)
         return actions, actions
 
-    def _store_transition(
-        self, replay_buffer: Any, buffer_action: Any, new_obs: Any, reward: Any, dones: Any,
-        infos: Any,
-    ) -> None:  # fmt: skip
-        """SB3 copies each observation, which only the end of an episode needs."""
-        if dones.any() or self._vec_normalize_env or not isinstance(replay_buffer, FrameReplay):
-            super()._store_transition(replay_buffer, buffer_action, new_obs, reward, dones, infos)
-            return
-        before: Any = self._last_obs
-        replay_buffer.add(before, new_obs, buffer_action, reward, dones, infos)
-        self._last_original_obs, self._last_obs = before, new_obs
-
     def _on_step(self) -> None:
         self.lifetime_steps += self.n_envs
         super()._on_step()
@@ -273,7 +262,7 @@ class DQN(stable_baselines3.DQN):
             batch = replay.sample(batch_size, env=self._vec_normalize_env)
             drawn = () if self._anchor is None else self._anchor.draw(batch_size, self._n_updates)
             losses.append((self._stock_backward if stock else self._backward)(batch, drawn))
-            descent.step(optimizer)
+            optimizer.step()
             self._n_updates += 1
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
         if losses:  # the one wait for the device
@@ -302,14 +291,31 @@ class DQN(stable_baselines3.DQN):
         self, weights: list[Tensor], _settings: object, *tensors: Any
     ) -> tuple[Tensor, list[Tensor]]:
         batch, drawn = ReplayBufferSamples(*tensors[:_BATCH_FIELDS]), tensors[_BATCH_FIELDS:]
-        loss = self._loss(self._online.shortcut, self._target.shortcut, batch, drawn)
-        gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
-        return loss.detach(), descent.clipped(gradients, self.max_grad_norm)
+        online, target = self._online.shortcut, self._target.shortcut
+        if drawn or not self._online.has_vjp:
+            loss = self._loss(online, target, batch, drawn)
+            gradients: Any = torch.autograd.grad(loss, weights, materialize_grads=True)
+        else:
+            with torch.no_grad():
+                q, backpropagate = self._online.vjp(batch.observations)
+                actions, targets = batch.actions.long(), self._targets(online, target, batch)
+                chosen = q.gather(1, actions)
+                loss = functional.smooth_l1_loss(chosen, targets)
+                slope = (chosen - targets).clamp_(-1, 1) / len(q)  # of Huber's loss
+                gradients = backpropagate(torch.zeros_like(q).scatter_(1, actions, slope))
+        return loss.detach(), clip_gradients(gradients, self.max_grad_norm)
 
     def _loss(
         self, online: Network, target: Network, batch: ReplayBufferSamples, drawn: tuple[Any, ...]
     ) -> Tensor:
-        """Huber's, of Q(s, a) against r + γ Q'(s', a'), with the anchor's for what it has drawn."""
+        """Huber's, of Q(s, a) against its target, with the anchor's for what that has drawn."""
+        targets, q = self._targets(online, target, batch), online(batch.observations)
+        loss = functional.smooth_l1_loss(q.gather(1, batch.actions.long()), targets)
+        if drawn and self._anchor is not None:
+            loss = loss + self._anchor.loss(online, batch.observations, q, *drawn)
+        return loss
+
+    def _targets(self, online: Network, target: Network, batch: ReplayBufferSamples) -> Tensor:
         with torch.no_grad():
             next_q = target(batch.next_observations)
             if self.double_q:
@@ -317,12 +323,7 @@ class DQN(stable_baselines3.DQN):
             else:
                 next_value = next_q.amax(dim=1, keepdim=True)
             discounts = self.gamma if batch.discounts is None else batch.discounts
-            targets = torch.addcmul(batch.rewards, 1 - batch.dones, next_value * discounts)
-        q = online(batch.observations)
-        loss = functional.smooth_l1_loss(q.gather(1, batch.actions.long()), targets)
-        if drawn and self._anchor is not None:
-            loss = loss + self._anchor.loss(online, batch.observations, q, *drawn)
-        return loss
+            return torch.addcmul(batch.rewards, 1 - batch.dones, next_value * discounts)
 
 
 def resuming_seed(model: stable_baselines3.DQN) -> int | None:

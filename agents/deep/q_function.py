@@ -1,5 +1,6 @@
 """One fast way to run SB3's stock Q-networks."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,9 @@ from stable_baselines3.dqn.policies import QNetwork
 from torch import Tensor, nn
 
 from qcade.agents.deep.devices import has_bf16, send
-from qcade.agents.deep.graphs import Graphed
+from qcade.agents.deep.cuda_graphs import Graphed
 from qcade.agents.deep.networks import Fovea
 from qcade.agents.deep.stock import Inspection
-from qcade.envs.jit import kernel
 
 
 class QFunction(nn.Module):
@@ -24,8 +24,8 @@ class QFunction(nn.Module):
     channels last and, with `mixed_precision`, through the extractor in bfloat16. The head stays in
     float32, since bfloat16 could not tell the values of two actions apart.
 
-    A network that is not stock is simply called. `greedy` and `shortcut` are only for a caller that
-    has just asked `is_stock`.
+    A network that is not stock is simply called. `greedy`, `shortcut` and `vjp` are only for a
+    caller that has just asked `is_stock`.
     """
 
     def __init__(self, network: QNetwork, mixed_precision: bool) -> None:
@@ -55,6 +55,9 @@ class QFunction(nn.Module):
         self._takes_vectors = flat and isinstance(space, spaces.Box) and not self._sees_images
         self._in_bf16 = self._mixed_precision and has_bf16(self._device)
         self._arrays = self._as_arrays()
+        # No weight is frozen, and none is used twice.
+        learning = sum(weight.requires_grad for weight in network.parameters())
+        self.has_vjp = self._arrays is not None and learning == 2 * len(self._arrays)
         self._graphed = Graphed(self._without_gradients, network)
 
     def _as_arrays(self) -> list[tuple[np.ndarray, np.ndarray]] | None:
@@ -97,10 +100,7 @@ class QFunction(nn.Module):
     def shortcut(self, observations: Any) -> Tensor:
         layers = self._layers
         if self._looks_up:
-            states = observations.view(-1).long()
-            states = states - self._first_state if self._first_state else states
-            features = _columns(layers[0].weight, states) + layers[0].bias
-            layers = layers[1:]
+            features, layers = _look_up(layers[0], self._states(observations)), layers[1:]
         elif self._takes_vectors:
             features = observations.flatten(1).float()
         elif self._sees_images:
@@ -112,6 +112,34 @@ class QFunction(nn.Module):
             features = layer.forward(features)
         return features
 
+    def vjp(self, observations: Tensor) -> tuple[Tensor, Callable[[Tensor], list[Tensor]]]:
+        """Q, and backpropagation from a gradient for Q to those of the weights, if `has_vjp`.
+
+        For a ReLU network on a CPU, autograd's bookkeeping takes longer than the arithmetic.
+        """
+        first, *rest = self._layers[::2]
+        inputs = self._states(observations) if self._looks_up else observations.flatten(1).float()
+        q, hidden = _look_up(first, inputs) if self._looks_up else first.forward(inputs), []
+        for layer in rest:
+            hidden.append(q.relu_())
+            q = layer.forward(q)
+
+        def backpropagate(error: Tensor) -> list[Tensor]:
+            later: list[Tensor] = []
+            for layer, features in zip(rest[::-1], hidden[::-1], strict=True):
+                later[:0] = error.t().mm(features), error.sum(0)
+                error = error.mm(layer.weight).mul_(features.sign())
+            if self._looks_up:
+                columns = torch.zeros_like(first.weight).index_add_(1, inputs, error.t())
+                return [columns, error.sum(0), *later]
+            return [error.t().mm(inputs), error.sum(0), *later]
+
+        return q, backpropagate
+
+    def _states(self, observations: Tensor) -> Tensor:
+        states = observations.view(-1).long()
+        return states - self._first_state if self._first_state else states
+
     def _image_features(self, images: Tensor) -> Tensor:
         extractor = self.network.features_extractor
         if images.dtype != torch.uint8:
@@ -121,30 +149,17 @@ class QFunction(nn.Module):
         return extractor(_channels_last(images, torch.bfloat16 if self._in_bf16 else torch.float32))
 
 
-def _columns(weight: Tensor, states: Tensor) -> Tensor:
-    if weight.is_cuda:  # there `index_select` sums its gradients in no fixed order
-        return nn.functional.embedding(states, weight.t())
-    return weight.index_select(1, states).t()
+def _look_up(layer: nn.Linear, states: Tensor) -> Tensor:
+    """The layer's output for the states made one-hot."""
+    if states.is_cuda:  # there `index_select` sums its gradients in no fixed order
+        return nn.functional.embedding(states, layer.weight.t()) + layer.bias
+    return layer.weight.index_select(1, states).t() + layer.bias
 
 
 def _channels_last(images: Tensor, dtype: torch.dtype) -> Tensor:
-    """Bytes as shares of 255. On a CPU, torch's own way takes longer than the convolutions."""
-    if images.device.type != "cpu" or not images.is_contiguous():
+    """Bytes as shares of 255. On a CPU, stacking the channels is twice as quick as `to`."""
+    if not images.is_cpu:
         return images.to(dtype, memory_format=torch.channels_last).div_(255)
-    count, channels, height, width = images.shape
-    if count == 1 and dtype == torch.float32:  # one image convolves sooner as it is
+    if len(images) == 1 and dtype == torch.float32:  # one image convolves sooner as it is
         return images / 255
-    out = torch.empty((count, height, width, channels), dtype=dtype)
-    bits = torch.int16 if dtype == torch.bfloat16 else torch.int32  # NumPy has no bfloat16
-    shares = (torch.arange(256) / 255).to(dtype).view(bits)
-    _interleave(images.flatten(2).numpy(), shares.numpy(), out.view(bits).flatten(1, 2).numpy())
-    return out.permute(0, 3, 1, 2)
-
-
-@kernel
-def _interleave(images: np.ndarray, shares: np.ndarray, out: np.ndarray) -> None:
-    count, channels, pixels = images.shape
-    for image in range(count):
-        for channel in range(channels):
-            for pixel in range(pixels):
-                out[image, pixel, channel] = shares[images[image, channel, pixel]]
+    return torch.stack(images.unbind(1), dim=-1).to(dtype).div_(255).permute(0, 3, 1, 2)

@@ -16,14 +16,14 @@ _LIBRARIES = (
     "qcade.", "stable_baselines3.", "torch.nn.functional",
     *(f"torch.nn.modules.{name}" for name in (*_STATELESS, "padding", "pooling")),
 )  # fmt: skip
+_HOOKS = ("forward_hooks", "forward_pre_hooks", "backward_hooks", "backward_pre_hooks")
 _METHODS = frozenset(
     ("forward", "predict", "_predict", "extract_features", "obs_to_tensor", "_compiled_call_impl")
 )
 
 
 def _call_hooks(owner: Any) -> list[dict[int, Any]]:
-    kinds = ("forward_hooks", "forward_pre_hooks", "backward_hooks", "backward_pre_hooks")
-    return [hooks for name, hooks in vars(owner).items() if name.endswith(kinds)]
+    return [hooks for name, hooks in vars(owner).items() if name.endswith(_HOOKS)]
 
 
 _GLOBAL_HOOKS = _call_hooks(torch.nn.modules.module)
@@ -44,7 +44,10 @@ class Inspection:
         self._layers, self._weights = list(module.modules()), list(module.parameters())
         self._attributes = [vars(layer) for layer in self._layers]
         # A layer keeps its hooks, children and weights in dicts.
-        held = [x for own in self._attributes for x in own.values() if isinstance(x, dict)]
+        held = [
+            x for own in self._attributes for name, x in own.items()
+            if isinstance(x, dict) and name.endswith((*_HOOKS, "_modules", "_parameters"))
+        ]  # fmt: skip
         self._empty, self._filled = [x for x in held if not x], [x for x in held if x]
         self.stock = all(map(is_library_code, self._layers)) and not (
             any(chain(_GLOBAL_HOOKS, *map(_call_hooks, self._layers)))

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from qcade.agents.deep import devices
-from qcade.agents.deep.graphs import Graphed
+from qcade.agents.deep.cuda_graphs import Graphed
 from qcade.agents.deep.stock import Inspection, is_library_code
 from qcade.agents.progress import progress_bar
 from qcade.envs import checks

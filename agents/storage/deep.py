@@ -17,7 +17,7 @@ from stable_baselines3.dqn import policies
 from torch import nn, optim
 
 from qcade.agents.deep import anchor
-from qcade.agents.deep.descent import fuse_adam
+from qcade.agents.deep.optimizer import fuse_adam
 from qcade.agents.deep.dqn import DQN, resuming_seed
 from qcade.agents.deep.networks import DuelingPolicy, Fovea
 from qcade.agents.storage.folders import Arrays

@@ -60,8 +60,8 @@ def test_the_target_by_hand(double_q, ahead):
     for reward in (2, 4):
         model.replay_buffer.add(*(np.array([value]) for value in (0, 0, 0, reward, False)), [{}])
     batch = model.replay_buffer._get_samples(np.array([0]))
-    loss = model._loss(model.q_net, model.q_net_target, batch, ())
-    assert loss.item() == 9 - (2 + 0.5 * 4 + 0.25 * ahead) - 0.5  # Huber's is |error| - ½ past 1
+    target = model._targets(model.q_net, model.q_net_target, batch)
+    assert target.item() == 2 + 0.5 * 4 + 0.25 * ahead
 
 
 @pytest.mark.slow

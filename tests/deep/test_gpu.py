@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import qcade
-from qcade.agents.deep import graphs
+from qcade.agents.deep import cuda_graphs
 
 pytestmark = [
     pytest.mark.gpu,
@@ -97,7 +97,7 @@ def test_graphs_learn_exactly_what_plain_calls_do(policy, env_id, anchor, networ
     graphed = learned()
     assert len(seen) > 300
     seen.clear()
-    monkeypatch.setattr(graphs, "_MOST_GRAPHS", 0)
+    monkeypatch.setattr(cuda_graphs, "_MOST_GRAPHS", 0)
     np.testing.assert_array_equal(graphed, learned())
     assert not seen
 

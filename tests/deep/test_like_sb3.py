@@ -90,6 +90,7 @@ def normalized():
         {"env": normalized},
         {"env": normalized, "n_steps": 3},
         {"policy": Masking},
+        {"policy_kwargs": {"net_arch": []}},
         {"policy_kwargs": {"features_extractor_class": Noisy}},
         {"policy_kwargs": {"activation_fn": nn.Tanh, "optimizer_class": torch.optim.RMSprop}},
     ],
