@@ -9,6 +9,7 @@ from stable_baselines3.common.utils import LinearSchedule
 from qcade.agents.deep.networks import Fovea
 from qcade.agents.inspection import EnvFacts
 
+TOTAL_TIMESTEPS = 150_000
 _ANY_WORLD: dict[str, Any] = {
     "learning_rate": 5e-4,
     "buffer_size": 100_000,
@@ -20,8 +21,8 @@ _ANY_WORLD: dict[str, Any] = {
     "n_steps": 1,
     "steps_per_update": 4,
 }
-_FINITE = {"learning_rate": 1e-3, "steps_per_update": 8, "exploration_final_eps": 0.2}
-_PIXELS = {
+FINITE = {**_ANY_WORLD, "learning_rate": 1e-3, "steps_per_update": 8, "exploration_final_eps": 0.2}
+PIXELS = {
     "learning_rate": 2.5e-4,
     "batch_size": 32,
     "buffer_size": 50_000,
@@ -44,9 +45,9 @@ def default_settings(facts: EnvFacts, space: spaces.Space) -> dict[str, Any]:
     """`space` is the model's own, after any wrappers."""
     settings = dict(_ANY_WORLD)
     if not facts.is_platformer and not facts.no_table:
-        settings.update(_FINITE)
+        settings.update(FINITE)
     if is_image_space(space):
-        settings.update(_PIXELS)
+        settings.update(PIXELS)
     if facts.is_platformer:
         settings.update(_PLATFORMER)
     if isinstance(space, spaces.Dict):

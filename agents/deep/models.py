@@ -7,6 +7,7 @@ import stable_baselines3
 from stable_baselines3.common.preprocessing import is_image_space
 
 from qcade.agents.deep import devices, zoo
+from qcade.agents.deep.defaults import TOTAL_TIMESTEPS
 from qcade.agents.deep.dqn import DQN
 from qcade.agents.inspection import EnvFacts, inspect_env
 
@@ -15,7 +16,7 @@ _PLATFORMER_ENVS = 32
 
 def default_steps(facts: EnvFacts) -> int:
     if not facts.is_platformer:
-        return 150_000
+        return TOTAL_TIMESTEPS
     world = facts.base.world
     # Past easy, a network clears next to no unseen level in its first half million steps.
     return 1_200_000 if len(world.numbers) > 1 and world.difficulty != "easy" else 400_000

@@ -2,28 +2,24 @@
 
 from typing import Any
 
+from qcade.agents.deep.defaults import FINITE, PIXELS, TOTAL_TIMESTEPS
+
+_NOT_SB3S = ("steps_per_update", "exploration_steps", "n_steps")
 _FINITE = {
+    **{name: value for name, value in FINITE.items() if name not in _NOT_SB3S},
     "policy": "MlpPolicy",
-    "n_timesteps": 150_000,
-    "learning_rate": 1e-3,
-    "buffer_size": 100_000,
-    "learning_starts": 1000,
-    "batch_size": 128,
-    "train_freq": 8,
-    "target_update_interval": 500,
+    "n_timesteps": TOTAL_TIMESTEPS,
+    "train_freq": FINITE["steps_per_update"],
     "exploration_fraction": 0.15,
-    "exploration_final_eps": 0.2,
 }
 # rl-zoo's own for Atari, with a buffer that fits: 50,000 pairs of stacks take 2.8 GB.
 ATARI: dict[str, Any] = {
+    **PIXELS,
     "policy": "CnnPolicy",
     "n_timesteps": 10_000_000,
     "learning_rate": 1e-4,
-    "buffer_size": 50_000,
     "learning_starts": 100_000,
-    "batch_size": 32,
     "train_freq": 4,
-    "target_update_interval": 1000,
     "exploration_fraction": 0.1,
     "exploration_final_eps": 0.01,
 }
