@@ -28,6 +28,10 @@ class VecEnvAdapter(VecEnv):
     """A vector env from `gym.make_vec`, for any SB3 algorithm, with `Monitor`'s episode records.
 
     SB3 resets within the step that ends an episode, so this does, whatever the env's own mode.
+
+    Args:
+        envs: A native, sync or async vector env, wrapped or not, whose observation is one array.
+            It is kept as `vector_env`.
     """
 
     def __init__(self, envs: VectorEnv) -> None:

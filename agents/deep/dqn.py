@@ -39,14 +39,18 @@ Network = Callable[[Any], Tensor]
 
 
 class DQN(stable_baselines3.DQN):
-    """Takes SB3's arguments. Those that are left out get values that suit the world.
+    """SB3's DQN, with defaults that suit the env, Double DQN and a compact replay.
 
-    `env` may also be a vector env from `gym.make_vec`. `double_q` lets the online network choose
-    the action that the target network values. `dueling` splits the last layer into a value and
-    advantages. `mixed_precision` trains image layers in bfloat16 where the hardware has it.
-
-    ε falls over `exploration_steps`, counted across all calls to `learn`. Give
-    `exploration_fraction` instead for SB3's schedule, which starts again with each call.
+    Args:
+        policy: "MlpPolicy", "CnnPolicy", "MultiInputPolicy" or a `DQNPolicy` class.
+        env: An id, an env, a Gymnasium vector env or an SB3 VecEnv, with Discrete actions.
+        double_q: The online network picks the action that the target network values.
+        dueling: Split the last layer into a value and advantages.
+        mixed_precision: Train stock image layers in bfloat16, where the hardware has it.
+        exploration_steps: ε falls over so many steps, counted across all calls to `learn`. By
+            default it suits the env. Give `exploration_fraction` instead to explore as SB3 does.
+        device: "auto" takes a CUDA card if there is one. An absent device is an error.
+        **settings: Any other argument of `stable_baselines3.DQN`. docs/dqn.md lists the defaults.
     """
 
     def __init__(
@@ -163,6 +167,7 @@ class DQN(stable_baselines3.DQN):
         return super()._setup_learn(*args, **kwargs)
 
     def learn(self, total_timesteps: int, *args: Any, **kwargs: Any) -> Self:
+        """Learn for `total_timesteps` transitions over all envs, with SB3's other arguments."""
         steps = checks.integer("total_timesteps", total_timesteps)
         with devices.threads_for(self.q_net, self.batch_size):
             return super().learn(steps, *args, **kwargs)
@@ -184,7 +189,13 @@ class DQN(stable_baselines3.DQN):
         self, observation: Any, state: Any = None, episode_start: Any = None,
         deterministic: bool = False,
     ) -> tuple[np.ndarray, Any]:  # fmt: skip
-        """As SB3's, but under `exploration_steps` each env of a batch flips its own ε coin."""
+        """The action [] for one observation, or actions [N] for a batch, and the policy's `state`.
+
+        Args:
+            observation: As the env gives it, or a batch of them.
+            state, episode_start: For a recurrent policy, as in SB3.
+            deterministic: Act greedily. Otherwise each env of the batch explores with chance ε.
+        """
         if isinstance(self.observation_space, spaces.Discrete):
             first, count = self.observation_space.start, self.observation_space.n
             checks.indices("observations", np.asarray(observation) - first, int(count))
@@ -202,6 +213,7 @@ class DQN(stable_baselines3.DQN):
         return actions, state
 
     def _coins(self, count: int) -> np.ndarray:
+        """Which envs explore. SB3 flips one coin for them all."""
         if self.exploration_steps is None:
             return np.array([np.random.random() < self.exploration_rate] * count)  # noqa: NPY002
         return np.random.random(count) < self.exploration_rate  # noqa: NPY002

@@ -44,11 +44,21 @@ def fit(
     device: torch.device | str = "auto",
     progress: bool = True,
 ) -> LossCurve:
-    """Lower `loss(module(inputs), targets)`, by Adam unless another optimizer is given.
+    """Lower `loss(module(inputs), targets)` in place, and return the mean loss of each epoch.
 
-    `batch_size` is 1 for on-line updates and None for full-batch ones. `held_out` is the share of
-    the examples that is only measured. `inputs` is an array, or a function that makes the inputs
-    of the examples that it is given the numbers of. `scheduler` steps after each update.
+    Args:
+        module: Any torch module. It is left on `device`, in eval mode.
+        inputs: An array [N, ...], or a function from the numbers of examples to their inputs.
+        targets: An array [N, ...].
+        loss: From a batch's outputs and targets to a scalar.
+        optimizer: Adam by default. One that needs a closure, such as LBFGS, gets it.
+        epochs: Passes over the examples.
+        batch_size: 1 for on-line updates, and None for full-batch ones.
+        held_out: The share of the examples that is only measured.
+        scheduler: It steps after each update.
+        seed: For the split and the order of the examples.
+        device: "auto" takes a CUDA card if there is one.
+        progress: Show a progress bar.
     """
     device, epochs = devices.resolve(device), checks.integer("epochs", epochs)
     count = len(targets)
