@@ -18,8 +18,8 @@ from torch.nn import functional
 from qcade.agents.deep import devices
 from qcade.agents.deep.adapter import VecEnvAdapter, facts_of
 from qcade.agents.deep.anchor import Anchor
-from qcade.agents.deep.defaults import default_network, default_settings
 from qcade.agents.deep.cuda_graphs import Graphed
+from qcade.agents.deep.defaults import default_network, default_settings
 from qcade.agents.deep.networks import DuelingPolicy
 from qcade.agents.deep.optimizer import clip_gradients, fuse_adam
 from qcade.agents.deep.q_function import QFunction

@@ -11,8 +11,8 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.dqn.policies import QNetwork
 from torch import Tensor, nn
 
-from qcade.agents.deep.devices import has_bf16, send
 from qcade.agents.deep.cuda_graphs import Graphed
+from qcade.agents.deep.devices import has_bf16, send
 from qcade.agents.deep.networks import Fovea
 from qcade.agents.deep.stock import Inspection
 

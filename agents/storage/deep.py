@@ -17,9 +17,9 @@ from stable_baselines3.dqn import policies
 from torch import nn, optim
 
 from qcade.agents.deep import anchor
-from qcade.agents.deep.optimizer import fuse_adam
 from qcade.agents.deep.dqn import DQN, resuming_seed
 from qcade.agents.deep.networks import DuelingPolicy, Fovea
+from qcade.agents.deep.optimizer import fuse_adam
 from qcade.agents.storage.folders import Arrays
 from qcade.envs import checks
 
