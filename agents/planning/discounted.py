@@ -103,8 +103,12 @@ def _optimal_values(
     v: np.ndarray | None = None,
 ) -> np.ndarray:  # fmt: skip
     """V*, each value to its own last digits: an error within `tolerance` could hide a far goal."""
-    if v is None:  # from below, where each value at once builds on its neighbours' news
-        v = np.append(np.full(model.num_states, _best_rewards(model).min() / (1 - gamma)), 0)
+    if v is None:
+        # From below, a value at once builds on its neighbours' news. Most often 0 is low enough.
+        best = _best_rewards(model)
+        live = best[~graph.absorbing]
+        low = 0 if 2 * np.count_nonzero(live) < len(live) else best.min()
+        v = np.append(np.where(graph.absorbing, best, low) / (1 - gamma), 0)
     run = functools.partial(sweeps, model, graph, gamma, v, np.full(model.num_states, -np.inf))
     enough = 0.9 * tolerance * (1 - gamma)
     if method == "policy_iteration":

@@ -20,23 +20,39 @@ from qcade.agents.planning.model import (
 
 
 def chain_values(chain: Model, gamma: float, guess: np.ndarray) -> np.ndarray:
-    """Solve v = r + γPv, to rounding."""
-    moves = state_graph(chain).copy()
-    moves.sum_duplicates()
-    system = sparse.eye_array(chain.num_states + 1, format="csr") - gamma * moves
-    reward = np.append(chain.reward, 0)
-    if chain.num_states > 500:
-        # Factorising a chain that mixes fast fills it in, and that is where Krylov steps excel.
+    """Policy evaluation: solve V = r + γPV, each value to its own rounding."""
+    P, r = state_graph(chain).copy(), np.append(chain.reward, 0)
+    P.sum_duplicates()
+    system = sparse.eye_array(len(r), format="csr") - gamma * P
+    # Factorising a chain that mixes fast fills it in, and that is where Krylov steps excel.
+    v = _by_krylov(system, r, guess) if chain.num_states > 500 else None
+    if v is None:
+        return _by_lu(system, r)
+    for count in range(1, 200):  # they leave noise in the small values, which sweeps mend
+        v, old = r + gamma * (P @ v), v
+        unsettled = np.abs(v - old) > TIE / 5 * (np.abs(r) + P @ np.abs(old))
+        if not unsettled.any():
+            return v
+        if count % 50 == 0:
+            rest = unsettled | (np.abs(v) < TIE * magnitude(v))
+            v[rest] = _by_lu(system[rest][:, rest], (r + gamma * (P @ (v * ~rest)))[rest])
+    return _by_lu(system, r)
+
+
+def _by_krylov(system: sparse.csr_array, r: np.ndarray, v: np.ndarray) -> np.ndarray | None:
+    for _ in range(10):  # a sparse r breaks the method down, until a restart or two have spread it
         with np.errstate(all="ignore"):
-            v, _ = linalg.bicgstab(system, reward, guess, rtol=1e-15, maxiter=150)
-            solved = np.abs(system @ v - reward).max() <= TIE / 10 * magnitude(v)
-        v[np.abs(v) < TIE * magnitude(v)] = 0
-        for _ in range(100 if solved else 0):  # they leave noise in small values, which sweeps mend
-            v, old = reward + gamma * (moves @ v), v
-            if (np.abs(v - old) <= TIE / 5 * (np.abs(reward) + moves @ np.abs(old))).all():
-                return v
-    # With pivots on the diagonal, the least values are as precise as the largest.
-    return linalg.splu(system.tocsc(), diag_pivot_thresh=0).solve(reward)
+            v, failure = linalg.bicgstab(system, r, v, rtol=1e-15, maxiter=150)
+            if np.abs(system @ v - r).max() <= TIE / 10 * magnitude(v):
+                return np.where(np.abs(v) < TIE * magnitude(v), 0, v)
+        if failure >= 0:
+            break
+    return None
+
+
+def _by_lu(system: sparse.csr_array, r: np.ndarray) -> np.ndarray:
+    """With pivots on the diagonal, the least values come out as precise as the largest."""
+    return linalg.splu(system.tocsc(), diag_pivot_thresh=0).solve(r)
 
 
 def has_costs(model: Model) -> bool:
@@ -58,7 +74,7 @@ def policy_iteration(
             stop = may_stop & (value < 0)
             best[stop], value[stop] = STOP, 0
         # Only a clear gain changes an action. The bar rises, so that rounding cannot make it cycle.
-        scale = np.abs(v[:-1]) + matrix(chain) @ np.abs(v) + UNDERFLOW / TIE
+        scale = (np.abs(v[:-1]) + matrix(chain) @ np.abs(v)) / 2 + UNDERFLOW / TIE
         scale = magnitude(v) if gamma == 1 and has_costs(model) else scale
         better = (value > v[:-1] + TIE * scale * 2 ** (count // 500)) & (best != policy)
         if not better.any():

@@ -10,7 +10,7 @@ import pytest
 
 import qcade
 from qcade import MDP
-from qcade.benchmarks.speed.problems import open_cells
+from qcade.benchmarks.speed.problems import open_cells, planning_problem
 
 METHODS = ["value_iteration", "policy_iteration"]
 GAMMAS = [0.1, 0.5, 0.9, 0.999]
@@ -178,6 +178,14 @@ def test_an_unlikely_goal_beats_a_hole_at_gamma_one(method):
         for last in [s == length - 1]
     ]
     assert qcade.solve(MDP.from_table(table, start=0), 1, method).policy.all()
+
+
+def test_both_methods_pick_alike_in_a_large_random_mdp_with_few_rewards():
+    P, R = planning_problem("random", 20_000)  # factorising it would take minutes
+    R[:3] = 0
+    mdp = MDP.from_arrays(P, R * (R > 0.9999), terminal=[0, 1, 2])
+    one, other = (qcade.solve(mdp, 0.99, method) for method in METHODS)
+    assert (one.policy == other.policy).all()
 
 
 @both_methods
