@@ -140,7 +140,7 @@ def _is_own_type(numba_type: Any) -> bool:
 
 
 def _is_own(definition: Any) -> bool:
-    return definition.__module__.startswith("qcade.")
+    return str(definition.__module__).startswith("qcade.")
 
 
 def _compile(function: Function, **options: bool) -> Function:

@@ -1,6 +1,7 @@
 """What all tabular agents have in common, as users hold them."""
 
 import math
+from collections import namedtuple
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -41,7 +42,7 @@ class Memory(NamedTuple):
 
 
 class Update(NamedTuple):
-    """One step of learning. `ahead` is NaN where the update waits for the end of the episode."""
+    """One step of learning. `bootstrap` is NaN while it waits for the end of the episode."""
 
     state: int
     action: int
@@ -50,24 +51,43 @@ class Update(NamedTuple):
     terminated: bool
     learning_rate: float
     old: float
-    ahead: float
+    bootstrap: float
     new: float
 
 
 class TabularAgent:
-    """Learns `q` [S, A] from zeros.
+    """Learns the action values `q` [S, A] from zeros.
 
-    `learning_rate` is a number, or a `Decay` over the visits to each pair. `max_episode_steps`
-    cuts training episodes; by default that is the env's limit, or 200 where it has none.
+    Args:
+        env: A Gymnasium env with discrete observations and Discrete actions.
+        gamma: The discount, from 0 to 1.
+        learning_rate: A constant, or a `Decay` over each pair's visits: `Decay(1, 10, 0.6)`.
+        exploration: An `EpsilonGreedy` (the default), a `Softmax` or a `ConfidenceBonus`.
+        seed: Fixes all that is random in learning. By default a fresh one.
+        max_episode_steps: Cuts training episodes. By default the env's limit or, with none, 200
+            where a transition model shows that the env has no clock, and otherwise 200,000.
     """
 
     name: ClassVar[str]
-    rule: ClassVar[Any]  # its fields are attributes of the agent, or arrays of its memory
+    update: ClassVar[Any]  # the algorithm: an `inlined` function of (agent, now, step)
     options: ClassVar[tuple[str, ...]] = ()  # its settings beyond those of every agent
-    usual_learning_rate: ClassVar[Decay] = Decay(1.0, 10, 0.6)
+    arrays: ClassVar[tuple[str, ...]] = ()  # what it remembers, from `_blank_memory`
+    rule: ClassVar[Any]  # the class of `agent.memory` in `update`, which holds both
+    default_learning_rate: ClassVar[Decay] = Decay(1.0, 10, 0.6)
     on_policy: ClassVar[bool] = False
-    ahead: ClassVar[str]  # what its target takes the next state to be worth, in symbols
+    bootstrap: ClassVar[str] = "V(s')"  # in symbols, for the viewer
     remark: ClassVar[str] = ""  # what else an update does
+
+    def __init_subclass__(cls) -> None:
+        """Compiled code finds `update` by the class of its memory, so each gets a new one."""
+        if function := vars(cls).get("update"):
+            # Numba tells named tuples apart by name, and its cache finds them by qualified name.
+            name = f"Memory{len(learning.update.registry)}"
+            cls.rule = namedtuple(name, cls.options + cls.arrays, module=cls.__module__)  # type: ignore[misc]
+            cls.rule.__qualname__ = f"{cls.__qualname__}.rule"
+            learning.update.register(
+                cls.rule, lambda _, agent, now, step: function(agent, now, step)
+            )
 
     def __init__(
         self,
@@ -79,7 +99,7 @@ class TabularAgent:
         max_episode_steps: int | None = None,
     ) -> None:
         self.gamma = gamma
-        self.learning_rate = self.usual_learning_rate if learning_rate is None else learning_rate
+        self.learning_rate = self.default_learning_rate if learning_rate is None else learning_rate
         self.exploration = EpsilonGreedy() if exploration is None else exploration
         self.seed = streams.checked_seed(seed)
         self.facts = env if isinstance(env, EnvFacts) else inspect_env(env)
@@ -108,7 +128,13 @@ class TabularAgent:
 
     @classmethod
     def many(cls, env: gym.Env, seeds: int | Iterable[int], **settings: Any) -> Population:
-        """One agent for each seed (or for 0 to seeds - 1), which learn together across cores."""
+        """A list of agents whose `learn` runs them all, across cores.
+
+        Args:
+            env: The env that they share.
+            seeds: A seed for each, or a number n for the seeds 0 to n − 1.
+            settings: The agents' other arguments.
+        """
         facts = inspect_env(env)
         if not isinstance(seeds, Iterable):
             seeds = range(checks.integer("seeds", seeds, 1))
@@ -147,7 +173,7 @@ class TabularAgent:
 
     @property
     def policy(self) -> np.ndarray:
-        """The greedy action in each state."""
+        """The greedy action in each state, [S]."""
         return self.q.argmax(axis=1) + self._first_action
 
     def learn(
@@ -158,8 +184,10 @@ class TabularAgent:
     ) -> Self:
         """Learn from that many more steps. Ctrl-C keeps what was learned.
 
-        `evaluate_every` adds a point to `curve` at each multiple of it. `callback(agent)` is
-        called every few milliseconds, and stops the learning by returning False.
+        Args:
+            steps: Of the env.
+            evaluate_every: Adds a point to `curve` at each multiple of this many steps.
+            callback: Called with the agent every few milliseconds. Returning False stops it.
         """
         self.learn_quietly(steps, evaluate_every, callback)
         self.facts.warn_if_too_short(self.max_episode_steps)
@@ -168,30 +196,32 @@ class TabularAgent:
         return self
 
     def step(self, evaluate_every: int | None = None) -> Update:
-        """Learn from one more step on a table, and tell what was learned."""
+        """Learn from one more step of the transition model, and tell what was learned."""
         self._prepare(1)
         table = self.facts.require_table().table
         if not self.compiled:
-            raise ValueError("step works on the table, and this env's recorder would miss it")
+            raise ValueError(
+                "step works on the transition model, and this env's recorder would miss it"
+            )
         self.history = with_room(self.history, self.progress[0])
-        step, (old, ahead) = learning.step_on_table(self._learner(), table)
+        step, (old, bootstrap) = learning.step_on_model(self._learner(), table)
         self._start_optimistically()
         self._extend_curve(evaluate_every)
-        new = old + step.learning_rate * (step.reward + self.gamma * ahead - old)
-        return Update._make([*step[:5], step.learning_rate, old, ahead, new])
+        new = old + step.learning_rate * (step.reward + self.gamma * bootstrap - old)
+        return Update._make([*step[:5], step.learning_rate, old, bootstrap, new])
 
     def values(self, observation: Any) -> np.ndarray:
-        """The rows of `q` for one observation or a batch."""
+        """The action values: [A] for one observation, or [N, A] for a batch."""
         return self.q[self._indexer.many(observation)]
 
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None,
         deterministic: bool = True,
     ) -> tuple[Any, None]:  # fmt: skip
-        """The action for one observation or a batch, in SB3's convention.
+        """The action for one observation or a batch, and None, in SB3's convention.
 
-        With `deterministic=False` it explores as it now would in training, from a random stream
-        of its own, so that asking never changes what the agent goes on to learn.
+        `state` and `episode_start` are ignored. With `deterministic=False` it explores as it now
+        would in training, from a random stream of its own, so that asking changes no learning.
         """
         states = self._indexer.many(observation)
         if deterministic:
@@ -212,7 +242,7 @@ class TabularAgent:
 
     @property
     def compiled(self) -> bool:
-        """Whether learning runs on the world's table, without calling the env."""
+        """Whether learning runs on the transition model, without calling the env."""
         return not self.facts.watched and self.facts.mdp is not None
 
     @property
@@ -236,14 +266,14 @@ class TabularAgent:
         env_seed: int | None = None if self.compiled else self._world_seed()
         width = 1 + int(_VALUES_PER_SLICE / max(4, self._shape[1]) / self._updates_per_step())
         usual = self._shape[1] == 4 and isinstance(self.exploration, EpsilonGreedy)
-        learn_on_table = learning.learn_on_grid if usual else learning.learn_on_table
+        learn_on_model = learning.learn_on_grid if usual else learning.learn_on_model
         while self.steps < until:
             stop = min(until, (self.steps // every + 1) * every)
             stop = min(stop, OPTIMISM_STEP) if self.steps < OPTIMISM_STEP else stop
             self.history = with_room(self.history, self.progress[0])
             if self.compiled:
                 table = self.facts.require_table().table
-                learn_on_table(self._learner(), table, min(stop, self.steps + width))
+                learn_on_model(self._learner(), table, min(stop, self.steps + width))
             else:
                 stop = min(stop, self.steps + _STEPS_PER_ENV_SLICE)
                 learn_on_env(self._learner(), self.env, self._indexer, stop, env_seed)

@@ -5,57 +5,56 @@ keeps the last few and draws among them. In a deterministic world the two are th
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from qcade.agents.tabular.agent import Memory, TabularAgent
-from qcade.agents.tabular.learning import NONE, Estimates, Learner, Progress, Step, update
-from qcade.agents.tabular.one_step import best_ahead, move_towards
+from qcade.agents.tabular.learning import NONE, Estimates, Learner, Progress, Transition
+from qcade.agents.tabular.one_step import q_learning
 from qcade.agents.tabular.schedules import value_at
 from qcade.envs import checks
+from qcade.envs.jit import inlined
 from qcade.envs.streams import below
 
 OUTCOMES, MOST_OUTCOMES = 64, 4_000_000  # for each pair, and in all unless the pairs are more
 
 
-class _Model(NamedTuple):
-    planning_steps: int
-    used: np.ndarray  # [1]: how many pairs have been tried
-    tried: np.ndarray  # [pairs, 2]: their states and actions
-    seen: np.ndarray  # [S, A]: how many outcomes each has had
-    next_states: np.ndarray  # [S, A, outcomes], with NONE for termination
-    rewards: np.ndarray
+@inlined
+def dyna_q(agent: Learner, now: Progress, step: Transition) -> Estimates:
+    """Learn from the real transition, add it to the model, and learn from the model's."""
+    estimates = q_learning(agent, now, step)
 
+    model, state, action = agent.memory, step.state, step.action
+    if model.seen[state, action] == 0 and model.used[0] < len(model.tried):
+        model.tried[model.used[0], 0], model.tried[model.used[0], 1] = state, action
+        model.used[0] += 1
+    room = model.rewards.shape[2]
+    slot = model.seen[state, action] % room
+    model.next_states[state, action, slot] = NONE if step.terminated else np.int32(step.next_state)
+    model.rewards[state, action, slot] = step.reward
+    model.seen[state, action] += 1
 
-@update.register
-def _dyna_q(rule: _Model, agent: Learner, now: Progress, step: Step) -> Estimates:
-    estimates = move_towards(agent, step, best_ahead(agent, step))
-
-    state, action, room = step.state, step.action, rule.rewards.shape[2]
-    if rule.seen[state, action] == 0 and rule.used[0] < len(rule.tried):
-        rule.tried[rule.used[0], 0], rule.tried[rule.used[0], 1] = state, action
-        rule.used[0] += 1
-    slot = rule.seen[state, action] % room
-    rule.next_states[state, action, slot] = NONE if step.terminated else np.int32(step.next_state)
-    rule.rewards[state, action, slot] = step.reward
-    rule.seen[state, action] += 1
-
-    for _ in range(rule.planning_steps):
-        now.stream, pick = below(now.stream, rule.used[0])
-        state, action = np.uint64(rule.tried[pick, 0]), np.uint64(rule.tried[pick, 1])
-        now.stream, slot = below(now.stream, min(rule.seen[state, action], room))
-        after, reward = rule.next_states[state, action, slot], rule.rewards[state, action, slot]
+    for _ in range(model.planning_steps):
+        now.stream, pick = below(now.stream, model.used[0])
+        state, action = np.uint64(model.tried[pick, 0]), np.uint64(model.tried[pick, 1])
+        now.stream, slot = below(now.stream, min(model.seen[state, action], room))
+        after, reward = model.next_states[state, action, slot], model.rewards[state, action, slot]
         rate = value_at(agent.learning_rate, agent.visits[state, action])
-        imagined = Step(state, action, reward, np.uint64(after), after == NONE, False, rate)
-        move_towards(agent, imagined, best_ahead(agent, imagined))
+        simulated = Transition(state, action, reward, np.uint64(after), after == NONE, False, rate)
+        q_learning(agent, now, simulated)
     return estimates
 
 
 class DynaQ(TabularAgent):
-    """Q-learning, and after each real step `planning_steps` more on steps that it remembers."""
+    """Q-learning that also replays what it remembers. The other arguments are `TabularAgent`'s.
 
-    name, rule, ahead, options = "dyna-q", _Model, "max Q(s', ·)", ("planning_steps",)
+    Args:
+        planning_steps: The updates from its model after each real step. By default 5.
+    """
+
+    name, update, bootstrap, options = "dyna-q", dyna_q, "max Q(s', ·)", ("planning_steps",)
+    arrays = ("used", "tried", "seen", "next_states", "rewards")
     remark = "Then it makes the same update on steps that it remembers."
 
     def __init__(self, env: Any, *args: Any, planning_steps: int = 5, **settings: Any) -> None:
@@ -70,10 +69,10 @@ class DynaQ(TabularAgent):
         pairs, (states, actions) = self.q.size, self.q.shape
         model = (states, actions, min(max(MOST_OUTCOMES // pairs, 1), OUTCOMES))
         return {
-            "used": Memory(np.zeros(1, np.int64), 0, pairs),
+            "used": Memory(np.zeros(1, np.int64), 0, pairs),  # how many pairs have been tried
             "tried": Memory(np.zeros((pairs, 2), np.uint32), 0, [states - 1, actions - 1]),
-            "seen": Memory(np.zeros(self.q.shape, np.int64), 0, 2**61),
-            "next_states": Memory(np.zeros(model, np.int32), NONE, states - 1),
+            "seen": Memory(np.zeros(self.q.shape, np.int64), 0, 2**61),  # each pair's outcomes
+            "next_states": Memory(np.zeros(model, np.int32), NONE, states - 1),  # NONE: terminated
             "rewards": Memory(np.zeros(model)),
         }
 

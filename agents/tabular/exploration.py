@@ -13,7 +13,7 @@ from qcade.envs.jit import inlined
 from qcade.envs.streams import Stream, below, uniform
 
 EPSILON_GREEDY, SOFTMAX, CONFIDENCE_BONUS = range(3)
-_USUAL_EPSILON, _USUAL_OPTIMISM = Decay(0.2, 100_000), 2.25
+_DEFAULT_EPSILON, _DEFAULT_OPTIMISM = Decay(0.2, 100_000), 2.25
 OPTIMISM_STEP = 1000
 
 _Lead = tuple[Stream, int, float, int]  # with the best action so far, its value, and how many tie
@@ -47,20 +47,24 @@ class EpsilonGreedy(Exploration):
             their mean reward / (1 − γ), if positive. By default 2.25, or 0 if `epsilon` is given.
     """
 
-    epsilon: float | Decay = _USUAL_EPSILON
+    epsilon: float | Decay = _DEFAULT_EPSILON
     optimism: float | None = None
     name, code, most = "epsilon-greedy", EPSILON_GREEDY, 1
 
     def __post_init__(self) -> None:
-        usual = _USUAL_OPTIMISM if self.epsilon is _USUAL_EPSILON else 0
-        optimism = usual if self.optimism is None else self.optimism
+        default = _DEFAULT_OPTIMISM if self.epsilon is _DEFAULT_EPSILON else 0
+        optimism = default if self.optimism is None else self.optimism
         object.__setattr__(self, "optimism", checks.number("optimism", optimism, 0, 1e6))
         super().__post_init__()
 
 
 @dataclass(frozen=True)
 class Softmax(Exploration):
-    """Each action with a chance proportional to exp(Q / temperature)."""
+    """Each action with a chance proportional to exp(Q / temperature).
+
+    Args:
+        temperature: In units of return: a constant, or a `Decay` over the steps so far.
+    """
 
     temperature: float | Decay = Decay(10.0, 300_000, 5)
     name, code = "softmax", SOFTMAX
@@ -68,7 +72,11 @@ class Softmax(Exploration):
 
 @dataclass(frozen=True)
 class ConfidenceBonus(Exploration):
-    """The best of Q + weight × √(ln(visits to the state) / visits to the pair); untried first."""
+    """UCB: the best of Q + weight × √(ln N(s) / N(s, a)), for visits N. Untried actions go first.
+
+    Args:
+        weight: In units of return: a constant, or a `Decay` over the steps so far.
+    """
 
     weight: float | Decay = Decay(50.0, 3_000_000)
     name, code = "confidence-bonus", CONFIDENCE_BONUS
@@ -99,7 +107,7 @@ def explore(
     elif amount > 0:
         if code == SOFTMAX:
             return _softmax(q, amount, stream)
-        return _most_promising(q, visits, amount, stream)
+        return _highest_bound(q, visits, amount, stream)
     return _greedy(q, count, stream)
 
 
@@ -118,10 +126,10 @@ def expectation(code: int, amount: float, q: np.ndarray, visits: np.ndarray, cou
     else:
         log_visits, top = _log_total(visits), -math.inf
         for action in range(count):
-            promise = _promise(q[action], visits[action], amount, log_visits)
-            if promise > top:
-                top, total, weights = promise, 0.0, 0.0
-            if promise == top:
+            bound = _upper_bound(q[action], visits[action], amount, log_visits)
+            if bound > top:
+                top, total, weights = bound, 0.0, 0.0
+            if bound == top:
                 total, weights = total + q[action], weights + 1
     return total / weights
 
@@ -171,17 +179,17 @@ def _softmax(q: np.ndarray, temperature: float, stream: Stream) -> tuple[Stream,
 
 
 @inlined
-def _most_promising(
+def _highest_bound(
     q: np.ndarray, visits: np.ndarray, weight: float, stream: Stream
 ) -> tuple[Stream, int]:
     log_visits, lead = _log_total(visits), (stream, 0, -math.inf, 0)
     for action in range(len(q)):
-        lead = _challenge(action, _promise(q[action], visits[action], weight, log_visits), lead)
+        lead = _challenge(action, _upper_bound(q[action], visits[action], weight, log_visits), lead)
     return lead[:2]
 
 
 @inlined
-def _promise(value: float, visits: int, weight: float, log_visits: float) -> float:
+def _upper_bound(value: float, visits: int, weight: float, log_visits: float) -> float:
     return value + weight * math.sqrt(log_visits / visits) if visits else math.inf
 
 

@@ -1,7 +1,7 @@
-"""The loop that every tabular agent shares. Each algorithm is one `update`.
+"""The loop that every tabular agent shares. Each algorithm is one function, its `update`.
 
-`act` and `observe` are the agent. `learn_on_table` runs them in one compiled loop where the world's
-table is known; on any other env, Python calls the same two around the env's own `step`.
+`act` and `observe` are the agent. `learn_on_model` runs them in one compiled loop where the env's
+transition model is known; on any other env, Python calls the same two around the env's own `step`.
 """
 
 from typing import Any, NamedTuple
@@ -32,39 +32,40 @@ PROGRESS = np.dtype(
 )  # fmt: skip
 
 Progress = Any  # one such record
-Rule = Any  # a named tuple: its class picks the `update`, and it holds what that one remembers
-Estimates = tuple[float, float]  # the value that an update moved, and what it took to lie ahead
+Estimates = tuple[float, float]  # Q(s, a) before an update, and the bootstrap value it used
 
 
 class Learner(NamedTuple):
+    """An agent, as compiled code sees it."""
+
     exploration: int
     num_actions: int
-    rule: Rule
+    memory: Any  # a named tuple of the algorithm's options and arrays
     gamma: float
     learning_rate: Schedule
     exploration_amount: Schedule
-    limit: int
+    max_episode_steps: int
     q: np.ndarray
     visits: np.ndarray
     progress: np.ndarray  # one PROGRESS record
     history: History
 
 
-class Step(NamedTuple):
-    """One transition. The indices are unsigned, which spares Numba a test for negative ones."""
+class Transition(NamedTuple):
+    """The indices are unsigned, which spares Numba a test for negative ones."""
 
     state: np.uint64
     action: np.uint64
     reward: float
     next_state: np.uint64
     terminated: bool  # only this stops a bootstrap: an episode cut by the clock could have gone on
-    last: bool  # of its episode, for whatever reason
+    done: bool  # terminated or truncated
     learning_rate: float
 
 
 @by_class
-def update(rule: Rule, agent: Learner, now: Progress, step: Step) -> Estimates:
-    """Learn from one step. `now` is already at its next state."""
+def update(memory: Any, agent: Learner, now: Progress, step: Transition) -> Estimates:
+    """The algorithm whose class of memory that is. `now` is already at the next state."""
     raise NotImplementedError
 
 
@@ -95,15 +96,15 @@ def expected_value(agent: Learner, now: Progress) -> float:
 
 @inlined
 def observe(
-    agent: Learner, now: Progress, reward: float, next_state: int, terminated: bool, cut: bool
-) -> tuple[Step, Estimates]:
+    agent: Learner, now: Progress, reward: float, next_state: int, terminated: bool, truncated: bool
+) -> tuple[Transition, Estimates]:
     """Learn from the outcome of the action that `act` chose."""
     state, action = np.uint64(now.state), np.uint64(now.action)
-    last = terminated or cut or now.elapsed + 1 >= agent.limit
+    done = terminated or truncated or now.elapsed + 1 >= agent.max_episode_steps
     learning_rate = value_at(agent.learning_rate, agent.visits[state, action])
-    step = Step(state, action, reward, np.uint64(next_state), terminated, last, learning_rate)
+    step = Transition(state, action, reward, np.uint64(next_state), terminated, done, learning_rate)
     now.state, now.action = next_state, NONE
-    estimates = update(agent.rule, agent, now, step)
+    estimates = update(agent.memory, agent, now, step)
 
     agent.visits[state, action] += 1
     now.steps += 1
@@ -111,7 +112,7 @@ def observe(
     now.episode_return += reward
     now.best_reward = max(now.best_reward, reward)
     now.total_reward += reward
-    if last:
+    if done:
         record_episode(agent.history, now)
         now.total_reward = np.nan if terminated else now.total_reward
         now.state, now.action, now.elapsed, now.episode_return = NONE, NONE, 0, 0.0
@@ -119,7 +120,7 @@ def observe(
 
 
 @inlined
-def _play(agent: Learner, now: Progress, table: Table) -> tuple[Step, Estimates]:
+def _play(agent: Learner, now: Progress, table: Table) -> tuple[Transition, Estimates]:
     if now.state == NONE:
         now.world_stream, now.state = sample_start(table, now.world_stream)
     now.world_stream, next_state, reward, terminated = sample_step(
@@ -138,7 +139,7 @@ def _learn(agent: Learner, table: Table, until: int) -> None:
 
 
 @kernel
-def learn_on_table(agent: Learner, table: Table, until: int) -> None:
+def learn_on_model(agent: Learner, table: Table, until: int) -> None:
     """Learn until that many steps in all, or until the episode history is full."""
     _learn(agent, table, until)
 
@@ -150,7 +151,7 @@ def learn_on_grid(agent: Learner, table: Table, until: int) -> None:
 
 
 @kernel
-def step_on_table(agent: Learner, table: Table) -> tuple[Step, Estimates]:
+def step_on_model(agent: Learner, table: Table) -> tuple[Transition, Estimates]:
     return _play(agent, agent.progress[0], table)
 
 
@@ -161,9 +162,9 @@ def first_action(agent: Learner) -> int:
 
 @kernel
 def learn_one_step(
-    agent: Learner, reward: float, next_state: int, terminated: bool, cut: bool, go_on: bool
+    agent: Learner, reward: float, next_state: int, terminated: bool, truncated: bool, go_on: bool
 ) -> int:
     """`observe`, and then the next action if the episode and the learning go on."""
     now = agent.progress[0]
-    observe(agent, now, reward, next_state, terminated, cut)
+    observe(agent, now, reward, next_state, terminated, truncated)
     return act(agent, now) if go_on and now.state != NONE else NONE

@@ -1,45 +1,39 @@
 """On-policy, every-visit Monte Carlo control: Sutton and Barto, section 5.4."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from qcade.agents.tabular.agent import Memory, TabularAgent
-from qcade.agents.tabular.learning import Estimates, Learner, Progress, Step, expected_value, update
+from qcade.agents.tabular.learning import Estimates, Learner, Progress, Transition, expected_value
+from qcade.envs.jit import inlined
 
 MOST_STEPS = 10_000  # a longer episode is learned in parts
 
 
-class _Episode(NamedTuple):
-    states: np.ndarray
-    actions: np.ndarray
-    rewards: np.ndarray
-    rates: np.ndarray
-
-
-@update.register
-def _monte_carlo(rule: _Episode, agent: Learner, now: Progress, step: Step) -> Estimates:
-    old, t = agent.q[step.state, step.action], now.elapsed % len(rule.states)
-    rule.states[t], rule.actions[t] = step.state, step.action
-    rule.rewards[t], rule.rates[t] = step.reward, step.learning_rate
-    if not step.last and t + 1 < len(rule.states):
+@inlined
+def monte_carlo(agent: Learner, now: Progress, step: Transition) -> Estimates:
+    """Q(s, a) ← Q(s, a) + α [G − Q(s, a)] for each step of an episode, where G = r + γ G'."""
+    states, actions, rewards, rates = agent.memory
+    old, t = agent.q[step.state, step.action], now.elapsed % len(states)
+    states[t], actions[t] = step.state, step.action
+    rewards[t], rates[t] = step.reward, step.learning_rate
+    if not step.done and t + 1 < len(states):
         return old, np.nan
 
-    returns, ahead = rule.rewards, 0.0 if step.terminated else expected_value(agent, now)
-    returns[t] += agent.gamma * ahead
+    returns, bootstrap = rewards, 0.0 if step.terminated else expected_value(agent, now)
+    returns[t] += agent.gamma * bootstrap
     for i in range(t - 1, -1, -1):
         returns[i] += agent.gamma * returns[i + 1]
     for i in range(t + 1):
-        state, action = rule.states[i], rule.actions[i]
-        old = agent.q[state, action]
-        agent.q[state, action] += rule.rates[i] * (returns[i] - old)
-    return old, ahead
+        old = agent.q[states[i], actions[i]]
+        agent.q[states[i], actions[i]] = old + rates[i] * (returns[i] - old)
+    return old, bootstrap
 
 
 class MonteCarlo(TabularAgent):
-    """Q(s, a) moves towards the return that followed. An episode that is cut ends on Q's guess."""
+    """Q(s, a) moves towards the return that followed. Its arguments are `TabularAgent`'s."""
 
-    name, rule, ahead, on_policy = "monte-carlo", _Episode, "E Q(s', a')", True
+    name, update, bootstrap, on_policy = "monte-carlo", monte_carlo, "E Q(s', a')", True
+    arrays = ("states", "actions", "rewards", "rates")
     remark = "When the episode ends, each of its pairs moves towards the return that followed."
 
     def _blank_memory(self) -> dict[str, Memory]:

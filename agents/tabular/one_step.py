@@ -1,6 +1,4 @@
-"""Agents that differ only in their target: Sutton and Barto, sections 6.4 to 6.7."""
-
-from typing import NamedTuple
+"""One-step temporal-difference control: Sutton and Barto, sections 6.4 to 6.7."""
 
 import numpy as np
 
@@ -10,10 +8,9 @@ from qcade.agents.tabular.learning import (
     Estimates,
     Learner,
     Progress,
-    Step,
+    Transition,
     act,
     expected_value,
-    update,
 )
 from qcade.agents.tabular.schedules import Decay
 from qcade.envs.jit import inlined
@@ -21,95 +18,82 @@ from qcade.envs.streams import below
 
 
 @inlined
-def move_towards(agent: Learner, step: Step, ahead: float) -> Estimates:
-    """Q(s, a) ← Q(s, a) + α [r + γ·ahead − Q(s, a)]"""
-    old = agent.q[step.state, step.action]
-    error = step.reward + agent.gamma * ahead - old
-    agent.q[step.state, step.action] = old + step.learning_rate * error
-    return old, ahead
-
-
-@inlined
-def best_ahead(agent: Learner, step: Step) -> float:
-    return 0.0 if step.terminated else largest(agent.q[step.next_state], agent.num_actions)
-
-
-@inlined
-def chosen_ahead(agent: Learner, now: Progress, step: Step) -> float:
-    return 0.0 if step.terminated else agent.q[step.next_state, np.uint64(act(agent, now))]
-
-
-class _Best(NamedTuple):
-    pass
-
-
-@update.register
-def _q_learning(rule: _Best, agent: Learner, now: Progress, step: Step) -> Estimates:
-    return move_towards(agent, step, best_ahead(agent, step))
+def q_learning(agent: Learner, now: Progress, step: Transition) -> Estimates:
+    """Q(s, a) ← Q(s, a) + α [r + γ max Q(s', ·) − Q(s, a)]"""
+    q, old = agent.q, agent.q[step.state, step.action]
+    bootstrap = 0.0 if step.terminated else largest(q[step.next_state], agent.num_actions)
+    td_error = step.reward + agent.gamma * bootstrap - old
+    q[step.state, step.action] = old + step.learning_rate * td_error
+    return old, bootstrap
 
 
 class QLearning(TabularAgent):
-    """Off-policy: Q(s, a) moves towards r + γ max Q(s', ·). See `TabularAgent` for the settings."""
+    """Off-policy: Q(s, a) moves towards r + γ max Q(s', ·). Its arguments are `TabularAgent`'s."""
 
-    name, rule, ahead = "q-learning", _Best, "max Q(s', ·)"
-
-
-class _Chosen(NamedTuple):
-    pass
+    name, update, bootstrap = "q-learning", q_learning, "max Q(s', ·)"
 
 
-@update.register
-def _sarsa(rule: _Chosen, agent: Learner, now: Progress, step: Step) -> Estimates:
-    return move_towards(agent, step, chosen_ahead(agent, now, step))
+@inlined
+def sarsa(agent: Learner, now: Progress, step: Transition) -> Estimates:
+    """Q(s, a) ← Q(s, a) + α [r + γ Q(s', a') − Q(s, a)], where a' is the action that it takes."""
+    q, old = agent.q, agent.q[step.state, step.action]
+    bootstrap = 0.0 if step.terminated else q[step.next_state, np.uint64(act(agent, now))]
+    td_error = step.reward + agent.gamma * bootstrap - old
+    q[step.state, step.action] = old + step.learning_rate * td_error
+    return old, bootstrap
 
 
 class Sarsa(TabularAgent):
-    """On-policy: Q(s, a) moves towards r + γ Q(s', a'). See `TabularAgent` for the settings."""
+    """On-policy: Q(s, a) moves towards r + γ Q(s', a'). Its arguments are `TabularAgent`'s."""
 
-    name, rule, ahead, on_policy = "sarsa", _Chosen, "Q(s', a')", True
-
-
-class _Expected(NamedTuple):
-    pass
+    name, update, bootstrap, on_policy = "sarsa", sarsa, "Q(s', a')", True
 
 
-@update.register
-def _expected_sarsa(rule: _Expected, agent: Learner, now: Progress, step: Step) -> Estimates:
-    return move_towards(agent, step, 0.0 if step.terminated else expected_value(agent, now))
+@inlined
+def expected_sarsa(agent: Learner, now: Progress, step: Transition) -> Estimates:
+    """Q(s, a) ← Q(s, a) + α [r + γ Σ π(a' | s') Q(s', a') − Q(s, a)]"""
+    q, old = agent.q, agent.q[step.state, step.action]
+    bootstrap = 0.0 if step.terminated else expected_value(agent, now)
+    td_error = step.reward + agent.gamma * bootstrap - old
+    q[step.state, step.action] = old + step.learning_rate * td_error
+    return old, bootstrap
 
 
 class ExpectedSarsa(TabularAgent):
-    """SARSA without the luck of a': it takes the mean over the actions that it might choose."""
+    """SARSA with the mean over the a' that it might choose. Its arguments are `TabularAgent`'s."""
 
-    name, rule, ahead, on_policy = "expected-sarsa", _Expected, "E Q(s', a')", True
-
-
-class _TwoTables(NamedTuple):
-    gap: np.ndarray  # the tables are q + gap and q - gap, so that q is their mean
+    name, update, bootstrap, on_policy = "expected-sarsa", expected_sarsa, "E Q(s', a')", True
 
 
-@update.register
-def _double_q(rule: _TwoTables, agent: Learner, now: Progress, step: Step) -> Estimates:
+@inlined
+def double_q_learning(agent: Learner, now: Progress, step: Transition) -> Estimates:
+    """Q₁(s, a) ← Q₁(s, a) + α [r + γ Q₂(s', argmax Q₁(s', ·)) − Q₁(s, a)]
+
+    The two Q-tables are q + gap and q − gap, so that q is their mean. A coin says which is Q₁.
+    """
     now.stream, coin = below(now.stream, 2)
-    sign, ahead, top = 1.0 - 2 * coin, 0.0, -np.inf
+    sign, bootstrap, top = 1.0 - 2 * coin, 0.0, -np.inf
     if not step.terminated:
-        q, gap = agent.q[step.next_state], rule.gap[step.next_state]
-        for action in range(agent.num_actions):  # one table chooses, and the other values
-            own, other = q[action] + sign * gap[action], q[action] - sign * gap[action]
-            ahead, top = other if own > top else ahead, max(top, own)
-    old = agent.q[step.state, step.action] + sign * rule.gap[step.state, step.action]
-    change = step.learning_rate * (step.reward + agent.gamma * ahead - old)
-    agent.q[step.state, step.action] += change / 2
-    rule.gap[step.state, step.action] += sign * change / 2
-    return old, ahead
+        q, gap = agent.q[step.next_state], agent.memory.gap[step.next_state]
+        for action in range(agent.num_actions):
+            q1, q2 = q[action] + sign * gap[action], q[action] - sign * gap[action]
+            bootstrap, top = q2 if q1 > top else bootstrap, max(top, q1)
+    old = agent.q[step.state, step.action] + sign * agent.memory.gap[step.state, step.action]
+    td_error = step.reward + agent.gamma * bootstrap - old
+    agent.q[step.state, step.action] += step.learning_rate * td_error / 2
+    agent.memory.gap[step.state, step.action] += sign * (step.learning_rate * td_error) / 2
+    return old, bootstrap
 
 
 class DoubleQLearning(TabularAgent):
-    """Two tables, so that lucky values are not both chosen and believed. `q` is their mean."""
+    """Two Q-tables, so that lucky values are not both chosen and believed. `q` is their mean.
 
-    name, rule, ahead = "double-q", _TwoTables, "Q'(s', argmax Q)"
+    Its arguments are `TabularAgent`'s, but `learning_rate` is by default `Decay(0.3, 100, 0.6)`.
+    """
+
+    name, update, bootstrap, arrays = "double-q", double_q_learning, "Q'(s', argmax Q)", ("gap",)
     # At a rate near 1, a cliff that one table has met and the other has not spreads to both.
-    usual_learning_rate = Decay(0.3, 100, 0.6)
+    default_learning_rate = Decay(0.3, 100, 0.6)
     remark = "A coin chose which of the two tables is Q, and which Q'."
 
     def _blank_memory(self) -> dict[str, Memory]:

@@ -23,6 +23,7 @@ class Population(list["TabularAgent"]):
         return np.stack([agent.q for agent in self])
 
     def learn(self, steps: int, evaluate_every: int | None = None) -> Self:
+        """As `TabularAgent.learn`, for that many steps each."""
         stopping = threading.Event()
 
         def run(agent: "TabularAgent") -> None:

@@ -22,6 +22,11 @@ class Decay:
     n is the visits to the state and action for a learning rate, and the steps so far for
     exploration. Both are saved with the agent, so nothing depends on how `learn` was called.
     Above 2,047, n is rounded down by at most 0.1%.
+
+    Args:
+        start: The value at n = 0.
+        scale: The n at which it has fallen by a factor of 2 ** power. Above 0.
+        power: How fast it goes on falling. At 1, the default, it falls as 1 / n.
     """
 
     start: float

@@ -12,7 +12,7 @@ from qcade.envs.jit import specialised
 def learn_on_env(
     agent: Learner, env: gym.Env, indexer: Indexer, until: int, seed: int | None
 ) -> None:
-    """As `learn_on_table`. With a seed, a new episode starts, since the env may have moved."""
+    """As `learn_on_model`. With a seed, a new episode starts, since the env may have moved."""
     now = agent.progress[0]
     if seed is not None:
         now["state"], now["action"], now["elapsed"], now["episode_return"] = NONE, NONE, 0, 0.0

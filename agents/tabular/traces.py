@@ -4,54 +4,39 @@ Only the pairs whose trace has not yet faded are kept, so a step costs the same 
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from qcade.agents.tabular.agent import Memory, TabularAgent
-from qcade.agents.tabular.learning import Estimates, Learner, Progress, Step, update
-from qcade.agents.tabular.one_step import best_ahead, chosen_ahead
+from qcade.agents.tabular.exploration import largest
+from qcade.agents.tabular.learning import Estimates, Learner, Progress, Transition, act
 from qcade.envs import checks
+from qcade.envs.jit import inlined
 
 FADED, MOST_TRACES = 1e-3, 10_000
 
 
-class _Traces(NamedTuple):
-    trace_decay: float
-    on_policy: bool
-    used: np.ndarray  # [1]: how many of the rest are in use, oldest first
-    states: np.ndarray
-    actions: np.ndarray
-    traces: np.ndarray
-    rates: np.ndarray  # each pair's own learning rate
-
-
-@update.register
-def _spread(rule: _Traces, agent: Learner, now: Progress, step: Step) -> Estimates:
-    old, chosen = agent.q[step.state, step.action], chosen_ahead(agent, now, step)
-    ahead = chosen if rule.on_policy else best_ahead(agent, step)
-    error = step.reward + agent.gamma * ahead - old
-
-    kept, count = 0, rule.used[0] if now.elapsed else 0
+@inlined
+def _update_along_traces(agent: Learner, now: Progress, step: Transition, td_error: float) -> None:
+    """z ← γ λ z, then z(s, a) ← 1, and Q ← Q + α δ z. The oldest traces come first."""
+    trace_decay, used, states, actions, traces, rates = agent.memory
+    kept, count = 0, used[0] if now.elapsed else 0
     for i in range(count):
-        state, action = rule.states[i], rule.actions[i]
-        trace = rule.traces[i] * agent.gamma * rule.trace_decay
+        state, action, trace = states[i], actions[i], traces[i] * agent.gamma * trace_decay
         replaced = (state == step.state) & (action == step.action)
-        if trace >= FADED and not replaced and count - i < len(rule.traces):
-            agent.q[state, action] += rule.rates[i] * trace * error
-            rule.states[kept], rule.actions[kept] = state, action
-            rule.traces[kept], rule.rates[kept] = trace, rule.rates[i]
+        if trace >= FADED and not replaced and count - i < len(traces):
+            agent.q[state, action] += rates[i] * trace * td_error
+            states[kept], actions[kept], traces[kept], rates[kept] = state, action, trace, rates[i]
             kept += 1
-    agent.q[step.state, step.action] += step.learning_rate * error
-    rule.states[kept], rule.actions[kept] = step.state, step.action
-    rule.traces[kept], rule.rates[kept] = 1.0, step.learning_rate
-    # What follows an exploring action says nothing of the greedy policy, so Watkins cuts there.
-    rule.used[0] = kept + 1 if chosen >= ahead else 0
-    return old, ahead
+    agent.q[step.state, step.action] += step.learning_rate * td_error
+    states[kept], actions[kept] = step.state, step.action
+    traces[kept], rates[kept] = 1.0, step.learning_rate
+    used[0] = kept + 1
 
 
 class _TraceAgent(TabularAgent):
-    rule, options = _Traces, ("trace_decay",)
+    options, arrays = ("trace_decay",), ("used", "states", "actions", "traces", "rates")
     remark = "Each recent pair moves by its trace times the same error."
 
     def __init__(self, env: Any, *args: Any, trace_decay: float = 0.7, **settings: Any) -> None:
@@ -76,13 +61,42 @@ class _TraceAgent(TabularAgent):
         return min(7 / (1.0001 - self.gamma * self.trace_decay), MOST_TRACES)
 
 
-class SarsaLambda(_TraceAgent):
-    """SARSA(λ). `trace_decay` is λ: at 0 this is SARSA, and towards 1 it nears Monte Carlo."""
+@inlined
+def sarsa_lambda(agent: Learner, now: Progress, step: Transition) -> Estimates:
+    """δ = r + γ Q(s', a') − Q(s, a), and Q ← Q + α δ z."""
+    q, old = agent.q, agent.q[step.state, step.action]
+    bootstrap = 0.0 if step.terminated else q[step.next_state, np.uint64(act(agent, now))]
+    _update_along_traces(agent, now, step, step.reward + agent.gamma * bootstrap - old)
+    return old, bootstrap
 
-    name, ahead, on_policy = "sarsa-lambda", "Q(s', a')", True
+
+class SarsaLambda(_TraceAgent):
+    """SARSA(λ). The other arguments are `TabularAgent`'s.
+
+    Args:
+        trace_decay: λ, by default 0.7. At 0 this is SARSA, and towards 1 it nears Monte Carlo.
+    """
+
+    name, update, bootstrap, on_policy = "sarsa-lambda", sarsa_lambda, "Q(s', a')", True
+
+
+@inlined
+def q_lambda(agent: Learner, now: Progress, step: Transition) -> Estimates:
+    """δ = r + γ max Q(s', ·) − Q(s, a), and Q ← Q + α δ z. Then z ← 0 unless a' is greedy."""
+    q, old = agent.q, agent.q[step.state, step.action]
+    bootstrap = 0.0 if step.terminated else largest(q[step.next_state], agent.num_actions)
+    explores = not step.terminated and q[step.next_state, np.uint64(act(agent, now))] < bootstrap
+    _update_along_traces(agent, now, step, step.reward + agent.gamma * bootstrap - old)
+    if explores:  # what follows says nothing of the greedy policy
+        agent.memory.used[0] = 0
+    return old, bootstrap
 
 
 class QLambda(_TraceAgent):
-    """Watkins's Q(λ), whose traces end at each action that is not greedy. `trace_decay` is λ."""
+    """Watkins's Q(λ). The other arguments are `TabularAgent`'s.
 
-    name, ahead = "q-lambda", "max Q(s', ·)"
+    Args:
+        trace_decay: λ, from 0 to 1, by default 0.7.
+    """
+
+    name, update, bootstrap = "q-lambda", q_lambda, "max Q(s', ·)"

@@ -86,22 +86,22 @@ def equation(agent: TabularAgent, update: Update, names: tuple[str, ...]) -> lis
     ending = ", and the episode ended" * update.terminated
     where, action = state_name(agent.facts, update.state), names[update.action]
     told = f"s = {where};  a = {action};  r = {brief(update.reward)}{ending}"
-    if math.isnan(update.ahead):
+    if math.isnan(update.bootstrap):
         return [told, agent.remark]
-    old, rate, reward, gamma, ahead, new = (
+    old, rate, reward, gamma, bootstrap, new = (
         brief(value, 4)
         for value in (
             update.old,
             update.learning_rate,
             update.reward,
             agent.gamma,
-            update.ahead,
+            update.bootstrap,
             update.new,
         )
     )
-    old, ahead = (f"({text})" if text.startswith("-") else text for text in (old, ahead))
+    old, bootstrap = (f"({text})" if text.startswith("-") else text for text in (old, bootstrap))
     return [
         told,
-        f"Q(s, a) := Q(s, a) + α [r + γ {agent.ahead} - Q(s, a)]      {agent.remark}",
-        f"            = {old} + {rate} × [{reward} + {gamma} × {ahead} - {old}]  =  {new}",
+        f"Q(s, a) := Q(s, a) + α [r + γ {agent.bootstrap} - Q(s, a)]      {agent.remark}",
+        f"            = {old} + {rate} × [{reward} + {gamma} × {bootstrap} - {old}]  =  {new}",
     ]

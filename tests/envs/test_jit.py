@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -22,20 +23,16 @@ print(sum(accumulate.stats.cache_hits.values()))
 """
 
 RULE = """
-from typing import NamedTuple
 from qcade.agents.tabular import TabularAgent
-from qcade.agents.tabular.learning import update
+from qcade.envs.jit import inlined
 
-class Empty(NamedTuple):
-    pass
-
-@update.register
-def constant(rule: Empty, agent, now, step):
+@inlined
+def constant(agent, now, step):
     agent.q[step.state, step.action] = {value}
     return 0.0, 0.0
 
 class Agent(TabularAgent):
-    name, rule = "constant", Empty
+    name, update = "constant", constant
 """
 
 LEARN = """
@@ -97,6 +94,25 @@ def test_a_users_rule_neither_goes_stale_nor_outlives_its_file(tmp_path):
     assert not any(b"mine" in file.read_bytes() for file in tmp_path.rglob("*.nbi"))
     (tmp_path / "mine.py").unlink()
     assert run(LEARN.format(module="qcade", kind="QLearning"), tmp_path) == 0
+
+
+@cached
+@pytest.mark.slow
+def test_an_agent_of_ours_is_compiled_only_once(tmp_path):
+    hits = "from qcade.agents.tabular.learning import step_on_model as s\n"
+    program = LEARN.format(module="qcade", kind="DynaQ").replace(
+        "agent.q.max()", "len(s.stats.cache_hits)"
+    )
+    assert [run(hits + program, tmp_path) for _ in range(2)] == [0, 1]
+
+
+def test_a_rule_defined_again_in_one_process_is_the_new_one():
+    for value in (1, 2):
+        names = {}
+        exec(RULE.format(value=value), names)
+        agent = names["Agent"](gym.make("qcade/Mushrooms-v0"))
+        agent.step()
+        assert agent.q.max() == value
 
 
 def test_a_copied_record_changes_nothing_until_it_is_copied_back():
