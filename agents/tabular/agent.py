@@ -80,6 +80,7 @@ class TabularAgent:
 
     def __init_subclass__(cls) -> None:
         """Compiled code finds `update` by the class of its memory, so each gets a new one."""
+        super().__init_subclass__()
         if function := vars(cls).get("update"):
             # Numba tells named tuples apart by name, and its cache finds them by qualified name.
             name = f"Memory{len(learning.update.registry)}"
