@@ -39,7 +39,7 @@ class VecEnvAdapter(VecEnv):
         self._base: Any = envs.unwrapped
         self._has_envs = isinstance(self._base, SyncVectorEnv | AsyncVectorEnv)
         # Gymnasium 1.3 shares `metadata` among all the vector envs of one class of env.
-        mode = self._base.autoreset_mode if self._has_envs else envs.metadata.get("autoreset_mode")
+        mode = getattr(self._base, "autoreset_mode", envs.metadata.get("autoreset_mode"))
         self._same_step = mode is AutoresetMode.SAME_STEP
         if not (self._same_step or self._has_envs or isinstance(self._base, NativeVectorEnv)):
             raise ValueError(

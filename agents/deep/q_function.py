@@ -42,7 +42,8 @@ class QFunction(nn.Module):
     def _inspect(self) -> None:
         network = self.network
         self.inspection, self._device = Inspection(network), next(network.parameters()).device
-        self._stock = self.inspection.stock and type(network) is QNetwork
+        usual = type(network) is QNetwork and type(network.q_net) is nn.Sequential
+        self._stock = usual and self.inspection.stock
         if not self._stock:
             return
         self._layers: list[Any] = list(network.q_net)

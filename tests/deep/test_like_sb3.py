@@ -115,6 +115,7 @@ CHANGES = {
     "gradient's hook": lambda m: m.q_net.q_net[0].weight.register_hook(torch.neg),
     "parametrisation": parametrise,
     "new layer": lambda m: m.q_net.q_net.__setitem__(1, nn.Tanh()),
+    "new head": lambda m: setattr(m.q_net, "q_net", nn.Linear(4, 2)),
     "new weights": replace_weights,
     "frozen layer": lambda m: m.q_net.q_net[0].requires_grad_(False),
     "patched policy": lambda m: setattr(m.policy, "_predict", lambda x, **_: x[:, 2].gt(0).long()),
