@@ -8,7 +8,7 @@ import numpy as np
 
 from qcade.agents.inspection import inspect_env
 from qcade.agents.planning.discounted import solve_discounted
-from qcade.agents.planning.model import model_of
+from qcade.agents.planning.model import action_values, model_of
 from qcade.agents.planning.undiscounted import solve_undiscounted
 from qcade.envs import checks
 from qcade.envs.mdp import MDP
@@ -71,13 +71,15 @@ def solve(
     checks.choice("method", method, METHODS)
     tolerance = checks.number("tolerance", tolerance, 0)
     mdp = world if isinstance(world, MDP) else inspect_env(world).require_table()
+    model = model_of(mdp)
     if gamma < 1:
-        q, policy, error = solve_discounted(model_of(mdp), gamma, method, tolerance)
+        q, policy, error = solve_discounted(model, gamma, method, tolerance)
     else:
-        q, policy, error = solve_undiscounted(model_of(mdp), mdp.start, method)
+        q, policy, error = solve_undiscounted(model, mdp.start, method)
     states = np.arange(len(q))
     if not mdp.available.all():  # an action that is not available repeats one that is
-        twins = mdp.available & (q == q[states, policy, None])
+        marks = action_values(model, 1.0, np.random.default_rng(0).random(len(q) + 1))
+        twins = mdp.available & (marks == marks[states, policy, None])  # Q itself may underflow
         policy = np.where(mdp.available[states, policy], policy, twins.argmax(axis=1))
     if gamma < 1:  # where rounding hides the best action, one last bit shows it
         argmax = q.argmax(axis=1)

@@ -208,6 +208,13 @@ def test_an_unavailable_action_is_never_picked(method, gamma):
     assert qcade.solve(MDP.from_table(table, start=0), gamma, method).policy.tolist() == [1, 2]
 
 
+def test_an_unavailable_action_gives_way_to_the_one_that_it_repeats():
+    plain = corridor(2000)  # action 0 is not available and repeats action 2, to the right
+    three = MDP.from_table([[row[1], row[0], row[1]] for row in plain.P.values()], start=0)
+    mdp = MDP(*(getattr(three, name) for name in MDP.ARRAYS), available=[False, True, True])
+    assert (qcade.solve(mdp, 0.5).policy[:2000] == 2).all()
+
+
 @pytest.mark.parametrize("observation", [np.zeros((4, 84, 84), np.uint8), [[0]], [0.5], {"a": 0}])
 def test_predict_takes_only_state_indices(observation):
     with pytest.raises(ValueError, match=r"state index|must be integers"):
