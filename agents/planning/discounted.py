@@ -71,7 +71,8 @@ def _while_mixing(model: Model, gamma: float) -> Iterator[tuple[np.ndarray, floa
     values plus γ/(1 - γ) times each (MacQueen's bounds; Puterman, Markov Decision Processes, 6.6).
     Where the MDP mixes fast, all values soon err by the same amount, which this removes.
     """
-    states, errors, horizon = all_states(model), [], gamma / (1 - gamma)
+    states, horizon = all_states(model), gamma / (1 - gamma)
+    errors: list[float] = []
     v, spare = np.zeros((2, model.num_states + 1))
     policy, scratch = np.zeros((2, model.num_states), np.int64)
 

@@ -33,7 +33,7 @@ class _Backups:
         self._best = np.empty(model.num_states, np.int64)
         self._unit = unit_of(model)
 
-    def some(self, most: int) -> tuple[float, float, float]:
+    def advance(self, most: int) -> tuple[float, float, float]:
         """Take up to so many steps, and return as `_back_up` does."""
 
         def run(states: np.ndarray, bounds: np.ndarray, steps: int) -> tuple[float, ...]:
@@ -58,7 +58,7 @@ class _Backups:
         return min(leasts), max(mosts), max(sizes)
 
 
-class _Induction(_Backups):
+class _BackwardInduction(_Backups):
     """The optimal values `v` at time `left`, from the limit backwards until they settle.
 
     All values then grow alike, by `drift` in each further period.
@@ -76,7 +76,7 @@ class _Induction(_Backups):
 
     def go_back_to(self, time: int) -> None:
         while self.left > time and math.isnan(self.drift):
-            least, most, size = self.some(self.left - time)
+            least, most, size = self.advance(self.left - time)
             if self._can_end:
                 least, most = min(least, 0.0), max(most, 0.0)
             whole = self.left % self.period == 0 and self._limit - self.left >= self.period
@@ -86,7 +86,7 @@ class _Induction(_Backups):
 
 def optimal_return(model: Model, start: np.ndarray, limit: int) -> float:
     """The most that any policy can expect, one that watches the clock included."""
-    best = _Induction(model, start, limit)
+    best = _BackwardInduction(model, start, limit)
     best.go_back_to(0)
     later = best.left // best.period * best.drift if best.left else 0
     return float((start * best.v[:-1]).sum()) + later
@@ -96,7 +96,7 @@ def action_gaps(
     model: Model, start: np.ndarray, limit: int, visited: Sequence[np.ndarray] | np.ndarray
 ) -> Iterator[tuple[int, np.ndarray]]:
     """For the states visited at each time, latest first: what each action loses to the best."""
-    best, moves, count = _Induction(model, start, limit), matrix(model), model.num_actions
+    best, moves, count = _BackwardInduction(model, start, limit), matrix(model), model.num_actions
     for time in reversed(range(len(visited))):
         best.go_back_to(time + 1)  # settled values only rise together, which leaves the gaps alone
         pairs = (visited[time].astype(np.int64)[:, None] * count + np.arange(count)).ravel()
@@ -109,18 +109,18 @@ def policy_return(model: Model, start: np.ndarray, limit: int, policy: np.ndarra
     chain = follow(model, policy)
     depth, period = depths(chain, start)
     states, start = np.flatnonzero(depth[:-1] >= 0).astype(np.uint32), np.append(start, 0)
-    # pay[s] is the reward expected t steps after s, so the return is the sum of start·pay over t.
-    pay = np.append(chain.reward, 0)
-    calm, unpaid = 1e-15 * np.abs(pay[states]).max(), chain.paying(np.zeros(chain.num_states))
-    later = _Backups(unpaid, states, np.array([0, len(states)]), pay, limit)
+    # Backups without rewards turn r into Pᵗr, and the return is start · Σ Pᵗr over t.
+    r = np.append(chain.reward, 0)
+    rounding, moves = 1e-15 * np.abs(r[states]).max(), chain.paying(np.zeros(chain.num_states))
+    later = _Backups(moves, states, np.array([0, len(states)]), r, limit)
     block, earned = _BLOCK, 0.0
     for count in itertools.count():
         before, stop = later.v[states], max(later.left - block, 0)
         while later.left > stop:
-            least, most, _ = later.some(later.left - stop)
-            if max(most, -least) <= calm or not later.left:
+            least, most, _ = later.advance(later.left - stop)
+            if max(most, -least) <= rounding or not later.left:
                 return earned + float((start * (later.sums + float(later.left) * later.v)).sum())
-        if np.abs(later.v[states] - before).max() <= calm:  # it cycles, so every block is alike
+        if np.abs(later.v[states] - before).max() <= rounding:  # it cycles, so every block is alike
             alike = (later.left - 1) // block
             later.sums *= 1.0 + alike
             later.left -= alike * block
@@ -130,22 +130,22 @@ def policy_return(model: Model, start: np.ndarray, limit: int, policy: np.ndarra
         if later.left > 10 * done and count & (count - 1) == 0:  # after 1, 2, 3, 5, 9, … blocks
             rest = _by_squaring(chain, states, later.v, later.left, done)
         if rest is None and later.left > 20 * done and count in (0, 16):
-            rest = _once_absorbed(chain, states, later.v, later.left, calm)
+            rest = _once_absorbed(chain, states, later.v, later.left, rounding)
         if rest is not None:
             break
     return earned + float((start[states] * rest).sum())
 
 
 def _by_squaring(
-    chain: Model, states: np.ndarray, pay: np.ndarray, steps: int, done: int
+    chain: Model, states: np.ndarray, r: np.ndarray, steps: int, done: int
 ) -> np.ndarray | None:
-    """Σ Pᵗ·pay over so many steps, from P, P², P⁴, …, unless that costs more than those `done`."""
+    """Σ Pᵗr over so many steps, from P, P², P⁴, …, unless that costs more than those `done`."""
     kept = np.append(states, chain.num_states)
     power = state_graph(chain)[kept][:, kept]
     power += sparse.diags_array(1.0 * (kept == chain.num_states))
     if len(kept) ** 3 <= min(4 * power.nnz * done, _MOST_DENSE_STATES**3):
         power = power.toarray()
-    total, span = np.zeros(len(kept)), pay[kept]
+    total, span = np.zeros(len(kept)), r[kept]
     for bit in reversed(f"{steps:b}"):
         if sparse.issparse(power) and power.nnz > 3 * len(kept):
             return None  # only a chain with little chance in it stays sparse
@@ -157,25 +157,25 @@ def _by_squaring(
 
 
 def _once_absorbed(
-    chain: Model, states: np.ndarray, pay: np.ndarray, steps: int, calm: float
+    chain: Model, states: np.ndarray, r: np.ndarray, steps: int, rounding: float
 ) -> np.ndarray | None:
-    """Σ Pᵗ·pay as steps·gain + bias, if the chain all but surely comes to where pay is steady."""
+    """Σ Pᵗr as steps·gain + bias, if the chain all but surely comes to where Pr = r."""
     labels, closed = closed_classes(chain)
     reached = np.bincount(states, minlength=chain.num_states) > 0
     recurrent, transient = reached & closed[labels], reached & ~closed[labels]
-    if (np.abs(matrix(chain) @ pay - pay[:-1])[recurrent] > calm).any():
+    if (np.abs(matrix(chain) @ r - r[:-1])[recurrent] > rounding).any():
         return None
     stopped = follow(chain, np.where(transient, 0, STOP))
 
     def total(reward: np.ndarray) -> np.ndarray:
-        return chain_values(stopped.paying(reward), 1.0, np.zeros(len(pay)))[:-1]
+        return chain_values(stopped.paying(reward), 1.0, np.zeros(len(r)))[:-1]
 
-    # By Markov's inequality, each e times the longest mean wait leaves at most 1/e of the episodes.
-    waits = total(transient * 1.0)
-    if not (waits.min() >= 0 and 100 * waits.max() < steps):
+    # By Markov's inequality, at most 1/e of the episodes outlast each e longest hitting times.
+    hitting_time = total(transient * 1.0)
+    if not (hitting_time.min() >= 0 and 100 * hitting_time.max() < steps):
         return None
-    gain = total(recurrent * pay[:-1])
-    return (float(steps) * gain + total(transient * (pay[:-1] - gain)))[states]
+    gain = total(recurrent * r[:-1])
+    return (float(steps) * gain + total(transient * (r[:-1] - gain)))[states]
 
 
 @kernel

@@ -31,7 +31,7 @@ class Model(NamedTuple):
 
     def paying(self, reward: np.ndarray) -> "Model":
         """The same moves with other rewards."""
-        reward.flags.writeable = False  # like a table's own, so that kernels are compiled once
+        reward.flags.writeable = False  # like an MDP's own, so that kernels are compiled once
         return self._replace(reward=reward)
 
 
@@ -112,16 +112,19 @@ def all_states(model: Model) -> np.ndarray:
 def backup(
     model: Model, gamma: float, states: np.ndarray, v: np.ndarray, out: np.ndarray, best: np.ndarray
 ) -> tuple[float, float]:
-    """out = max_a Q(v) and best = argmax on the states. Returns the least and most of out - v."""
+    """A synchronous Bellman backup: out(s) = max_a [r + γ Σ p(s' | s, a) v(s')], best(s) = argmax.
+
+    Returns the least and the most of out - v over the states.
+    """
     least, most = np.inf, -np.inf
     for state in states:
         top, total, chosen = -np.inf, 0.0, 0
         for action in range(model.num_actions):
             pair = np.uint64(state * model.num_actions + action)
-            ahead = 0.0
+            future = 0.0
             for k in outcomes(model, pair):
-                ahead += model.probability[k] * v[model.successor[k]]
-            q = model.reward[pair] + gamma * ahead
+                future += model.probability[k] * v[model.successor[k]]
+            q = model.reward[pair] + gamma * future
             chosen = action if q > top else chosen
             top, total = max(top, q), total + q
         top = with_noise(model, top, total)

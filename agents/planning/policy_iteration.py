@@ -63,7 +63,10 @@ def has_costs(model: Model) -> bool:
 def policy_iteration(
     model: Model, gamma: float, policy: np.ndarray, may_stop: np.ndarray | None = None
 ) -> np.ndarray:
-    """The optimal values. At γ = 1, the first policy must end or stop from every state."""
+    """V*, by evaluating the policy and making it greedy in its values, until it is stable.
+
+    At γ = 1, the first policy must end or stop from every state.
+    """
     v = np.zeros(model.num_states + 1)
     for count in itertools.count():
         chain = follow(model, policy)
@@ -73,7 +76,7 @@ def policy_iteration(
         if may_stop is not None:
             stop = may_stop & (value < 0)
             best[stop], value[stop] = STOP, 0
-        # Only a clear gain changes an action. The bar rises, so that rounding cannot make it cycle.
+        # Only a clear gain changes an action. The margin grows, so rounding cannot make it cycle.
         scale = (np.abs(v[:-1]) + matrix(chain) @ np.abs(v)) / 2 + UNDERFLOW / TIE
         scale = magnitude(v) if gamma == 1 and has_costs(model) else scale
         better = (value > v[:-1] + TIE * scale * 2 ** (count // 500)) & (best != policy)

@@ -1,4 +1,4 @@
-"""`solve`: the answer key of a finite world."""
+"""`solve`: the optimal values and policy of a finite MDP."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -19,7 +19,15 @@ _SHOWN = 8
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution:
-    """Optimal values `q` [S, A] and `v` [S], each within `error`, and a greedy `policy` [S]."""
+    """What `solve` returns, for S states and A actions. It can be evaluated like any agent.
+
+    Attributes:
+        q: [S, A], the optimal action values Q*.
+        v: [S], the optimal state values V*.
+        policy: [S], an optimal action in each state.
+        gamma: The discount factor.
+        error: A bound on the error of each entry of `q` and `v`.
+    """
 
     q: np.ndarray
     v: np.ndarray
@@ -31,7 +39,11 @@ class Solution:
         self, observation: Any, state: Any = None, episode_start: Any = None,
         deterministic: bool = True,
     ) -> tuple[Any, None]:  # fmt: skip
-        """The optimal action for a state index or a batch of them, in SB3's convention."""
+        """The optimal actions and None, as in SB3, whose other arguments are ignored.
+
+        Args:
+            observation: A state index, or [N] of them.
+        """
         if np.ndim(observation) > 1:
             raise ValueError(
                 "a Solution takes a state index or a 1-D batch of them, not observations of shape "
@@ -56,16 +68,21 @@ def solve(
     method: str = "value_iteration",
     tolerance: float = 1e-6,
 ) -> Solution:
-    """Solve Q(s, a) = E[r + γ max Q(s', ·)] for an env or an MDP, with no time limit.
+    """Solve Q(s, a) = E[r + γ max Q(s', ·)], with no time limit.
 
-    For γ < 1, every value is within the returned `error` of the optimum. `error` is at most
-    `tolerance`, unless float64 cannot resolve that much, which takes a γ very near 1.
+    The policy is optimal in every state, however far from a reward. Among actions that float64
+    cannot separate, it takes a shortest way to a goal.
 
-    For γ = 1, the iteration runs until only rounding is left, and the policy picks among tied
-    actions so as to end. `error` is then the largest Bellman residual times the most steps that the
-    policy expects to take. It bounds the distance to what the policy earns, and no policy gains
-    more than the residual on any step. States that cannot escape endless costs are worth -inf. If
-    a start is one of them, or a loop pays for ever, a ValueError says so.
+    At γ = 1, `error` is the largest Bellman residual times the most steps that the policy expects
+    to take, and bounds the distance to what it earns. States that cannot escape endless costs are
+    worth -inf. If a start is one of them, or a loop pays for ever, a ValueError says so.
+
+    Args:
+        world: An `MDP`, or an env with an exact transition model.
+        gamma: The discount factor, from 0 to 1.
+        method: "value_iteration" or "policy_iteration".
+        tolerance: For γ < 1, the most that `error` may be, if float64 can resolve that much.
+            0.1 or more asks for a quick estimate, whose policy is only greedy in its `q`.
     """
     gamma = checks.probability("gamma", gamma)
     checks.choice("method", method, METHODS)

@@ -8,15 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from qcade.agents.planning.graph import UNREACHED, Predecessors
-from qcade.agents.planning.model import (
-    ROUNDING,
-    UNDERFLOW,
-    Model,
-    all_states,
-    follow,
-    outcomes,
-    with_noise,
-)
+from qcade.agents.planning.model import ROUNDING, UNDERFLOW, Model, all_states, outcomes, with_noise
 from qcade.envs.jit import inlined, kernel
 
 _ROUNDS = 60  # after these, solving linear systems is the quicker way
@@ -30,7 +22,7 @@ def sweep(
     model: Model, gamma: float, states: np.ndarray, v: np.ndarray, floor: np.ndarray,
     policy: np.ndarray,
 ) -> float:  # fmt: skip
-    """V(s) ← max_a Q(s, a) and π(s) ← argmax_a Q(s, a), for the states in turn.
+    """Value iteration: V(s) ← max_a Q(s, a) and π(s) ← argmax_a Q(s, a), for the states in turn.
 
     No value falls below its `floor`. Returns the largest change beyond rounding.
     """
@@ -51,7 +43,7 @@ def evaluation_sweep(
     model: Model, gamma: float, states: np.ndarray, v: np.ndarray, floor: np.ndarray,
     policy: np.ndarray,
 ) -> float:  # fmt: skip
-    """V(s) ← Q(s, π(s)), for the states in turn: as `sweep`, for a fixed policy with no noise."""
+    """Policy evaluation: V(s) ← Q(s, π(s)), for the states in turn. It needs a noise of 0."""
     largest = 0.0
     for state in states:
         q = _action_value(model, gamma, state, policy[state], v)
@@ -64,7 +56,7 @@ def _action_value(model: Model, gamma: float, state: int, action: int, v: np.nda
     """Q(s, a) = r(s, a) + γ Σ p(s' | s, a) V(s')."""
     pair, future, stay = np.uint64(state * model.num_actions + action), 0.0, 0.0
     one_outcome = model.num_actions > 1 and len(model.successor) == len(model.reward)
-    if one_outcome and model.successor[pair] != state:
+    if one_outcome and model.successor[pair] != state:  # twice as fast as the loop
         return model.reward[pair] + gamma * v[model.successor[pair]]
     for k in outcomes(model, pair):
         if model.successor[k] == state:
@@ -96,11 +88,11 @@ def sweeps(
     """
     forward = all_states(model)
     orders = forward[::-1].copy(), forward  # both ways, so that news crosses the model in either
-    policy, scratch = np.zeros((2, model.num_states), np.int32)
+    policy = np.zeros(model.num_states, np.int32)
     waves = [_layers(graph, graph.absorbing)]
     for count in range(_ROUNDS * (_POLICY_SWEEPS // 2 if model.noise else 1)):
         if count == patience:  # the ends may be mere holes, with the rewards elsewhere
-            waves.append(_layers(graph, _best_paid(model, graph)))
+            waves.append(_layers(graph, _largest_rewards(model, graph)))
         if any(waves) and count in (0, 1, 2, 4, 8, 16, 32):
             for order, layer_ends in filter(None, waves):
                 inner = layer = 0
@@ -109,15 +101,14 @@ def sweeps(
                     inner, layer = _roll(model, gamma, v, floor, policy, goal, *wave)
         elif count > 1 and not model.noise:
             # Without noise, sweeps of the greedy policy alone cost a fraction of full ones.
-            chain = follow(model, policy)
             for i in range(min(_POLICY_SWEEPS, 2 << count)):
-                if sweep(chain, gamma, orders[i % 2], v, floor, scratch) <= goal:
+                if evaluation_sweep(model, gamma, orders[i % 2], v, floor, policy) <= goal:
                     break
         for order in orders:
             yield sweep(model, gamma, order, v, floor, policy)
 
 
-def _best_paid(model: Model, graph: Predecessors) -> np.ndarray:
+def _largest_rewards(model: Model, graph: Predecessors) -> np.ndarray:
     """A mask [S + 1] of the states that offer the largest reward of any but an absorbing state."""
     leaves = np.repeat(~graph.absorbing, model.num_actions)
     pairs = np.flatnonzero(model.reward >= model.reward.max(where=leaves, initial=0))
@@ -147,7 +138,7 @@ def _roll(
         outer = layer_ends[min(layer, last)]
         # The two outermost layers are still only because nothing beyond them has moved yet.
         informed = layer_ends[min(layer - 2, last)] if layer >= 2 else 0
-        if model.noise == 0 and layer % 3 and inner < informed:
+        if model.noise == 0 and layer % 3 and inner < informed:  # the best actions seldom change
             evaluation_sweep(model, gamma, order[inner:informed], v, floor, policy)
             sweep(model, gamma, order[informed:outer], v, floor, policy)
         else:
