@@ -104,6 +104,10 @@ def parametrise(model):
         parametrizations.spectral_norm(network.q_net[0])
 
 
+def replace_heads(model):
+    model.q_net.q_net, model.q_net_target.q_net = nn.Linear(4, 2), nn.Linear(4, 2)
+
+
 def replace_weights(model):
     vector = nn.utils.parameters_to_vector(model.q_net.parameters())
     nn.utils.vector_to_parameters(-vector.detach(), model.q_net.parameters())
@@ -115,7 +119,7 @@ CHANGES = {
     "gradient's hook": lambda m: m.q_net.q_net[0].weight.register_hook(torch.neg),
     "parametrisation": parametrise,
     "new layer": lambda m: m.q_net.q_net.__setitem__(1, nn.Tanh()),
-    "new head": lambda m: setattr(m.q_net, "q_net", nn.Linear(4, 2)),
+    "new head": replace_heads,
     "new weights": replace_weights,
     "frozen layer": lambda m: m.q_net.q_net[0].requires_grad_(False),
     "patched policy": lambda m: setattr(m.policy, "_predict", lambda x, **_: x[:, 2].gt(0).long()),
