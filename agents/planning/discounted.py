@@ -127,9 +127,12 @@ def _optimal_values(
                     return v
                 break
     v[:] = policy_iteration(model, gamma, greedy(model, gamma, v, 0.0).policy)
-    for change in itertools.islice(run(0.0), 4):  # policy iteration passes over the least gains
-        if change <= 0:
-            break
+    # It passes over the least gains. Sweeps take them up, or near γ = 1 a finer run of it does.
+    if any(change <= 0 for change in itertools.islice(run(0.0), 4)):
+        return v
+    best = greedy(model, gamma, v, 0.0)
+    if best.residual > enough:
+        return policy_iteration(model, gamma, best.policy, tie=ROUNDING)
     return v
 
 

@@ -61,8 +61,9 @@ def has_costs(model: Model) -> bool:
 
 
 def policy_iteration(
-    model: Model, gamma: float, policy: np.ndarray, may_stop: np.ndarray | None = None
-) -> np.ndarray:
+    model: Model, gamma: float, policy: np.ndarray, may_stop: np.ndarray | None = None,
+    tie: float = TIE,
+) -> np.ndarray:  # fmt: skip
     """V*, by evaluating the policy and making it greedy in its values, until it is stable.
 
     At γ = 1, the first policy must end or stop from every state.
@@ -79,7 +80,8 @@ def policy_iteration(
         # Only a clear gain changes an action. The margin grows, so rounding cannot make it cycle.
         scale = (np.abs(v[:-1]) + matrix(chain) @ np.abs(v)) / 2 + UNDERFLOW / TIE
         scale = magnitude(v) if gamma == 1 and has_costs(model) else scale
-        better = (value > v[:-1] + TIE * scale * 2 ** (count // 500)) & (best != policy)
+        tie = min(2 * tie, TIE * 2 ** (count // 500))
+        better = (value > v[:-1] + tie * scale) & (best != policy)
         if not better.any():
             break
         policy = np.where(better, best, policy)

@@ -189,6 +189,13 @@ def test_both_methods_pick_alike_in_a_large_random_mdp_with_few_rewards():
 
 
 @both_methods
+@pytest.mark.parametrize("seed", [38, 72])
+def test_the_error_stays_near_rounding_at_a_gamma_near_one(method, seed):
+    best = qcade.solve(sparse_reward_mdp(seed, -1.0), 0.99999, method)
+    assert best.error <= 3e-15 * np.abs(best.v).max() / (1 - best.gamma)
+
+
+@both_methods
 def test_frozen_lake_at_a_low_gamma(method):
     env = gym.make("FrozenLake8x8-v1")
     earned = qcade.evaluate(qcade.solve(env, 0.3, method), env).mean_return
