@@ -130,9 +130,9 @@ def _optimal_values(
     # It passes over the least gains. Sweeps take them up, or near γ = 1 a finer run of it does.
     if any(change <= 0 for change in itertools.islice(run(0.0), 4)):
         return v
-    best = greedy(model, gamma, v, 0.0)
-    if best.residual > enough:
-        return policy_iteration(model, gamma, best.policy, tie=ROUNDING)
+    last = greedy(model, gamma, v, 0.0)
+    if last.residual > enough:
+        return policy_iteration(model, gamma, last.policy, tie=ROUNDING)
     return v
 
 
