@@ -5,7 +5,6 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from qcade.agents.inspection import inspect_env
 from qcade.agents.tabular import (
     DoubleQLearning,
     DynaQ,
@@ -14,6 +13,7 @@ from qcade.agents.tabular import (
     Sarsa,
     TabularAgent,
 )
+from qcade.evaluation.inspection import inspect_env
 
 Curves = dict[str, np.ndarray]
 

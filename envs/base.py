@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 import numpy as np
 
-from qcade.envs import checks, read_only
-from qcade.envs.mdp import MDP
-from qcade.envs.streams import SeededOnFirstUse
+from qcade import checks
+from qcade.mdp import read_only
+from qcade.mdp.core import MDP
+from qcade.rng import SeededOnFirstUse
 
 if TYPE_CHECKING:
     from qcade.envs.render.window import Window

@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from qcade.envs import checks, streams
-from qcade.envs.jit import inlined, specialised
+from qcade import checks, rng
+from qcade.jit import inlined, specialised
 
 NO_LIMIT = 2**62
 MAX_ENVS = 10_000_000
@@ -78,7 +78,7 @@ class NativeVectorEnv(streams.SeededOnFirstUse, VectorEnv):
 
     def _seed(self, seed: int) -> None:
         self._streams = np.empty(self.num_envs, np.uint64)
-        self._reseed(slice(None), streams.seeded(seed, self.num_envs))
+        self._reseed(slice(None), rng.seeded(seed, self.num_envs))
 
     def _restart(self, mask: np.ndarray, options: dict[str, Any]) -> None:
         """Start a new episode in the masked envs."""
@@ -119,10 +119,10 @@ class NativeVectorEnv(streams.SeededOnFirstUse, VectorEnv):
                 raise ValueError(f"got {len(seed)} seeds for {self.num_envs} envs")
             for index, own in enumerate(seed):
                 if own is not None and mask[index]:
-                    self._reseed(index, streams.seeded(own)[0])
+                    self._reseed(index, rng.seeded(own)[0])
         elif seed is not None:
             super().reset(seed=checks.integer("seed", seed))
-            self._reseed(mask, streams.seeded(seed, self.num_envs)[mask])
+            self._reseed(mask, rng.seeded(seed, self.num_envs)[mask])
         self._restart(np.ascontiguousarray(mask), options or {})
         self._resets_itself = self.autoreset_mode is not AutoresetMode.DISABLED
         return self._observe()

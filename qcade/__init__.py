@@ -6,18 +6,13 @@ Importing qcade only registers its Gymnasium ids. The public names load on first
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from qcade.registration import register as _register
+from qcade.envs.registration import register as _register
 
 if TYPE_CHECKING:
     from qcade.agents.deep.adapter import VecEnvAdapter
     from qcade.agents.deep.dqn import DQN
-    from qcade.agents.deep.pretraining import pretrain
-    from qcade.agents.deep.trainer import fit
-    from qcade.agents.demonstrations import Demonstrations, Episode, record
-    from qcade.agents.diagnosis import Explanation, explain
-    from qcade.agents.evaluation import Report, evaluate
-    from qcade.agents.planning import Solution, solve
-    from qcade.agents.storage import load, save
+    from qcade.agents.pretraining.pretrain import pretrain
+    from qcade.agents.pretraining.supervised import fit
     from qcade.agents.tabular import (
         ConfidenceBonus,
         Decay,
@@ -32,25 +27,30 @@ if TYPE_CHECKING:
         SarsaLambda,
         Softmax,
     )
-    from qcade.envs.checks import QcadeWarning
-    from qcade.envs.mdp import MDP
+    from qcade.checks import QcadeWarning
+    from qcade.evaluation import Report, evaluate
+    from qcade.evaluation.diagnosis import Explanation, explain
+    from qcade.mdp import Solution, solve
+    from qcade.mdp.core import MDP
     from qcade.plots import plot_curves, plot_errors, plot_values
+    from qcade.runs import load, save
+    from qcade.runs.demonstrations import Demonstrations, Episode, record
 
 __version__ = "0.1.0"
 
 _MODULES = {
     "agents.deep.dqn": ["DQN"],
     "agents.deep.adapter": ["VecEnvAdapter"],
-    "agents.deep.pretraining": ["pretrain"],
-    "agents.deep.trainer": ["fit"],
-    "agents.demonstrations": ["Demonstrations", "Episode", "record"],
-    "agents.diagnosis": ["explain", "Explanation"],
+    "agents.pretraining.pretrain": ["pretrain"],
+    "agents.pretraining.supervised": ["fit"],
+    "runs.demonstrations": ["Demonstrations", "Episode", "record"],
+    "evaluation.diagnosis": ["explain", "Explanation"],
     "plots": ["plot_curves", "plot_errors", "plot_values"],
-    "envs.mdp": ["MDP"],
-    "envs.checks": ["QcadeWarning"],
-    "agents.planning": ["solve", "Solution"],
-    "agents.evaluation": ["evaluate", "Report"],
-    "agents.storage": ["save", "load"],
+    "mdp.core": ["MDP"],
+    "checks": ["QcadeWarning"],
+    "mdp": ["solve", "Solution"],
+    "evaluation": ["evaluate", "Report"],
+    "runs": ["save", "load"],
     "agents.tabular": [
         "QLearning",
         "Sarsa",

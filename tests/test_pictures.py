@@ -8,7 +8,7 @@ import pygame
 import pytest
 
 import qcade
-from qcade.agents.inspection import inspect_env
+from qcade.evaluation.inspection import inspect_env
 from qcade.viewer import pen
 from qcade.viewer.screen import Moment, Screen
 from qcade.viewer.tabular import equation

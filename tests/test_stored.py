@@ -11,7 +11,7 @@ import pytest
 import qcade
 from qcade.benchmarks.leaderboard import files, standings
 from qcade.benchmarks.leaderboard.store import Store
-from qcade.registration import SUMMARIES
+from qcade.envs.registration import SUMMARIES
 
 STORED = Path(__file__).parent / "stored"
 FINGERPRINTS = json.loads((STORED / "fingerprints.json").read_text())

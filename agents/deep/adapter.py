@@ -15,8 +15,8 @@ from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from qcade.agents.inspection import EnvFacts, inspect_env
 from qcade.envs.vector import NativeVectorEnv
+from qcade.evaluation.inspection import EnvFacts, inspect_env
 
 _TRANSPARENT = (
     vec_env.VecTransposeImage, vec_env.VecMonitor, vec_env.VecCheckNan, vec_env.VecVideoRecorder,

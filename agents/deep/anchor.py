@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from qcade.agents.deep import devices, examples
+from qcade import checks
+from qcade.agents.deep import datasets, devices
 from qcade.agents.deep.losses import ranking_loss
 from qcade.agents.deep.q_function import QFunction
-from qcade.envs import checks
 from qcade.envs.platformer.observations import check_histories
 
 if TYPE_CHECKING:
@@ -36,8 +36,8 @@ def check(data: dict[str, Any], model: "DQN") -> None:
         shapes = {name: tuple(value.shape) for name, value in model.q_net.state_dict().items()}
         fits = shapes == {name: array.shape for name, array in arrays.items()}
     else:
-        held = examples.restore(arrays, data["obs"])
-        if isinstance(held, examples.LevelExamples):
+        held = datasets.restore(arrays, data["obs"])
+        if isinstance(held, datasets.LevelExamples):
             check_histories(held.kind, held.tiles, held.levels, held.keys)
         last = held.inputs(np.array([len(held.q) - 1]), model.observation_space, model.device)
         actions: Any = model.action_space
@@ -60,7 +60,7 @@ class Anchor:
             network.load_state_dict({name: torch.tensor(a) for name, a in data["arrays"].items()})
             self._frozen = QFunction(network, model.mixed_precision)
         else:
-            self._examples = examples.restore(data["arrays"], data["obs"])
+            self._examples = datasets.restore(data["arrays"], data["obs"])
 
     def draw(self, count: int, updates: int) -> tuple[Tensor, ...]:
         """What `loss` needs for one update, and nothing once the weight has faded."""

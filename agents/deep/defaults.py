@@ -7,7 +7,7 @@ from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.utils import LinearSchedule
 
 from qcade.agents.deep.networks import Fovea
-from qcade.agents.inspection import EnvFacts
+from qcade.evaluation.inspection import EnvFacts
 
 TOTAL_TIMESTEPS = 150_000
 _ANY_WORLD: dict[str, Any] = {

@@ -15,6 +15,7 @@ from stable_baselines3.dqn.policies import CnnPolicy, DQNPolicy, MultiInputPolic
 from torch import Tensor
 from torch.nn import functional
 
+from qcade import checks
 from qcade.agents.deep import devices
 from qcade.agents.deep.adapter import VecEnvAdapter, facts_of
 from qcade.agents.deep.anchor import Anchor
@@ -25,8 +26,7 @@ from qcade.agents.deep.optimizer import clip_gradients, fuse_adam
 from qcade.agents.deep.q_function import QFunction
 from qcade.agents.deep.replay import FrameReplay, check_memory
 from qcade.agents.deep.stock import is_library_code
-from qcade.agents.inspection import inspect_env, limited
-from qcade.envs import checks
+from qcade.evaluation.inspection import inspect_env, limited
 
 _OURS = ("double_q", "dueling", "mixed_precision", "exploration_steps")
 _LEAST = {

@@ -9,7 +9,7 @@ from stable_baselines3.common.preprocessing import is_image_space
 from qcade.agents.deep import devices, zoo
 from qcade.agents.deep.defaults import TOTAL_TIMESTEPS
 from qcade.agents.deep.dqn import DQN
-from qcade.agents.inspection import EnvFacts, inspect_env
+from qcade.evaluation.inspection import EnvFacts, inspect_env
 
 _PLATFORMER_ENVS = 32
 

@@ -12,7 +12,7 @@ from stable_baselines3.common.type_aliases import ReplayBufferSamples
 from stable_baselines3.common.vec_env import VecNormalize
 
 from qcade.agents.deep.devices import send, staged
-from qcade.envs.jit import inlined, kernel
+from qcade.jit import inlined, kernel
 
 _SPARE = 1.08  # frames for each transition: an episode's first observation takes one more
 _TRIAL_STEPS = 32  # enough to see whether an observation's frames are a stack

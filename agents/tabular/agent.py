@@ -8,18 +8,18 @@ from typing import Any, ClassVar, NamedTuple, Self
 import gymnasium as gym
 import numpy as np
 
-from qcade.agents.evaluation.exact import exact_return
-from qcade.agents.inspection import EnvFacts, inspect_env
+from qcade import checks, rng
 from qcade.agents.tabular import learning, schedules
 from qcade.agents.tabular.edits import follow_edits
 from qcade.agents.tabular.exploration import OPTIMISM_STEP, EpsilonGreedy, Exploration, explore
 from qcade.agents.tabular.history import History, entries, with_room
-from qcade.agents.tabular.indexing import Indexer
 from qcade.agents.tabular.learning import NONE, PROGRESS, Learner
 from qcade.agents.tabular.population import Population, warn_of_no_reward
 from qcade.agents.tabular.schedules import Decay
 from qcade.agents.tabular.stepping import learn_on_env
-from qcade.envs import checks, streams
+from qcade.evaluation.indexing import Indexer
+from qcade.evaluation.inspection import EnvFacts, inspect_env
+from qcade.mdp.returns import exact_return
 
 MAX_PAIRS = 250_000_000
 _VALUES_PER_SLICE = 2_000_000  # about 10 ms on a table; Ctrl-C is heard between slices
@@ -102,7 +102,7 @@ class TabularAgent:
         self.gamma = gamma
         self.learning_rate = self.default_learning_rate if learning_rate is None else learning_rate
         self.exploration = EpsilonGreedy() if exploration is None else exploration
-        self.seed = streams.checked_seed(seed)
+        self.seed = rng.checked_seed(seed)
         self.facts = env if isinstance(env, EnvFacts) else inspect_env(env)
         self.env = self.facts.env
         self.max_episode_steps = self.facts.episode_limit(max_episode_steps)
@@ -119,9 +119,9 @@ class TabularAgent:
         self.progress = np.zeros(1, PROGRESS)
         now = self.progress[0]
         now["state"], now["action"], now["best_reward"] = NONE, NONE, -math.inf
-        now["stream"] = streams.seeded(self.seed)[0]
-        now["world_stream"] = streams.seeded(self._world_seed())[0]
-        self._predictions = streams.seeded(self.seed + 2**63)
+        now["stream"] = rng.seeded(self.seed)[0]
+        now["world_stream"] = rng.seeded(self._world_seed())[0]
+        self._predictions = rng.seeded(self.seed + 2**63)
         self.history = History(np.empty(0), np.empty(0, np.int64))
         self.curve_points: list[tuple[int, float]] = []
         self.validate(0)

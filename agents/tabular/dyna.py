@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from qcade import checks
 from qcade.agents.tabular.agent import Memory, TabularAgent
 from qcade.agents.tabular.learning import NONE, Estimates, Learner, Progress, Transition
 from qcade.agents.tabular.one_step import q_learning
 from qcade.agents.tabular.schedules import value_at
-from qcade.envs import checks
-from qcade.envs.jit import inlined
-from qcade.envs.streams import below
+from qcade.jit import inlined
+from qcade.rng import below
 
 OUTCOMES, MOST_OUTCOMES = 64, 4_000_000  # for each pair, and in all unless the pairs are more
 

@@ -6,8 +6,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from qcade.agents.inspection import EnvFacts
 from qcade.envs.base import BaseEnv
+from qcade.evaluation.inspection import EnvFacts
 
 # What each transition model was built from. Comparing is far quicker than building again.
 _sources: WeakKeyDictionary[EnvFacts, tuple[Any, np.ndarray]] = WeakKeyDictionary()

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from qcade import checks
 from qcade.agents.tabular import schedules
 from qcade.agents.tabular.schedules import Decay
-from qcade.envs import checks
-from qcade.envs.jit import inlined
-from qcade.envs.streams import Stream, below, uniform
+from qcade.jit import inlined
+from qcade.rng import Stream, below, uniform
 
 EPSILON_GREEDY, SOFTMAX, CONFIDENCE_BONUS = range(3)
 _DEFAULT_EPSILON, _DEFAULT_OPTIMISM = Decay(0.2, 100_000), 2.25

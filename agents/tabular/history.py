@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qcade.envs.jit import inlined
+from qcade.jit import inlined
 
 MOST_ENTRIES = 2_000_000
 

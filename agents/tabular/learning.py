@@ -11,8 +11,8 @@ import numpy as np
 from qcade.agents.tabular.exploration import EPSILON_GREEDY, expectation, explore
 from qcade.agents.tabular.history import History, record_episode
 from qcade.agents.tabular.schedules import Schedule, value_at
-from qcade.envs.jit import by_class, copy_back, inlined, kernel, local_copy
-from qcade.envs.sampling import Table, sample_start, sample_step
+from qcade.jit import by_class, copy_back, inlined, kernel, local_copy
+from qcade.mdp.sampling import Table, sample_start, sample_step
 
 NONE = -1  # no episode is running, or no action has been chosen yet
 

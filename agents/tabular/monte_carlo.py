@@ -4,7 +4,7 @@ import numpy as np
 
 from qcade.agents.tabular.agent import Memory, TabularAgent
 from qcade.agents.tabular.learning import Estimates, Learner, Progress, Transition, expected_value
-from qcade.envs.jit import inlined
+from qcade.jit import inlined
 
 MOST_STEPS = 10_000  # a longer episode is learned in parts
 

@@ -13,8 +13,8 @@ from qcade.agents.tabular.learning import (
     expected_value,
 )
 from qcade.agents.tabular.schedules import Decay
-from qcade.envs.jit import inlined
-from qcade.envs.streams import below
+from qcade.jit import inlined
+from qcade.rng import below
 
 
 @inlined

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from qcade.envs import checks
-from qcade.envs.threads import cores
+from qcade import checks
+from qcade.threads import cores
 
 if TYPE_CHECKING:
     from qcade.agents.tabular.agent import TabularAgent

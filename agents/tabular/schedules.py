@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from qcade.envs import checks
-from qcade.envs.jit import inlined
+from qcade import checks
+from qcade.jit import inlined
 
 Schedule = float | np.ndarray  # a number or a Decay, for compiled code
 _DROPPED_BITS = 42  # of a float64's 52

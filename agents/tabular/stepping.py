@@ -4,9 +4,9 @@ import math
 
 import gymnasium as gym
 
-from qcade.agents.tabular.indexing import Indexer
 from qcade.agents.tabular.learning import NONE, Learner, first_action, learn_one_step
-from qcade.envs.jit import specialised
+from qcade.evaluation.indexing import Indexer
+from qcade.jit import specialised
 
 
 def learn_on_env(

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from qcade import checks
 from qcade.agents.tabular.agent import Memory, TabularAgent
 from qcade.agents.tabular.exploration import largest
 from qcade.agents.tabular.learning import Estimates, Learner, Progress, Transition, act
-from qcade.envs import checks
-from qcade.envs.jit import inlined
+from qcade.jit import inlined
 
 FADED, MOST_TRACES = 1e-3, 10_000
 

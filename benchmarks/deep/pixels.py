@@ -9,10 +9,10 @@ import numpy as np
 
 import qcade
 from qcade.agents.deep import models
-from qcade.agents.deep.keeper import Keeper
-from qcade.agents.inspection import inspect_env
 from qcade.benchmarks.deep.curves import Curve, learn_for
 from qcade.benchmarks.speed.timing import peak_megabytes
+from qcade.evaluation.inspection import inspect_env
+from qcade.runs.callbacks import Keeper
 
 FINE_TUNING_STEPS = 200_000
 

@@ -9,8 +9,8 @@ import numpy as np
 
 import qcade
 from qcade.agents.deep.models import default_steps, new_model
-from qcade.agents.inspection import inspect_env
 from qcade.benchmarks.deep.curves import Curve, learn_for
+from qcade.evaluation.inspection import inspect_env
 
 
 def from_scratch(seed: int, name: str) -> dict[str, Any]:

@@ -15,11 +15,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from qcade.agents.evaluation import evaluate
-from qcade.agents.inspection import inspect_env
 from qcade.benchmarks.leaderboard import jobs
 from qcade.benchmarks.leaderboard.counting import CountingEnv, OverBudget
 from qcade.benchmarks.leaderboard.jobs import Job, Result, check_code, in_slices, mean_or_none
+from qcade.evaluation import evaluate
+from qcade.evaluation.inspection import inspect_env
 
 
 def main(folder: Path) -> None:

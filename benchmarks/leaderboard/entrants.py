@@ -11,13 +11,13 @@ from typing import Any
 
 import qcade.agents
 import qcade.envs
-from qcade.agents.storage.folders import MANIFEST
-from qcade.agents.storage.runs import SHIPPED
+from qcade import checks
 from qcade.agents.tabular import AGENTS, TabularAgent
 from qcade.agents.tabular.exploration import exploration_named
 from qcade.benchmarks.leaderboard.sources import Sources, gather
-from qcade.envs import checks
-from qcade.envs.jit import source_digest
+from qcade.jit import source_digest
+from qcade.runs.folders import MANIFEST
+from qcade.runs.saving import SHIPPED
 
 NETWORKS = ("dqn", "sb3-dqn", "sb3-ppo", "pretrained-dqn")
 _TABULAR_SETTINGS = ("gamma", "learning_rate", "exploration")

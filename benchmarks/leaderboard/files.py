@@ -4,12 +4,12 @@ import json
 import re
 from pathlib import Path
 
-from qcade.agents.stopping import uninterrupted
-from qcade.agents.storage.folders import locked
 from qcade.benchmarks.leaderboard.page import page
 from qcade.benchmarks.leaderboard.standings import Board
 from qcade.benchmarks.leaderboard.tables import LEGEND, tables_of
-from qcade.benchmarks.sheets import csv_text, write_whole
+from qcade.runs.csv_files import csv_text, write_whole
+from qcade.runs.folders import locked
+from qcade.runs.stopping import uninterrupted
 
 ALL_TASKS = "(all tasks)"
 _COLUMNS = (

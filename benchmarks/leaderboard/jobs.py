@@ -16,10 +16,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from qcade.agents.evaluation.exact import exact_return
-from qcade.agents.inspection import EnvFacts, inspect_env
 from qcade.benchmarks.leaderboard.entrants import Entrant
 from qcade.benchmarks.leaderboard.tasks import Task
+from qcade.evaluation.inspection import EnvFacts, inspect_env
+from qcade.mdp.returns import exact_return
 
 # One seed's `returns` at each checkpoint, the mean return `earned` in training episodes, `seconds`
 # of learning, `scoring_seconds`, what it was `given` and any `notes`; or else why it `failed`.

@@ -9,11 +9,11 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space
 
 from qcade.agents.deep import models
-from qcade.agents.deep.pretraining import pretrain
-from qcade.agents.storage import load
-from qcade.agents.storage.runs import SHIPPED
+from qcade.agents.pretraining.pretrain import pretrain
 from qcade.benchmarks.leaderboard.entrants import Entrant
 from qcade.benchmarks.leaderboard.tasks import Task
+from qcade.runs import load
+from qcade.runs.saving import SHIPPED
 
 # rl-zoo's Atari settings, for one env. Stock PPO's ten epochs would take hours on a CPU.
 _PIXEL_PPO: dict[str, Any] = {

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from qcade.agents.evaluation import evaluate
-from qcade.agents.evaluation.bar import solved_from
-from qcade.agents.inspection import inspect_env
 from qcade.benchmarks.leaderboard.tasks import Task
+from qcade.evaluation import evaluate
+from qcade.evaluation.inspection import inspect_env
+from qcade.evaluation.thresholds import solved_from
 
 _PIXEL_TOLERANCE = 0.2  # of the optimum: about what leaving every coin costs
 

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 import qcade
-from qcade.agents.evaluation.report import regret_of
 from qcade.benchmarks.leaderboard import statistics
 from qcade.benchmarks.leaderboard.jobs import Result, mean_or_none
 from qcade.benchmarks.leaderboard.references import Reference
 from qcade.benchmarks.leaderboard.sweep import Results, Sweep
 from qcade.benchmarks.leaderboard.tasks import Task
+from qcade.evaluation.report import regret_of
 
 FORMAT, VERSION = "qcade-leaderboard", 1
 

@@ -13,13 +13,13 @@ from typing import Any
 
 import joblib
 
-from qcade.agents.stopping import uninterrupted
+from qcade import checks
 from qcade.benchmarks.leaderboard import jobs
 from qcade.benchmarks.leaderboard.entrants import Entrant
 from qcade.benchmarks.leaderboard.jobs import Job, Result, keys_of
 from qcade.benchmarks.leaderboard.store import Store
 from qcade.benchmarks.leaderboard.tasks import Task
-from qcade.envs import checks
+from qcade.runs.stopping import uninterrupted
 
 MOST_RUNS = 1_000_000
 _STEPS_PER_JOB = 16_000_000  # of a compiled agent: a second or so, which is all that a kill loses

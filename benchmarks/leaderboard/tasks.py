@@ -6,7 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from qcade.agents.inspection import inspect_env, limited
+from qcade.evaluation.inspection import inspect_env, limited
 
 FINITE_STEPS, PIXEL_STEPS = 500_000, 10_000
 _PLATFORMER = "qcade/Platformer-v0"

@@ -12,7 +12,7 @@ from qcade.benchmarks.platformer.answers import check_answer
 from qcade.envs.platformer.generator import DIFFICULTIES
 from qcade.envs.platformer.levels import SETS, Levels
 from qcade.envs.platformer.search import dead_end
-from qcade.envs.threads import cores
+from qcade.threads import cores
 
 
 def main(

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from qcade.agents.planning import solve
-from qcade.agents.planning.horizon import optimal_return
-from qcade.agents.planning.model import model_of
-from qcade.envs.jit import kernel
 from qcade.envs.platformer.search import Enumeration
 from qcade.envs.platformer.state import UNITS, unpack
+from qcade.jit import kernel
+from qcade.mdp import solve
+from qcade.mdp.horizon import optimal_return
+from qcade.mdp.model import model_of
 
 
 class Answer(NamedTuple):

@@ -5,10 +5,10 @@ import math
 
 import numpy as np
 
-from qcade.envs import streams
-from qcade.envs.jit import kernel
+from qcade import rng
 from qcade.envs.platformer.physics import NUM_ACTIONS, advance, start_of
 from qcade.envs.platformer.state import PLAYING, WON, unpack
+from qcade.jit import kernel
 
 LIMIT = 500
 LONGEST_PATTERN = 16
@@ -38,7 +38,7 @@ def best_pattern(tiles: np.ndarray, tries: int) -> tuple[float, list[int]]:
 
 def best_random(tiles: np.ndarray, rounds: int = 5) -> float:
     """The best share cleared by any mix, in fifths, of the actions that do not go left."""
-    best, stream = 0, streams.seeded(0)
+    best, stream = 0, rng.seeded(0)
     for mix in itertools.combinations_with_replacement(range(NUM_ACTIONS - 1), 5):
         for hold in (1, 4):
             best = max(best, _gamble(tiles, np.array(mix), hold, rounds, stream))
@@ -70,7 +70,7 @@ def _gamble(tiles: np.ndarray, mix: np.ndarray, hold: int, rounds: int, stream: 
         key = start_of(level)
         for step in range(LIMIT):
             if step % hold == 0:
-                stream[0], choice = streams.below(stream[0], len(mix))
+                stream[0], choice = rng.below(stream[0], len(mix))
             key, _, _ = advance(level, key, mix[choice])
             if unpack(key).outcome != PLAYING:
                 break

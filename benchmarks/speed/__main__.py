@@ -19,7 +19,7 @@ from qcade.benchmarks.speed.comparisons import (
     Call,
     Comparison,
 )
-from qcade.envs.jit import cache_folder
+from qcade.jit import cache_folder
 
 Measurement = tuple[float, float]  # the figure, and the process's peak memory in MB
 

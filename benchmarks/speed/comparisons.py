@@ -116,6 +116,6 @@ COMPARISONS = [
     Comparison("qcade leaderboard: the runner adds", ("runner_overhead",), 20, unit="%"),
     Comparison(
         "viewer: a frame of a 50×50 map", ("viewer", 50), 0.033, unit="s",
-        module="qcade.viewer.timing",
+        module="qcade.benchmarks.speed.viewer",
     ),
 ]  # fmt: skip

@@ -10,10 +10,10 @@ import torch
 
 import qcade
 from qcade.agents.deep import devices
-from qcade.agents.deep.examples import LevelExamples
-from qcade.agents.deep.lessons import LevelLessons
+from qcade.agents.deep.datasets import LevelExamples
 from qcade.agents.deep.q_function import QFunction
-from qcade.agents.inspection import inspect_env
+from qcade.agents.pretraining.dagger import LevelLessons
+from qcade.evaluation.inspection import inspect_env
 
 from . import timing
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from qcade.envs import checks
+from qcade import checks
 from qcade.envs.finite import classics
 from qcade.envs.finite.gridworld import CoinGrid
 from qcade.envs.finite.mazes import coin_maze

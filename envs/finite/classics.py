@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from qcade.envs import checks
+from qcade import checks
 from qcade.envs.finite.gridworld import MOVES, CoinGrid
 from qcade.envs.finite.world import World
-from qcade.envs.mdp import MDP
+from qcade.mdp.core import MDP
 
 WIND = (0, 0, 0, 1, 1, 1, 2, 2, 1, 0)
 

@@ -5,13 +5,13 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from qcade.envs import checks
+from qcade import checks
 from qcade.envs.base import BaseEnv, not_reset
 from qcade.envs.finite.builders import Builder, build
 from qcade.envs.finite.observations import Observer
-from qcade.envs.mdp import MDP
-from qcade.envs.streams import Uniforms
-from qcade.registration import MapSpec
+from qcade.envs.registration import MapSpec
+from qcade.mdp.core import MDP
+from qcade.rng import Uniforms
 
 
 class FiniteEnv(BaseEnv):

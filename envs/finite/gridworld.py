@@ -6,13 +6,13 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from qcade.envs import checks
+from qcade import checks
 from qcade.envs.finite.world import World, bits
 from qcade.envs.layout import Layout, Source, read_layout
-from qcade.envs.mdp import MDP, check_size
+from qcade.mdp.core import MDP, check_size
 
 if TYPE_CHECKING:
-    from qcade.envs.render.scene import Scene
+    from qcade.envs.finite.drawing.scene import Scene
 
 DEFAULT_LAYOUT = """
     . . . # . . G
@@ -152,7 +152,7 @@ class CoinGrid(World):
         return "".join(" ".join(row) + "\n" for row in rows)
 
     def build_scene(self) -> "Scene":
-        from qcade.envs.render.grid import GridScene
+        from qcade.envs.finite.drawing.grid import GridScene
 
         return GridScene(self)
 

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from qcade.envs import checks, streams
+from qcade import checks, rng
 from qcade.envs.finite.gridworld import CoinGrid
 from qcade.envs.finite.world import World
-from qcade.envs.mdp import check_size
+from qcade.mdp.core import check_size
 
 
 def coin_maze(
@@ -24,7 +24,7 @@ def coin_maze(
     rooms = np.arange(side * side, dtype=np.int32).reshape(side, side)
     one = np.concatenate([rooms[:, :-1].ravel(), rooms[:-1].ravel()])
     other = np.concatenate([rooms[:, 1:].ravel(), rooms[1:].ravel()])
-    weights, extra, order = streams.block(seed, 3 * len(one)).reshape(3, -1)
+    weights, extra, order = rng.block(seed, 3 * len(one)).reshape(3, -1)
     graph = sparse.csr_array((1 + weights, (one, other)), shape=(rooms.size, rooms.size))
     doors = np.hstack(
         [csgraph.minimum_spanning_tree(graph).nonzero(), np.array([one, other])[:, extra < loops]]

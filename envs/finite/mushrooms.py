@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from qcade.envs import checks
+from qcade import checks
 from qcade.envs.finite.world import World, bits, one_hot
-from qcade.envs.mdp import MDP
+from qcade.mdp.core import MDP
 
 if TYPE_CHECKING:
-    from qcade.envs.render.scene import Scene
+    from qcade.envs.finite.drawing.scene import Scene
 
 MAX_PATCHES = 12  # the table triples with each one
 
@@ -34,7 +34,7 @@ class Clearing(World):
         return " ".join(patches) + "\n"
 
     def build_scene(self) -> "Scene":
-        from qcade.envs.render.clearing import ClearingScene
+        from qcade.envs.finite.drawing.clearing import ClearingScene
 
         return ClearingScene(self)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from qcade.envs import checks
+from qcade import checks
 from qcade.envs.finite.world import World
 
 KINDS = ("index", "features", "pixels")

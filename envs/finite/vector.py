@@ -8,9 +8,9 @@ from gymnasium.vector import AutoresetMode
 from qcade.envs.finite.builders import Builder, build
 from qcade.envs.finite.env import FiniteEnv
 from qcade.envs.finite.observations import Observer
-from qcade.envs.jit import kernel
-from qcade.envs.sampling import Table, sample_start, sample_step
 from qcade.envs.vector import ENDED, Info, NativeVectorEnv, Step, all_valid, tick
+from qcade.jit import kernel
+from qcade.mdp.sampling import Table, sample_start, sample_step
 
 _INT64, _BOOL = np.dtype(np.int64), np.dtype(bool)
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from qcade.envs.mdp import MDP
+from qcade.mdp.core import MDP
 
 if TYPE_CHECKING:
-    from qcade.envs.render.scene import Scene
+    from qcade.envs.finite.drawing.scene import Scene
 
 
 class World:
@@ -37,7 +37,7 @@ class World:
         return f"state {state} of {self.mdp.num_states}\n"
 
     def build_scene(self) -> "Scene":
-        from qcade.envs.render.graph import GraphScene
+        from qcade.envs.finite.drawing.graph import GraphScene
 
         return GraphScene(self.mdp)
 

@@ -5,7 +5,6 @@ Each kind of tile has a gray of its own and a shape of its own, and the gray pic
 
 import numpy as np
 
-from qcade.envs.jit import inlined, kernel
 from qcade.envs.platformer import tiles
 from qcade.envs.platformer.physics import LEAD, TOP_FALL, TOP_SPEED, place
 from qcade.envs.platformer.state import PERIOD, UNITS, is_taken, unpack
@@ -23,6 +22,7 @@ from qcade.envs.platformer.tiles import (
     is_solid,
     is_thing,
 )
+from qcade.jit import inlined, kernel
 
 SIDE = VIEW * TILE
 HERO = tiles.START

@@ -7,14 +7,14 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from qcade.envs import checks, streams
+from qcade import checks, rng
 from qcade.envs.base import BaseEnv, not_reset
-from qcade.envs.jit import specialised
-from qcade.envs.mdp import MDP
 from qcade.envs.platformer import games, views
 from qcade.envs.platformer.games import ANY_LEVEL, Games
 from qcade.envs.platformer.observations import STACK
 from qcade.envs.platformer.physics import NUM_ACTIONS
+from qcade.jit import specialised
+from qcade.mdp.core import MDP
 
 PICTURES_PER_STEP = 5  # in a window, for smooth motion
 
@@ -43,7 +43,7 @@ class PlatformerEnv(BaseEnv):
         self._step: Any = None
 
     def _seed(self, seed: int) -> None:
-        self._streams, self.games.records["turn"] = streams.seeded(seed), -1
+        self._streams, self.games.records["turn"] = rng.seeded(seed), -1
 
     @property
     def no_table(self) -> str | None:

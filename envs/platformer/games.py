@@ -5,17 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from qcade.envs import checks
-from qcade.envs.jit import inlined, kernel, specialised
+from qcade import checks
 from qcade.envs.platformer import generator, physics
 from qcade.envs.platformer.camera import SIDE, draw_frame
 from qcade.envs.platformer.levels import Levels
 from qcade.envs.platformer.observations import STACK, observe_histories, space_of
 from qcade.envs.platformer.state import OUTCOME_SHIFT, PLAYING, UNITS, WON, unpack
 from qcade.envs.platformer.tiles import LEFT_MARGIN
-from qcade.envs.sampling import noisy_action
-from qcade.envs.streams import below
 from qcade.envs.vector import ENDED, all_valid, tick
+from qcade.jit import inlined, kernel, specialised
+from qcade.mdp.sampling import noisy_action
+from qcade.rng import below
 
 KINDS = ("gray", "rgb", "tiles", "index")
 ANY_LEVEL = -2

@@ -6,7 +6,6 @@ every level can be cleared. All choices are integer hashes of the level's number
 
 import numpy as np
 
-from qcade.envs.jit import inlined, kernel
 from qcade.envs.platformer.tiles import (
     AIR,
     BRICK,
@@ -26,7 +25,8 @@ from qcade.envs.platformer.tiles import (
     Level,
     finish,
 )
-from qcade.envs.streams import Stream, scramble
+from qcade.jit import inlined, kernel
+from qcade.rng import Stream, scramble
 
 DIFFICULTIES = ("easy", "normal", "hard")
 EASY, NORMAL, HARD = range(3)

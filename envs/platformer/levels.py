@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from qcade.envs import checks
+from qcade import checks
 from qcade.envs.layout import Layout, Source, read_layout
 from qcade.envs.platformer import generator, tiles
 from qcade.envs.platformer.generator import DIFFICULTIES, FIRST_TRAINING_LEVEL, SET_SIZE

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 from gymnasium import spaces
 
-from qcade.envs import checks
-from qcade.envs.jit import kernel
+from qcade import checks
 from qcade.envs.platformer.camera import COLOURS, SIDE, TILE_FEATURES, describe_tiles, draw_frame
 from qcade.envs.platformer.state import CAMERA_SHIFT, MAX_COLUMNS
 from qcade.envs.platformer.tiles import DEPTH, ROWS, START, VIEW
-from qcade.envs.threads import in_parts
+from qcade.jit import kernel
+from qcade.threads import in_parts
 
 STACK = 4
 _UNIT = 64  # observations that are drawn in the time that a thread takes to wake

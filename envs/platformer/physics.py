@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from qcade.envs.jit import inlined, kernel
 from qcade.envs.platformer.state import (
     DEAD,
     PERIOD,
@@ -29,6 +28,7 @@ from qcade.envs.platformer.tiles import (
     is_solid,
     is_thing,
 )
+from qcade.jit import inlined, kernel
 
 NUM_ACTIONS = 7
 NOTHING, RIGHT, RIGHT_JUMP, RUN, RUN_JUMP, JUMP, LEFT = range(NUM_ACTIONS)

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qcade.envs.jit import inlined, kernel
-from qcade.envs.mdp import MDP
 from qcade.envs.platformer.physics import (
     JUMP,
     LEFT,
@@ -20,6 +18,8 @@ from qcade.envs.platformer.physics import (
 )
 from qcade.envs.platformer.state import OUTCOME_SHIFT, PLAYING, WON, unpack
 from qcade.envs.platformer.tiles import COIN, Level, finish
+from qcade.jit import inlined, kernel
+from qcade.mdp.core import MDP
 
 MAX_STATES = 5_000_000
 _STATES_PER_CALL = 500_000  # Ctrl-C is heard between calls

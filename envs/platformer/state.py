@@ -6,7 +6,7 @@ gives a larger number, which puts sorted states in the order that solvers like b
 
 from typing import NamedTuple
 
-from qcade.envs.jit import inlined
+from qcade.jit import inlined
 
 UNITS = 3  # to a tile
 PERIOD = 16

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qcade.envs.jit import inlined, kernel
+from qcade.jit import inlined, kernel
 
 Level = np.ndarray
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from qcade.envs import checks
+from qcade import checks
 from qcade.envs.platformer import games, views
 from qcade.envs.platformer.env import PlatformerEnv
 from qcade.envs.platformer.games import ANY_LEVEL, Games

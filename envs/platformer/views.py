@@ -40,7 +40,7 @@ def text(level: Level, record: np.void) -> str:
 
 
 def picture(level: Level, record: np.void, moment: float = 1.0) -> np.ndarray:
-    from qcade.envs.render.platformer import draw
+    from qcade.envs.platformer.drawing import draw
 
     return draw(level, record, moment)
 

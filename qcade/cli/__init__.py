@@ -15,8 +15,8 @@ import gymnasium as gym
 import tyro
 
 import qcade
-from qcade.agents import stopping
 from qcade.cli import output
+from qcade.runs import stopping
 
 COMMANDS = {
     "list": "listing.List",

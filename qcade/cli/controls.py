@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import gymnasium as gym
 
-from qcade.agents.atlas import action_names, kind_of
-from qcade.agents.inspection import EnvFacts
 from qcade.envs.platformer import physics
+from qcade.evaluation.atlas import action_names, kind_of
+from qcade.evaluation.inspection import EnvFacts
 
 UP, DOWN, LEFT, RIGHT = ("up", "w"), ("down", "s"), ("left", "a"), ("right", "d")
 _JUMP, _RUN = {"space", "z", *UP}, {"left shift", "right shift", "x"}

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from rich.text import Text
 
-from qcade.agents.atlas import Grid, grid_of, kind_of, world_of
-from qcade.agents.evaluation.judge import player_for
-from qcade.agents.inspection import EnvFacts
 from qcade.envs.finite.mushrooms import Mushrooms
-from qcade.envs.mdp import MDP
+from qcade.evaluation.atlas import Grid, grid_of, kind_of, world_of
+from qcade.evaluation.evaluator import player_for
+from qcade.evaluation.inspection import EnvFacts
+from qcade.mdp.core import MDP
 
 MOST_PANELS, MOST_ROWS = 8, 100
 _STYLES = {"#": "bright_black", "|": "bright_black", "H": "red", "G": "bold green", "C": "yellow"}

@@ -9,16 +9,16 @@ from typing import Annotated, Any
 import gymnasium as gym
 import tyro
 
-from qcade.agents.inspection import inspect_env, other_levels
-from qcade.agents.stopping import on_stop, under_way, uninterrupted
-from qcade.agents.storage import SavedRun, facts_of_agent
-from qcade.agents.storage.runs import OtherWorld
+from qcade import checks
 from qcade.agents.tabular import AGENTS
-from qcade.benchmarks.sheets import begin_csv
 from qcade.cli import output
 from qcade.cli.reporting import show_report
 from qcade.cli.worlds import PLATFORMER, WorldOptions, identify
-from qcade.envs import checks
+from qcade.evaluation.inspection import inspect_env, other_levels
+from qcade.runs import SavedRun, facts_of_agent
+from qcade.runs.csv_files import begin_csv
+from qcade.runs.saving import OtherWorld
+from qcade.runs.stopping import on_stop, under_way, uninterrupted
 
 _COLUMNS = (
     "run", "status", "agent", "mean_return", "optimal_return", "regret", "score", "success_rate",

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from qcade import checks
 from qcade.cli import output
-from qcade.envs import checks
 
 
 @dataclass

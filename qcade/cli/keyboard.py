@@ -8,16 +8,16 @@ from concurrent.futures import Future, wait
 import numpy as np
 import pygame
 
-from qcade.agents.demonstrations import Recorder
-from qcade.agents.evaluation.optima import mean_optimum
-from qcade.agents.inspection import EnvFacts
-from qcade.agents.planning.horizon import optimal_return
-from qcade.agents.planning.model import model_of
 from qcade.cli import output
 from qcade.cli.controls import PLATFORMER_HINT, controls_of, platformer_action
 from qcade.envs.platformer.env import PICTURES_PER_STEP
 from qcade.envs.render import sprites
 from qcade.envs.render.window import Window, require_display
+from qcade.evaluation.inspection import EnvFacts
+from qcade.evaluation.optima import mean_optimum
+from qcade.mdp.horizon import optimal_return
+from qcade.mdp.model import model_of
+from qcade.runs.demonstrations import Recorder
 from qcade.viewer.motion import step_pictures
 
 _FPS = 60

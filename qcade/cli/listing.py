@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from qcade.agents.storage import DEEP_AGENTS
 from qcade.agents.tabular import AGENTS
 from qcade.cli import output
 from qcade.cli.worlds import SHORT_NAMES
-from qcade.registration import SUMMARIES
+from qcade.envs.registration import SUMMARIES
+from qcade.runs import DEEP_AGENTS
 
 TOY_TEXT = {
     "FrozenLake-v1": "Cross slippery ice",

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import gymnasium as gym
 
-from qcade.agents.demonstrations import Recorder
-from qcade.agents.inspection import inspect_env
-from qcade.agents.stopping import uninterrupted
-from qcade.agents.storage.folders import MANIFEST, locked
+from qcade import checks
 from qcade.cli.worlds import World, WorldOptions
-from qcade.envs import checks
+from qcade.evaluation.inspection import inspect_env
+from qcade.runs.demonstrations import Recorder
+from qcade.runs.folders import MANIFEST, locked
+from qcade.runs.stopping import uninterrupted
 
 
 class SharedRecorder(Recorder):

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from qcade.agents.demonstrations import Demonstrations
-from qcade.agents.inspection import limited, other_levels
-from qcade.agents.stopping import Checkpoints, on_stop
-from qcade.agents.storage import load, save
 from qcade.cli import output
 from qcade.cli.running import RunOptions
+from qcade.evaluation.inspection import limited, other_levels
+from qcade.runs import load, save
+from qcade.runs.demonstrations import Demonstrations
+from qcade.runs.stopping import Checkpoints, on_stop
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Pretrain(RunOptions):
 
     def _pretrain(self, folder: Path) -> None:
         from qcade.agents.deep.models import new_model
-        from qcade.agents.deep.pretraining import pretrain
+        from qcade.agents.pretraining.pretrain import pretrain
 
         env = limited(self.make(self.world))
         teacher = self.teacher and load(self.teacher, device=self.device)

@@ -10,8 +10,7 @@ import rich.box
 import rich.table
 import tyro
 
-from qcade.agents.progress import progress_bar
-from qcade.agents.stopping import on_stop
+from qcade import checks
 from qcade.agents.tabular import AGENTS
 from qcade.benchmarks.leaderboard import files, standings
 from qcade.benchmarks.leaderboard.entrants import NETWORKS, entrants_for
@@ -21,7 +20,8 @@ from qcade.benchmarks.leaderboard.tables import tables_of
 from qcade.benchmarks.leaderboard.tasks import TRACKS, Task, task_for
 from qcade.cli import output
 from qcade.cli.worlds import WorldOptions, identify, literal
-from qcade.envs import checks
+from qcade.progress import progress_bar
+from qcade.runs.stopping import on_stop
 
 Repeated = Annotated[list[list[str]], tyro.conf.UseAppendAction]
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import gymnasium as gym
 
-from qcade.agents.evaluation import evaluate
-from qcade.agents.inspection import inspect_env
-from qcade.agents.progress import progress_bar
 from qcade.cli import output
 from qcade.cli.drawing import draw_policy
+from qcade.evaluation import evaluate
+from qcade.evaluation.inspection import inspect_env
+from qcade.progress import progress_bar
 
 
 def show_report(
@@ -53,7 +53,7 @@ def show_report(
 def _explain(agent: Any, env: gym.Env, limit: int, name: str) -> Any:
     from PIL import Image
 
-    from qcade.agents.diagnosis import explain
+    from qcade.evaluation.diagnosis import explain
 
     explanation = explain(agent, env, max_episode_steps=limit)
     if explanation.frame is not None:

@@ -9,10 +9,10 @@ from typing import Any
 
 import gymnasium as gym
 
-from qcade.agents.storage.folders import reserved
 from qcade.cli import output
 from qcade.cli.reporting import show_report
 from qcade.cli.worlds import World, WorldOptions, short_name
+from qcade.runs.folders import reserved
 
 
 @dataclass

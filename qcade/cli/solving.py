@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from qcade.agents.inspection import inspect_env
-from qcade.agents.planning import solve
-from qcade.agents.progress import progress_bar
 from qcade.cli import output
 from qcade.cli.reporting import show_report
 from qcade.cli.worlds import World, WorldOptions
+from qcade.evaluation.inspection import inspect_env
+from qcade.mdp import solve
+from qcade.progress import progress_bar
 
 
 @dataclass

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
-from qcade.agents.inspection import inspect_env, limited, other_levels
-from qcade.agents.progress import progress_bar
-from qcade.agents.stopping import Checkpoints, on_stop
-from qcade.agents.storage import DEEP_AGENTS, SavedRun, load, save
+from qcade import checks
 from qcade.agents.tabular import AGENTS, TabularAgent
 from qcade.agents.tabular.exploration import exploration_named
 from qcade.cli import output
 from qcade.cli.running import RunOptions
 from qcade.cli.worlds import PLATFORMER, identify
-from qcade.envs import checks
+from qcade.evaluation.inspection import inspect_env, limited, other_levels
+from qcade.progress import progress_bar
+from qcade.runs import DEEP_AGENTS, SavedRun, load, save
+from qcade.runs.stopping import Checkpoints, on_stop
 
 if TYPE_CHECKING:
     from qcade.viewer.pacing import Pacer
@@ -113,7 +113,7 @@ class Train(RunOptions):
         from stable_baselines3.common.logger import Logger
 
         from qcade.agents.deep import models
-        from qcade.agents.deep.keeper import Keeper, latest, refill
+        from qcade.runs.callbacks import Keeper, latest, refill
 
         env = limited(self.make(self.world))
         if saved is None:

@@ -7,9 +7,9 @@ from typing import Annotated
 import gymnasium as gym
 import tyro
 
-from qcade.agents.inspection import other_levels
-from qcade.agents.storage import facts_of_agent, load
-from qcade.envs import checks
+from qcade import checks
+from qcade.evaluation.inspection import other_levels
+from qcade.runs import facts_of_agent, load
 
 
 @dataclass

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 import gymnasium as gym
 import tyro
 
-from qcade.envs import checks
+from qcade import checks
 from qcade.envs.layout import read_layout
-from qcade.registration import SUMMARIES
+from qcade.envs.registration import SUMMARIES
 
 SHORT_NAMES = {gym.spec(env_id).name: env_id for env_id in SUMMARIES}
 

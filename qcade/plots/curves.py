@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
-from qcade.agents.evaluation import evaluate
 from qcade.agents.tabular import TabularAgent
 from qcade.benchmarks.leaderboard.statistics import band
 from qcade.envs.render.colours import BLACK, LINES
+from qcade.evaluation import evaluate
 from qcade.plots.figure import Plot, as_text
 
 Series = dict[str, tuple[np.ndarray, np.ndarray]]  # by label: x [points], and y [seeds, points]

@@ -9,13 +9,13 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
-from qcade.agents.atlas import Grid, action_names, grid_of
-from qcade.agents.inspection import EnvFacts, inspect_env
-from qcade.agents.planning import solve
-from qcade.agents.planning.graph import reachable
-from qcade.agents.planning.model import model_of
-from qcade.agents.values import mistakes, q_table
 from qcade.envs.render.colours import LINES, VERMILION
+from qcade.evaluation.atlas import Grid, action_names, grid_of
+from qcade.evaluation.inspection import EnvFacts, inspect_env
+from qcade.evaluation.values import mistakes, q_table
+from qcade.mdp import solve
+from qcade.mdp.graph import reachable
+from qcade.mdp.model import model_of
 from qcade.plots.figure import Plot
 
 MOST_LAYERS = 8

@@ -7,8 +7,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from qcade.agents.inspection import inspect_env
 from qcade.agents.tabular import TabularAgent
+from qcade.evaluation.inspection import inspect_env
 from qcade.plots.curves import plot_curves, plot_series
 from qcade.plots.maps import plot_values
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from qcade.agents.deep.keeper import Keeper
-from qcade.agents.values import network_values, q_table
+from qcade.evaluation.values import network_values, q_table
+from qcade.runs.callbacks import Keeper
 from qcade.viewer.pacing import Pacer
 from qcade.viewer.screen import Moment
 from qcade.viewer.tabular import StatePictures

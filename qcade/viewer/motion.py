@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from qcade.agents.inspection import EnvFacts
+from qcade.evaluation.inspection import EnvFacts
 
 
 def step_pictures(facts: EnvFacts, count: int) -> Iterator[np.ndarray]:

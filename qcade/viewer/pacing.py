@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pygame
 
-from qcade.agents.inspection import EnvFacts
 from qcade.envs.render.gif import save_gif
 from qcade.envs.render.window import Window, require_display
+from qcade.evaluation.inspection import EnvFacts
 from qcade.viewer.screen import Moment, Screen
 
 FPS, ALL = 40, 2**60

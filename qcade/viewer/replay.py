@@ -10,13 +10,13 @@ import gymnasium as gym
 import numpy as np
 import pygame
 
-from qcade.agents.evaluation.judge import player_for
-from qcade.agents.inspection import EnvFacts, inspect_env
+from qcade import checks
 from qcade.agents.tabular import TabularAgent
-from qcade.agents.values import network_values, q_table
-from qcade.envs import checks
 from qcade.envs.render.gif import save_gif
 from qcade.envs.render.window import Window, require_display
+from qcade.evaluation.evaluator import player_for
+from qcade.evaluation.inspection import EnvFacts, inspect_env
+from qcade.evaluation.values import network_values, q_table
 from qcade.viewer.motion import step_pictures
 from qcade.viewer.pen import brief
 from qcade.viewer.screen import Moment, Screen

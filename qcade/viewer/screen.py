@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import pygame
 
-from qcade.agents.atlas import action_names, grid_of, state_name, world_of
-from qcade.agents.inspection import EnvFacts
-from qcade.agents.planning import Solution, solve
-from qcade.agents.values import mistakes
 from qcade.envs.finite.mushrooms import Clearing
 from qcade.envs.render.sprites import to_array
+from qcade.evaluation.atlas import action_names, grid_of, state_name, world_of
+from qcade.evaluation.inspection import EnvFacts
+from qcade.evaluation.values import mistakes
+from qcade.mdp import Solution, solve
 from qcade.viewer import charts, pen
 from qcade.viewer.grid import GridPanel
 from qcade.viewer.pen import Pen

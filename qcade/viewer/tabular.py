@@ -6,11 +6,11 @@ import time
 import gymnasium as gym
 import numpy as np
 
-from qcade.agents.atlas import state_name, world_of
-from qcade.agents.evaluation.exact import exact_optimum, exact_return
-from qcade.agents.inspection import EnvFacts
 from qcade.agents.tabular import TabularAgent
 from qcade.agents.tabular.agent import Update
+from qcade.evaluation.atlas import state_name, world_of
+from qcade.evaluation.inspection import EnvFacts
+from qcade.mdp.returns import exact_optimum, exact_return
 from qcade.viewer.pacing import Pacer
 from qcade.viewer.pen import brief
 from qcade.viewer.screen import Moment

@@ -4,8 +4,8 @@ import pytest
 
 import qcade
 from qcade import Demonstrations, Episode
-from qcade.agents.inspection import inspect_env
-from qcade.envs.checks import QcadeWarning
+from qcade.checks import QcadeWarning
+from qcade.evaluation.inspection import inspect_env
 
 STEPS = {"observations": [0, 1, 2, 3], "actions": [1, 1, 1], "rewards": [0, 0, 1], "terminated": 1}
 

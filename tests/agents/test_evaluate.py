@@ -8,8 +8,7 @@ from scipy import sparse
 from stable_baselines3 import DQN
 
 import qcade
-from qcade import MDP
-from qcade.envs import threads
+from qcade import MDP, threads
 
 
 class WindyLake(FrozenLakeEnv):

@@ -7,7 +7,7 @@ from scipy import sparse
 
 import qcade
 from qcade import MDP
-from qcade.agents.inspection import inspect_env
+from qcade.evaluation.inspection import inspect_env
 
 
 def chain(rows):

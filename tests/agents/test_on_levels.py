@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import qcade
-from qcade.agents.evaluation import optima
+from qcade.evaluation import optima
 
 SHORT = "...C....\nS......G\n###..###"
 RUN_JUMP = 4

@@ -10,9 +10,9 @@ import pytest
 
 import qcade
 from qcade import MDP, ConfidenceBonus, Decay, QLearning, Sarsa, Softmax
-from qcade.agents.storage import tabular
 from qcade.envs.finite.gridworld import CoinGrid
 from qcade.envs.finite.mazes import coin_maze
+from qcade.runs import tabular
 
 WORLDS = {
     "grid": lambda: gym.make("qcade/CoinGrid-v0", layout="S.C\n.HG", slip=0.2, max_episode_steps=9),

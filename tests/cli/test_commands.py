@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from qcade import load
-from qcade.agents.evaluation.report import KEYS
-from qcade.agents.progress import progress_bar
+from qcade.evaluation.report import KEYS
+from qcade.progress import progress_bar
 
 
 def test_list(qcade):

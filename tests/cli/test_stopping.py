@@ -15,10 +15,9 @@ import pytest
 import torch
 
 from qcade import Demonstrations, QLearning, load
-from qcade.agents import stopping
-from qcade.agents.storage import folders
 from qcade.cli import evaluating, running, training
 from qcade.cli.playing import SharedRecorder
+from qcade.runs import folders, stopping
 
 
 @pytest.fixture(autouse=True)
@@ -86,7 +85,7 @@ def test_a_run_that_ends_before_it_learns_leaves_nothing_and_replaces_nothing(qc
 
 @pytest.mark.slow
 def test_a_network_is_saved(qcade, send):
-    from qcade.agents.deep.keeper import Keeper
+    from qcade.runs.callbacks import Keeper
 
     send(signal.SIGTERM, Keeper, "_on_step", 50)
     assert qcade("train Mushrooms --agent dqn --out run").status == 143
@@ -96,7 +95,7 @@ def test_a_network_is_saved(qcade, send):
 @pytest.mark.slow
 def test_pretraining_is_saved_and_its_checkpoints_change_nothing(qcade, send, monkeypatch):
     from qcade import DQN, pretrain
-    from qcade.agents.deep import pretraining
+    from qcade.agents.pretraining import pretrain
 
     alone = pretrain(DQN("MlpPolicy", gym.make("qcade/Mushrooms-v0"), seed=0), updates=500)
     monkeypatch.setattr(stopping, "CHECKPOINT_SECONDS", 0)

@@ -18,7 +18,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import qcade
 from qcade.agents.deep import zoo
 from qcade.agents.deep.networks import Fovea
-from qcade.registration import SUMMARIES
+from qcade.envs.registration import SUMMARIES
 
 
 def weights(model):

@@ -7,12 +7,12 @@ import torch
 
 import qcade
 from qcade import Demonstrations, Episode
-from qcade.agents.deep import teachers
-from qcade.agents.deep.answer_key import AnswerKey
 from qcade.agents.deep.losses import ranking_loss
-from qcade.agents.demonstrations import Recorder
-from qcade.agents.inspection import inspect_env
+from qcade.agents.pretraining import teachers
+from qcade.agents.pretraining.answer_key import AnswerKey
 from qcade.envs.platformer.levels import Levels
+from qcade.evaluation.inspection import inspect_env
+from qcade.runs.demonstrations import Recorder
 
 SMALL = {"layout": "S.C\n.HG", "max_episode_steps": 20}
 LEVEL = "....C....\nS.....U.G\n###..####"

@@ -12,8 +12,8 @@ from stable_baselines3.common.buffers import NStepReplayBuffer
 from stable_baselines3.common.utils import LinearSchedule
 
 import qcade
-from qcade.agents.deep.keeper import Keeper
-from qcade.agents.storage.runs import SHIPPED
+from qcade.runs.callbacks import Keeper
+from qcade.runs.saving import SHIPPED
 
 WALK = gym.make("qcade/MDP-v0").unwrapped.mdp
 MODELS = {

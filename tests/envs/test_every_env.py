@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode
 from stable_baselines3 import DQN
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
-from qcade.registration import SUMMARIES
+from qcade.envs.registration import SUMMARIES
 
 IDS = list(SUMMARIES)
 FINITE = {"CoinGrid": {"slip": 0.3}, "Mushrooms": {}, "MushroomForest": {}, "MDP": {}}

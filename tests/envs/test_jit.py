@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from qcade.envs.jit import copy_back, inlined, kernel, local_copy, specialised
+from qcade.jit import copy_back, inlined, kernel, local_copy, specialised
 
 cached = pytest.mark.skipif("NUMBA_BOUNDSCHECK" in os.environ, reason="checked code is not cached")
 

@@ -9,7 +9,7 @@ from scipy import sparse
 
 import qcade
 from qcade import MDP
-from qcade.envs.checks import QcadeWarning
+from qcade.checks import QcadeWarning
 
 P = np.array([[[0.5, 0.5], [0.0, 1.0]], [[1.0, 0.0], [0.25, 0.75]]])
 R = np.array([[1.0, 2.0], [3.0, 4.0]])

@@ -1,5 +1,0 @@
-"""Why a policy falls short: the decisions that cost most, and the likely cause."""
-
-from qcade.agents.diagnosis.explanation import Explanation, explain
-
-__all__ = ["Explanation", "explain"]

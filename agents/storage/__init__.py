@@ -1,5 +1,0 @@
-"""Run folders: JSON and safetensors, so loading one never executes code."""
-
-from qcade.agents.storage.runs import DEEP_AGENTS, SavedRun, facts_of_agent, load, save
-
-__all__ = ["DEEP_AGENTS", "SavedRun", "facts_of_agent", "load", "save"]

@@ -1,0 +1,262 @@
+"""The usual reasons why a table of values gives a poor policy. Each says what to change."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qcade.agents.tabular import EpsilonGreedy, TabularAgent
+from qcade.agents.tabular.schedules import value_after
+from qcade.evaluation.diagnosis.costs import occupancy
+from qcade.evaluation.thresholds import GAMMAS, best_policy, solved_from
+from qcade.mdp import solve
+from qcade.mdp.core import MDP
+from qcade.mdp.graph import closed_classes, reachable
+from qcade.mdp.model import follow, matrix, model_of
+from qcade.mdp.returns import exact_return
+
+_FEW_TRIES, _FEW_OF_THE_VISITS = 20, 0.001
+
+
+@dataclass
+class Case:
+    """`parts` and `better` come from `split_regret`. Without `q`, only the policy is known."""
+
+    mdp: MDP
+    limit: int
+    agent: Any
+    q: np.ndarray | None
+    gamma: float | None
+    policy: np.ndarray
+    parts: np.ndarray
+    better: np.ndarray
+
+    def __post_init__(self) -> None:
+        self.model = model_of(self.mdp)
+        self.best, self.attainable = best_policy(self.mdp, self.limit)
+        self.bar, self.earned = (
+            solved_from(self.mdp, self.limit, self.attainable),
+            self.worth(self.policy),
+        )
+        self.table = self.agent if isinstance(self.agent, TabularAgent) else None
+        if self.gamma is None and self.q is not None:
+            self.gamma = self._apparent_gamma(self.q)
+
+    def worth(self, policy: np.ndarray) -> float:
+        return exact_return(self.mdp, self.limit, policy)
+
+    def mostly_in(self, states: np.ndarray) -> bool:
+        return bool(self.parts[states].sum() >= self.parts.sum() / 2)
+
+    def is_mostly(self, worth: float) -> bool:
+        """Whether settling for that return accounts for most of what the agent loses."""
+        return worth < self.bar and self.attainable - worth >= 0.499 * (
+            self.attainable - self.earned
+        )
+
+    @cached_property
+    def tried(self) -> np.ndarray | None:
+        """A bare table has no counts, but the pairs that it never tried all kept one value."""
+        if self.table is not None:
+            return self.table.visits > 0
+        if self.q is None:
+            return None
+        unreached = np.delete(self.q, reachable(self.model, self.mdp.start), axis=0)
+        return self.q != (np.median(unreached) if unreached.size else 0)
+
+    @cached_property
+    def visits_of_best(self) -> np.ndarray:
+        return occupancy(self.mdp, self.limit, self.best)
+
+    @cached_property
+    def targets(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each pair, the mean and the deviation of r + γ max Q(s', ·), by the agent's own Q."""
+        assert self.q is not None
+        mdp, v = self.mdp, np.append(self.q.max(axis=1), 0)
+        each = mdp.reward + self.workable_gamma * v[self.model.successor]
+        mean = np.add.reduceat(mdp.probability * each, mdp.first[:-1])
+        squares = mdp.probability * (each - _per_outcome(mdp, mean)) ** 2
+        deviation = np.sqrt(np.add.reduceat(squares, mdp.first[:-1]))
+        return mean.reshape(self.q.shape), deviation.reshape(self.q.shape)
+
+    @cached_property
+    def restlessness(self) -> Any:
+        """How far chance leaves a value from its mean target, in deviations of that target.
+
+        At a learning rate α that is √(α / (2 − α)). A bare table shows it in its greedy values.
+        """
+        if self.table is not None:
+            rate = value_after(self.table.learning_rate, self.table.visits)
+            return np.sqrt(rate / (2 - rate))
+        assert self.q is not None
+        states = reachable(follow(self.model, self.policy), self.mdp.start)
+        q, mean, deviation = (each[states, self.policy[states]] for each in (self.q, *self.targets))
+        if not (noisy := deviation > 1e-12).any():
+            return 0.0
+        return min(np.sqrt(np.mean(((q - mean)[noisy] / deviation[noisy]) ** 2)), 1.0)
+
+    @property
+    def workable_gamma(self) -> float:
+        return GAMMAS[0] if self.gamma is None else min(self.gamma, GAMMAS[-1])
+
+    def _apparent_gamma(self, q: np.ndarray) -> float | None:
+        """The γ with which the greedy values satisfy Bellman's equation, if one fits."""
+        states = reachable(self.model, self.mdp.start)
+        pairs = states * self.mdp.num_actions + self.policy[states]
+        ahead = matrix(self.model)[pairs] @ np.append(q.max(axis=1), 0)
+        with np.errstate(all="ignore"):
+            ratios = (q.ravel()[pairs] - self.model.reward[pairs]) / ahead
+        # Few values fit any γ, however unfinished they are.
+        if len(ratios := ratios[np.isfinite(ratios)]) < 5:
+            return None
+        low, middle, high = np.quantile(ratios, [0.25, 0.5, 0.75])
+        return round(float(np.clip(middle, 0, 1)), 4) if high - low < 0.01 else None
+
+
+def likely_cause(case: Case) -> tuple[str | None, str]:
+    """The first that fits, since an earlier one brings on the later ones."""
+    if case.earned >= case.bar:
+        return None, "Nothing to fix: it earns within 2% of what the solver's policy does."
+    for name, test in (
+        ("reward never found", _larger_reward_unseen),
+        ("gamma", _short_sighted),
+        ("actions hardly tried", _hardly_tried),
+        ("reward never found", _rewarding_places_unseen),
+        ("exploration", _guards_against_itself),
+        ("learning rate", _unsettled),
+        ("greedy loop", _loops),
+    ):
+        if advice := test(case):
+            return name, advice
+    advice = "Its values are still on their way. Learn for more steps."
+    if case.gamma is None:
+        advice += " Give its gamma to have that checked too."
+    return "unfinished", advice
+
+
+_EXPLORE = "Explore more (a higher epsilon, or ConfidenceBonus), or learn for more steps."
+
+
+def _larger_reward_unseen(case: Case) -> str | None:
+    if case.tried is None:
+        return None
+    needed = case.mdp.reward[_outcomes_of_best(case) > 0].max(initial=0)
+    seen = case.mdp.reward[_per_outcome(case.mdp, case.tried)].max(initial=0)
+    if case.table is not None:
+        seen = max(case.table.progress[0]["best_reward"], 0)
+    if seen >= needed:
+        return None
+    return f"It never saw the reward of {needed:g} that the best policy collects. {_EXPLORE}"
+
+
+def _rewarding_places_unseen(case: Case) -> str | None:
+    if case.tried is None:
+        return None
+    mdp, found = case.mdp, np.zeros(case.mdp.num_states, bool)
+    found[mdp.next_state[_per_outcome(mdp, case.tried) & (mdp.reward > 0)]] = True
+    gains = _outcomes_of_best(case) * mdp.reward.clip(min=0)
+    if gains[~found[mdp.next_state]].sum() <= gains.sum() / 4:
+        return None
+    return f"It never reached a reward that the best policy collects. {_EXPLORE}"
+
+
+def _short_sighted(case: Case) -> str | None:
+    if case.gamma is None:
+        return None
+    try:
+        worth = case.worth(solve(case.mdp, case.gamma).policy)
+    except ValueError:
+        return "At gamma=1 the values of this world have no limit. Use a gamma below 1."
+    if not case.is_mostly(worth):
+        return None
+    enough = next(
+        (g for g in (0.9, *GAMMAS) if case.worth(solve(case.mdp, g).policy) >= case.bar), GAMMAS[-1]
+    )
+    return (
+        f"Even the perfect policy for gamma={case.gamma:g} earns only {worth:.4g} an episode, so "
+        f"more learning will not help. Use gamma={enough:g}."
+    )
+
+
+def _hardly_tried(case: Case) -> str | None:
+    states = np.arange(case.mdp.num_states)
+    if case.table is not None:
+        visits = case.table.visits
+        few = visits[states, case.better] < np.maximum(
+            _FEW_TRIES, _FEW_OF_THE_VISITS * visits.sum(axis=1)
+        )
+    elif case.q is not None and case.tried is not None:
+        # Or its value lags behind its own target by more than chance could explain.
+        mean, deviation = case.targets
+        stale = (np.abs(mean - case.q) > 3 * case.restlessness * deviation + 1e-6) & (
+            case.restlessness < 0.3
+        )
+        few = (~case.tried | stale)[states, case.better]
+    else:
+        return None
+    return (
+        f"Where it loses most, it hardly tried the better action. {_EXPLORE}"
+        if case.mostly_in(few)
+        else None
+    )
+
+
+def _guards_against_itself(case: Case) -> str | None:
+    agent = case.table
+    if agent is None or not agent.on_policy or not isinstance(agent.exploration, EpsilonGreedy):
+        return None
+    epsilon = value_after(agent.exploration.epsilon, agent.steps)
+    if not case.is_mostly(
+        case.worth(solve(case.mdp.with_noise(epsilon), case.workable_gamma).policy)
+    ):
+        return None
+    return (
+        f"It is on-policy, so it guards against its own random actions (epsilon is {epsilon:.2g}). "
+        "Let epsilon decay further, or use Q-learning."
+    )
+
+
+def _unsettled(case: Case) -> str | None:
+    """Whether luck alone moves the values by as much as the actions differ."""
+    if case.q is None:
+        return None
+    wobble, exact = case.restlessness * case.targets[1], solve(case.mdp, case.workable_gamma).q
+    states = np.arange(case.mdp.num_states)
+    taken, better = (states, case.policy), (states, case.better)
+    gap = np.abs(exact[better] - exact[taken])
+    if not case.mostly_in(wobble[taken] + wobble[better] > np.maximum(gap / 3, 1e-9)):
+        return None
+    return (
+        "Chance moves its values by as much as the actions differ, so they cannot settle. "
+        "Lower learning_rate, or let it decay."
+    )
+
+
+def _loops(case: Case) -> str | None:
+    def trapped(policy: np.ndarray) -> np.ndarray:
+        labels, closed = closed_classes(follow(case.model, policy))
+        return closed[labels]
+
+    if trapped(case.best)[case.visits_of_best > 0].any():
+        return None  # the best policy does not end its episodes either
+    if not case.mostly_in(trapped(case.policy)):
+        return None
+    advice = "Its greedy actions go round in a loop until time runs out. "
+    if case.gamma == 1:
+        return advice + "At gamma=1 a free detour looks as good as the goal: use a gamma below 1."
+    return (
+        advice
+        + "The values there are still too hopeful: raise learning_rate, or learn for more steps."
+    )
+
+
+def _outcomes_of_best(case: Case) -> np.ndarray:
+    """How often the best policy expects to meet each outcome."""
+    chosen = case.best[:, None] == np.arange(case.mdp.num_actions)
+    pairs = case.visits_of_best[:, None] * chosen
+    return _per_outcome(case.mdp, pairs) * case.mdp.probability
+
+
+def _per_outcome(mdp: MDP, pairs: np.ndarray) -> np.ndarray:
+    return np.repeat(pairs.ravel(), np.diff(mdp.first))

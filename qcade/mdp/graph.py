@@ -1,0 +1,192 @@
+"""Which states can reach which, whatever the rewards."""
+
+import math
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from qcade.jit import kernel
+from qcade.mdp.model import Model
+
+UNREACHED = np.iinfo(np.int32).max
+
+
+def state_graph(model: Model) -> sparse.csr_array:
+    """[states + 1, states + 1]: an edge for each outcome of any action."""
+    first = model.first[:: model.num_actions].astype(np.int32)
+    parts = (model.probability, model.successor.view(np.int32), np.append(first, first[-1]))
+    return sparse.csr_array(parts, shape=(model.num_states + 1,) * 2)
+
+
+def reachable(model: Model, start: np.ndarray) -> np.ndarray:
+    """The states that an episode can visit, in ascending order."""
+    return np.flatnonzero(depths(model, start)[0][:-1] >= 0).astype(np.uint32)
+
+
+def depths(model: Model, start: np.ndarray) -> tuple[np.ndarray, int]:
+    """The fewest steps from a start to each state and to the end, or -1; and the period.
+
+    A state is only ever met at times that differ from its depth by a multiple of the period.
+    """
+    depth = np.append(np.where(start > 0, 0, -1), -1).astype(np.int32)
+    period = _spread(model, depth, np.empty(len(depth), np.uint32))
+    return depth, max(period, 1)
+
+
+def absorbing(model: Model) -> np.ndarray:
+    """A mask of the states that no action leaves."""
+    stays = np.empty(model.num_states, bool)
+    _find_absorbing(model, stays)
+    return stays
+
+
+def closed_classes(chain: Model) -> tuple[np.ndarray, np.ndarray]:
+    """Each state's strongly connected class, and for each class whether the chain stays in it."""
+    graph = state_graph(chain).copy()
+    graph.sum_duplicates()
+    count, labels = csgraph.connected_components(graph, connection="strong")
+    sources = np.repeat(labels, np.diff(graph.indptr))
+    closed = np.ones(count, bool)
+    closed[sources[sources != labels[graph.indices]]] = False
+    return labels[:-1], closed
+
+
+class Predecessors:
+    """For each state, the (state, action) pairs that can lead to it.
+
+    Masks over pairs have the shape [S, `choices`]. Under action noise any action can have any
+    action's outcome, so there is then one choice.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.absorbing = absorbing(model)
+        if model.noise:
+            first = model.first[:: model.num_actions].copy()
+            first.flags.writeable = False
+            model = model._replace(first=first, num_actions=1)
+        self.model, self.choices = model, model.num_actions
+        self._first = np.zeros(model.num_states + 3, np.uint32)
+        self._pairs = np.empty(len(model.successor), np.uint32)
+        _invert(model, self._first, self._pairs)
+
+    def everything(self) -> np.ndarray:
+        return np.ones((self.model.num_states, self.choices), bool)
+
+    def steps_to_end(self, allowed: np.ndarray, ends: np.ndarray | None = None) -> np.ndarray:
+        """The fewest steps, by allowed pairs and with luck, to termination or one of `ends`.
+
+        `ends` masks the states. With one more entry, that says whether termination counts.
+        """
+        depth = np.full(self.model.num_states + 1, UNREACHED, np.int32)
+        depth[-1] = 0
+        if ends is not None:
+            depth[: len(ends)] = np.where(ends, 0, UNREACHED)
+        queue = np.empty(len(depth), np.uint32)
+        _walk_back(self._first, self._pairs, allowed.ravel(), self.choices, depth, queue)
+        return depth
+
+    def prune(self, allowed: np.ndarray) -> np.ndarray:
+        """Without the pairs that risk a state with no allowed pair, until none is left to drop."""
+        allowed = allowed.copy()
+        left = allowed.sum(axis=1, dtype=np.int32)
+        queue = np.empty(len(left), np.uint32)
+        _prune(self._first, self._pairs, allowed.ravel(), self.choices, left, queue)
+        return allowed
+
+    def toward_end(self, allowed: np.ndarray, depth: np.ndarray) -> np.ndarray:
+        """In each state, the allowed action likeliest to lower `depth`, or -1 if none can."""
+        policy = np.full(self.model.num_states, -1)
+        _descend(self.model, allowed.ravel(), depth, policy)
+        return policy
+
+
+@kernel
+def _spread(model: Model, depth: np.ndarray, queue: np.ndarray) -> int:
+    head = tail = period = 0
+    for state in range(model.num_states):
+        if depth[state] == 0:
+            queue[tail], tail = state, tail + 1
+    while head < tail:
+        pair, steps, head = queue[head] * model.num_actions, depth[queue[head]] + 1, head + 1
+        for state in model.successor[model.first[pair] : model.first[pair + model.num_actions]]:
+            if depth[state] < 0:
+                depth[state] = steps
+                if state < model.num_states:
+                    queue[tail], tail = state, tail + 1
+            elif depth[state] != steps and period != 1 and state < model.num_states:
+                period = math.gcd(period, steps - depth[state])
+    return period
+
+
+@kernel
+def _invert(model: Model, first: np.ndarray, pairs: np.ndarray) -> None:
+    for state in model.successor:  # a counting sort, which leaves `first` shifted into place
+        first[state + 2] += 1
+    for i in range(1, len(first)):
+        first[i] += first[i - 1]
+    for pair in range(len(model.first) - 1):
+        for state in model.successor[model.first[pair] : model.first[pair + 1]]:
+            pairs[first[state + 1]] = pair
+            first[state + 1] += 1
+
+
+@kernel
+def _walk_back(
+    first: np.ndarray, pairs: np.ndarray, allowed: np.ndarray, choices: int, depth: np.ndarray,
+    queue: np.ndarray,
+) -> None:  # fmt: skip
+    head = tail = 0
+    for state in range(len(depth)):
+        if depth[state] == 0:
+            queue[tail], tail = state, tail + 1
+    while head < tail:
+        here, head = queue[head], head + 1
+        for pair in pairs[first[here] : first[here + 1]]:
+            state = pair // np.uint32(choices)
+            if allowed[pair] and depth[state] == UNREACHED:
+                depth[state] = depth[here] + 1
+                queue[tail], tail = state, tail + 1
+
+
+@kernel
+def _prune(
+    first: np.ndarray, pairs: np.ndarray, allowed: np.ndarray, choices: int, left: np.ndarray,
+    queue: np.ndarray,
+) -> None:  # fmt: skip
+    head = tail = 0
+    for state in range(len(left)):
+        if left[state] == 0:
+            queue[tail], tail = state, tail + 1
+    while head < tail:
+        here, head = queue[head], head + 1
+        for pair in pairs[first[here] : first[here + 1]]:
+            if allowed[pair]:
+                allowed[pair], state = False, pair // np.uint32(choices)
+                left[state] -= 1
+                if left[state] == 0:
+                    queue[tail], tail = state, tail + 1
+
+
+@kernel
+def _descend(model: Model, allowed: np.ndarray, depth: np.ndarray, policy: np.ndarray) -> None:
+    for state in range(model.num_states):
+        likeliest = 0.0
+        for action in range(model.num_actions):
+            pair, chance = state * model.num_actions + action, 0.0
+            if allowed[pair]:
+                for k in range(model.first[pair], model.first[pair + 1]):
+                    chance += model.probability[k] * (depth[model.successor[k]] < depth[state])
+            if chance > likeliest:
+                likeliest, policy[state] = chance, action
+
+
+@kernel
+def _find_absorbing(model: Model, stays: np.ndarray) -> None:
+    for state in range(model.num_states):
+        pair = state * model.num_actions
+        stays[state] = True
+        for other in model.successor[model.first[pair] : model.first[pair + model.num_actions]]:
+            if other != state:
+                stays[state] = False
+                break

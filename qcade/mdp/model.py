@@ -1,0 +1,180 @@
+"""An MDP as planners see it, and the Bellman backups on it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from qcade.jit import inlined, kernel
+from qcade.mdp.core import MDP
+
+STOP = -1  # in a policy: earn nothing more
+ROUNDING = 2e-15  # changes below this share of the values are noise
+TIE = 1e-12  # actions within this share of the values are equally good
+UNDERFLOW = 1e-280  # smaller values count as 0, since subnormal numbers are slow and inexact
+_OUTCOMES_PER_UNIT = 100_000
+
+
+class Model(NamedTuple):
+    """Rewards are expected values, and termination is a move to one last state, worth 0.
+
+    So a vector of values has `num_states + 1` entries. A model with one action is a Markov chain.
+    """
+
+    first: np.ndarray
+    probability: np.ndarray
+    successor: np.ndarray
+    reward: np.ndarray
+    num_states: int
+    num_actions: int
+    noise: float
+
+    def paying(self, reward: np.ndarray) -> "Model":
+        """The same moves with other rewards."""
+        reward.flags.writeable = False  # like an MDP's own, so that kernels are compiled once
+        return self._replace(reward=reward)
+
+
+def model_of(mdp: MDP) -> Model:
+    successor = np.where(mdp.terminated, np.uint32(mdp.num_states), mdp.next_state)
+    model = Model(
+        mdp.first,
+        mdp.probability,
+        successor,
+        mdp.reward,
+        mdp.num_states,
+        mdp.num_actions,
+        mdp.noise,
+    )
+    if mdp.deterministic:
+        return model
+    expected = np.empty(len(mdp.first) - 1)
+    _expect(model, expected)
+    return model.paying(expected)
+
+
+def matrix(model: Model) -> sparse.csr_array:
+    """[pairs, states + 1], sharing the model's memory."""
+    parts = (model.probability, model.successor.view(np.int32), model.first.view(np.int32))
+    return sparse.csr_array(parts, shape=(len(model.reward), model.num_states + 1))
+
+
+def follow(model: Model, policy: np.ndarray) -> Model:
+    """The chain that a policy makes of the model: actions [S], or probabilities [S, A]."""
+    num_states, num_actions, noise = model.num_states, model.num_actions, model.noise
+    if policy.ndim == 1 and not noise:
+        states = np.flatnonzero(policy != STOP)
+        pairs, weights = states * num_actions + policy[states], np.ones(len(states))
+    else:
+        chances = policy if policy.ndim == 2 else policy[:, None] == np.arange(num_actions)
+        chances = (1 - noise) * chances + noise * chances.mean(axis=1, keepdims=True)
+        pairs = np.flatnonzero(chances)
+        weights = chances.ravel()[pairs]
+
+    size = int((model.first[pairs + 1] - model.first[pairs]).sum())
+    first, probability = np.zeros(num_states + 1, np.uint32), np.empty(size)
+    successor, reward = np.empty(size, np.uint32), np.zeros(num_states)
+    # Actions often share their outcomes, and merging them shortens every later sweep.
+    places = np.zeros(num_states + 1 if len(pairs) > num_states else 0, np.uint32)
+    _mix(model, pairs, weights, places, first, probability, successor, reward)
+    probability, successor = probability[: first[-1]], successor[: first[-1]]
+    first.flags.writeable = probability.flags.writeable = False  # one type, so one compilation
+    return Model(first, probability, successor, reward, num_states, 1, 0.0).paying(reward)
+
+
+def action_values(model: Model, gamma: float, v: np.ndarray) -> np.ndarray:
+    """Q[S, A], one step ahead of v."""
+    q = matrix(model) @ v
+    q *= gamma
+    q += model.reward
+    q = q.reshape(model.num_states, model.num_actions)
+    if model.noise:
+        accident = model.noise * q.mean(axis=1, keepdims=True)
+        q *= 1 - model.noise
+        q += accident
+    return q
+
+
+def magnitude(v: np.ndarray) -> float:
+    return max(float(v.max()), -float(v.min()), 1e-300)
+
+
+def unit_of(model: Model) -> int:
+    """How many states are worth a call from Python, or waking a thread."""
+    return 1 + _OUTCOMES_PER_UNIT * model.num_states // max(len(model.successor), 1)
+
+
+def all_states(model: Model) -> np.ndarray:
+    return np.arange(model.num_states, dtype=np.uint32)
+
+
+@kernel
+def backup(
+    model: Model, gamma: float, states: np.ndarray, v: np.ndarray, out: np.ndarray, best: np.ndarray
+) -> tuple[float, float]:
+    """A synchronous Bellman backup: out(s) = max_a [r + γ Σ p(s' | s, a) v(s')], best(s) = argmax.
+
+    Returns the least and the most of out - v over the states.
+    """
+    least, most = np.inf, -np.inf
+    for state in states:
+        top, total, chosen = -np.inf, 0.0, 0
+        for action in range(model.num_actions):
+            pair = np.uint64(state * model.num_actions + action)
+            future = 0.0
+            for k in outcomes(model, pair):
+                future += model.probability[k] * v[model.successor[k]]
+            q = model.reward[pair] + gamma * future
+            chosen = action if q > top else chosen
+            top, total = max(top, q), total + q
+        top = with_noise(model, top, total)
+        least, most = min(least, top - v[state]), max(most, top - v[state])
+        out[state], best[state] = top, chosen
+    return least, most
+
+
+@inlined
+def outcomes(model: Model, pair: np.uint64) -> range:
+    return range(np.uint64(model.first[pair]), np.uint64(model.first[pair + np.uint64(1)]))
+
+
+@inlined
+def with_noise(model: Model, top: float, total: float) -> float:
+    if model.noise > 0:
+        return (1 - model.noise) * top + model.noise * total / model.num_actions
+    return top
+
+
+@kernel
+def _expect(model: Model, expected: np.ndarray) -> None:
+    """From a model whose rewards are still those of the outcomes."""
+    for pair in range(len(expected)):
+        total, size, sure, reward = 0.0, 0.0, True, model.reward[model.first[pair]]
+        for k in outcomes(model, np.uint64(pair)):
+            total += model.probability[k] * model.reward[k]
+            size += model.probability[k] * abs(model.reward[k])
+            sure &= model.reward[k] == reward
+        total = reward if sure else total  # or rounding would set equal step costs apart
+        # A fair bet must come out as exactly 0, or at γ = 1 it would pay or cost for ever.
+        expected[pair] = total if abs(total) > 1e-14 * size else 0.0
+
+
+@kernel
+def _mix(
+    model: Model, pairs: np.ndarray, weights: np.ndarray, places: np.ndarray, first: np.ndarray,
+    probability: np.ndarray, successor: np.ndarray, reward: np.ndarray,
+) -> None:  # fmt: skip
+    size, i = 0, 0
+    for state in range(model.num_states):
+        while i < len(pairs) and pairs[i] < (state + 1) * model.num_actions:
+            reward[state] += weights[i] * model.reward[pairs[i]]
+            for k in outcomes(model, np.uint64(pairs[i])):
+                after, chance = model.successor[k], weights[i] * model.probability[k]
+                if len(places) and places[after] > first[state]:  # one past where it stands
+                    probability[places[after] - 1] += chance
+                else:
+                    probability[size], successor[size], size = chance, after, size + 1
+                    if len(places):
+                        places[after] = size
+            i += 1
+        first[state + 1] = size

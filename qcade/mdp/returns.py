@@ -1,0 +1,54 @@
+"""Returns computed from a table."""
+
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from qcade.mdp.core import MDP
+from qcade.mdp.horizon import optimal_return, policy_return
+from qcade.mdp.model import Model, model_of
+
+# Each is kept for as long as its table lives.
+_models: WeakKeyDictionary[MDP, Model] = WeakKeyDictionary()
+_optima: WeakKeyDictionary[MDP, dict[int, float]] = WeakKeyDictionary()
+_blind: WeakKeyDictionary[MDP, dict[int, tuple[float, float]]] = WeakKeyDictionary()
+
+
+def exact_return(mdp: MDP, limit: int, policy: np.ndarray) -> float:
+    """The expected return of actions [S] or probabilities [S, A] within the limit."""
+    return policy_return(_model(mdp), mdp.start, limit, policy)
+
+
+def exact_chance(mdp: MDP, limit: int, policy: np.ndarray, goals: np.ndarray) -> float:
+    """The chance that an episode ends in one of the masked states within the limit."""
+    outcomes = np.flatnonzero(mdp.terminated & goals[mdp.next_state]).astype(np.uint32)
+    pairs = np.searchsorted(mdp.first, outcomes, side="right") - 1
+    arrives = np.zeros(len(mdp.first) - 1)
+    np.add.at(arrives, pairs, mdp.probability[outcomes])
+    return policy_return(_model(mdp).paying(arrives), mdp.start, limit, policy)
+
+
+def exact_optimum(mdp: MDP, limit: int) -> float:
+    known = _optima.setdefault(mdp, {})
+    if limit not in known:
+        known[limit] = optimal_return(_model(mdp), mdp.start, limit)
+    return known[limit]
+
+
+def exact_blind_returns(mdp: MDP, limit: int) -> tuple[float, float]:
+    """What uniform random play earns, and what the best constant action does."""
+    known = _blind.setdefault(mdp, {})
+    if limit not in known:
+        uniform = np.broadcast_to(1 / mdp.num_actions, (mdp.num_states, mdp.num_actions))
+        constants = (np.full(mdp.num_states, action) for action in range(mdp.num_actions))
+        known[limit] = (
+            exact_return(mdp, limit, uniform),
+            max(exact_return(mdp, limit, policy) for policy in constants),
+        )
+    return known[limit]
+
+
+def _model(mdp: MDP) -> Model:
+    if mdp not in _models:
+        _models[mdp] = model_of(mdp)
+    return _models[mdp]

@@ -1,0 +1,92 @@
+"""A DQN's run folder as it learns: the best network, the latest, and going on from there."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import stable_baselines3
+from stable_baselines3.common.callbacks import BaseCallback
+
+from qcade.agents.deep.dqn import DQN
+from qcade.evaluation import Report, evaluate
+from qcade.evaluation.inspection import inspect_env, other_levels
+from qcade.runs import SavedRun, load, save
+from qcade.runs.folders import MANIFEST
+from qcade.runs.saving import CHECKPOINT
+from qcade.runs.stopping import Checkpoints, uninterrupted
+
+_REFILL, _LEAST_STEPS_ON_LEVELS = 5000, 10_000
+_CHECKS, _MOST_STEPS_UNCHECKED = 20, 50_000
+
+
+def refill(model: stable_baselines3.DQN, most: int) -> int:
+    """Let a loaded stock DQN play before it trains, as ours does by itself. Returns the steps."""
+    if isinstance(model, DQN) or model.num_timesteps < model.learning_starts:
+        return 0
+    before, updates = model.num_timesteps, model.gradient_steps
+    try:
+        model.gradient_steps = 0
+        model.learn(min(_REFILL, most // 2), reset_num_timesteps=False)
+    finally:
+        model.gradient_steps = updates
+    return model.num_timesteps - before
+
+
+def latest(run: SavedRun) -> SavedRun:
+    checkpoint = run.folder / CHECKPOINT
+    return SavedRun(checkpoint) if (checkpoint / MANIFEST).exists() else run
+
+
+class Keeper(BaseCallback):
+    """Keeps the best network by validation in the folder, and the latest as its checkpoint.
+
+    A DQN can lose most of its skill between two checks, so the last network is seldom the best.
+    `env` must not be the one that the model learns on. With `resumed`, the folder's run competes,
+    and otherwise it is replaced.
+    """
+
+    def __init__(
+        self, folder: Path, env: gym.Env, resumed: bool,
+        show: Callable[[int, Report], object] | None = None,
+    ) -> None:  # fmt: skip
+        super().__init__()
+        self._folder, self._env, self._show = folder, other_levels(env, "validation"), show
+        self.best = self._judge(load(folder, env, "cpu")) if resumed else None
+        self.checks: list[tuple[int, float]] = []  # steps and returns
+        self._checked_at = 0
+        self.checkpoints = Checkpoints(lambda: save(self.model, folder / CHECKPOINT, True))
+        # Playing a set of levels takes as long as thousands of steps of learning.
+        self._least_span = 1 if self._env is env else _LEAST_STEPS_ON_LEVELS
+
+    def _on_training_start(self) -> None:
+        self.check()
+
+    def _on_rollout_start(self) -> None:
+        steps = self.model.num_timesteps
+        planned = self.model._total_timesteps - self.model._num_timesteps_at_start
+        span = min(planned // _CHECKS, _MOST_STEPS_UNCHECKED)
+        if steps - self._checked_at >= max(span, self._least_span):
+            self.check()
+        self.checkpoints.save_if_due()
+
+    def _on_step(self) -> bool:
+        if self._show is not None and self.best is not None:
+            self._show(self.model.num_timesteps, self.best)
+        return True
+
+    def _on_training_end(self) -> None:
+        self.check()
+
+    def check(self) -> None:
+        report, self._checked_at = self._judge(self.model), self.model.num_timesteps
+        self.checks.append((self._checked_at, report.mean_return))
+        with uninterrupted():
+            if self.best is None or report.mean_return >= self.best.mean_return:
+                save(self.model, self._folder, overwrite=True)
+                self.best = report
+            self.checkpoints.save()
+
+    def _judge(self, model: Any) -> Report:
+        facts = inspect_env(self._env)
+        return evaluate(model, self._env, episodes=None if facts.is_platformer else 20, seed=2**31)
