@@ -1,1 +1,1 @@
-"""Whatever chooses actions, and its judge."""
+"""The learners."""

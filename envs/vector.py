@@ -36,7 +36,7 @@ def tick(elapsed: int, limit: int, terminated: bool) -> tuple[int, bool]:
     return (ENDED if terminated | truncated else elapsed + 1), truncated
 
 
-class NativeVectorEnv(streams.SeededOnFirstUse, VectorEnv):
+class NativeVectorEnv(rng.SeededOnFirstUse, VectorEnv):
     """Env i plays the same episodes as a single env seeded with seed + i.
 
     A world supplies `_restart`, `_advance`, `_observe` and `_draw`.
@@ -79,6 +79,22 @@ class NativeVectorEnv(streams.SeededOnFirstUse, VectorEnv):
     def _seed(self, seed: int) -> None:
         self._streams = np.empty(self.num_envs, np.uint64)
         self._reseed(slice(None), rng.seeded(seed, self.num_envs))
+
+    def state(self) -> np.ndarray:
+        """A row for each env, as `SolvableEnv.state` gives."""
+        raise NotImplementedError
+
+    def single_env(self) -> gym.Env:
+        """One more env like these, as `gym.make` builds it."""
+        if self.spec is None:
+            raise ValueError("make the vector env with gym.make_vec, so that it has an id")
+        own = ("num_envs", "vectorization_mode", "autoreset_mode", "max_episode_steps", "layout")
+        arguments = {name: value for name, value in self.spec.kwargs.items() if name not in own}
+        if not callable(arguments.get("world")):  # a map's file may have changed since
+            arguments.update(self.world.arguments or {})
+        return gym.make(
+            gym.registry.get(self.spec.id, self.spec), self.max_episode_steps, **arguments
+        )
 
     def _restart(self, mask: np.ndarray, options: dict[str, Any]) -> None:
         """Start a new episode in the masked envs."""

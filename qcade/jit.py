@@ -1,15 +1,15 @@
 """How every hot loop is compiled, and where the compiled code is kept.
 
-No other file leans on Numba's internals. Run tests/envs/test_jit.py before raising the upper bound
+No other file leans on Numba's internals. Run tests/test_jit.py before raising the upper bound
 on its version.
 """
 
 import contextlib
 import functools
 import hashlib
-import inspect
 import os
 import pickle
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -31,11 +31,11 @@ def cache_folder() -> Path:
 
 
 @functools.cache
-def source_digest(*folders: Path) -> str:
-    """A short hash of the Python files below the folders."""
+def source_digest(*places: Path) -> str:
+    """A short hash of those files, and of the Python files below those folders."""
     digest = hashlib.sha256()
-    for folder in folders:
-        for path in sorted(folder.rglob("*.py")):
+    for place in places:
+        for path in sorted(place.rglob("*.py")) if place.is_dir() else [place]:
             digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
@@ -158,7 +158,7 @@ def _compile(function: Function, **options: bool) -> Function:
 
     # Numba watches only a function's own file, so an edited helper would leave its callers stale.
     # The cache is therefore named after all the source that the function can call into.
-    digest = source_digest(Path(__file__).parent, _top_folder(function))
+    digest = _digest_for(function.__module__.split(".")[1])
     theirs = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(Path(theirs or cache_folder()) / "compiled" / digest)
     try:
@@ -169,6 +169,10 @@ def _compile(function: Function, **options: bool) -> Function:
     return cast(Function, compiled)
 
 
-def _top_folder(function: Callable[..., Any]) -> Path:
-    """The folder of the subpackage of qcade that defines the function."""
-    return Path(inspect.getfile(function)).parents[function.__module__.count(".") - 2]
+@functools.cache
+def _digest_for(subpackage: str) -> str:
+    """Kernels call into their own subpackage of qcade, `mdp`, and the modules beside this one."""
+    here, own = Path(__file__).parent, sys.modules[f"qcade.{subpackage}"]
+    return source_digest(
+        *sorted(here.glob("*.py")), here / "mdp", *map(Path, getattr(own, "__path__", []))
+    )

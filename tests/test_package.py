@@ -19,7 +19,7 @@ def test_every_subpackage_is_listed_for_the_wheel():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     found = {
         ".".join(["qcade", *path.parent.relative_to(ROOT).parts]).replace("qcade.qcade", "qcade")
-        for top in ("qcade/cli", "qcade/plots", "qcade/viewer", "envs", "agents", "benchmarks")
+        for top in ("qcade", "envs", "agents", "benchmarks")
         for path in (ROOT / top).rglob("__init__.py")
     }
     assert set(listed) == found | {"qcade"}

@@ -1,1 +1,1 @@
-"""Q-networks: DQN, the supervised trainer, and pretraining. Only this package needs torch."""
+"""Q-networks and DQN."""

@@ -1,7 +1,6 @@
-"""Gymnasium's vector envs as SB3's, and the way back from a model to the env it plays."""
+"""Gymnasium's vector envs as SB3's."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -9,19 +8,12 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 from gymnasium.wrappers import vector as wrappers
-from stable_baselines3.common import vec_env
-from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from qcade.envs.vector import NativeVectorEnv
-from qcade.evaluation.inspection import EnvFacts, inspect_env
-
-_TRANSPARENT = (
-    vec_env.VecTransposeImage, vec_env.VecMonitor, vec_env.VecCheckNan, vec_env.VecVideoRecorder,
-    wrappers.RecordEpisodeStatistics, wrappers.RecordVideo, wrappers.HumanRendering,
-)  # fmt: skip
+from qcade.evaluation.batches import single_env
 
 
 class VecEnvAdapter(VecEnv):
@@ -147,16 +139,7 @@ class VecEnvAdapter(VecEnv):
 
     @cached_property
     def _one_env(self) -> gym.Env:
-        """The first of the envs, or one that is made as they are."""
-        base = self._base
-        if self._has_envs:
-            return base.envs[0] if isinstance(base, SyncVectorEnv) else base.env_fns[0]()
-        if not isinstance(base, NativeVectorEnv) or base.spec is None:
-            return _Unknown(self)
-        own = ("num_envs", "vectorization_mode", "autoreset_mode", "max_episode_steps", "layout")
-        arguments = {name: value for name, value in base.spec.kwargs.items() if name not in own}
-        arguments.update(base.world.arguments or {})  # a map's file may have changed since
-        return gym.make(base.spec.id, base.max_episode_steps, **arguments)
+        return single_env(self._base)
 
 
 class _KeptOptions(dict):
@@ -183,39 +166,5 @@ def _one_by_one(info: dict[str, Any], envs: Sequence[int]) -> list[dict[str, Any
 
 
 def _layers(envs: Any) -> list[Any]:
-    """The wrappers of either library, from the outside in, and then what they wrap."""
-    if isinstance(envs, vec_env.VecEnvWrapper):
-        return [envs, *_layers(envs.venv)]
+    """The wrappers from the outside in, and then what they wrap."""
     return [envs, *_layers(envs.env)] if isinstance(envs, VectorWrapper) else [envs]
-
-
-class _Unknown(gym.Env):
-    """Stands for envs that cannot be looked into."""
-
-    def __init__(self, spaces_of: BaseAlgorithm | VecEnv) -> None:
-        self.observation_space = spaces_of.observation_space
-        self.action_space = spaces_of.action_space
-
-
-def facts_of(model: BaseAlgorithm) -> EnvFacts:
-    """What is known of one of the envs that a model learns on."""
-    if model.env is not None:
-        return inspect_envs(model.env)
-    return replace(inspect_env(_Unknown(model)), altered="the model has no env")
-
-
-def inspect_envs(envs: Any) -> EnvFacts:
-    """For one env, or a VecEnv."""
-    if not isinstance(envs, VecEnv):
-        return inspect_env(envs)
-    *around, inner = _layers(envs)
-    if isinstance(inner, VecEnvAdapter):
-        env, around = inner._one_env, around + _layers(inner.vector_env)[:-1]
-    else:
-        env = inner.envs[0] if isinstance(inner, vec_env.DummyVecEnv) else _Unknown(envs)
-    facts = inspect_env(env)
-    if isinstance(env, _Unknown):
-        return replace(facts, altered=f"{type(inner).__name__} hides its envs")
-    if names := [type(layer).__name__ for layer in around if type(layer) not in _TRANSPARENT]:
-        return replace(facts, altered=f"the wrapper {names[0]} may change rewards or observations")
-    return facts

@@ -16,7 +16,6 @@ from qcade import checks
 from qcade.agents.deep import datasets, devices
 from qcade.agents.deep.losses import ranking_loss
 from qcade.agents.deep.q_function import QFunction
-from qcade.envs.platformer.observations import check_histories
 
 if TYPE_CHECKING:
     from qcade.agents.deep.dqn import DQN
@@ -36,14 +35,19 @@ def check(data: dict[str, Any], model: "DQN") -> None:
         shapes = {name: tuple(value.shape) for name, value in model.q_net.state_dict().items()}
         fits = shapes == {name: array.shape for name, array in arrays.items()}
     else:
-        held = datasets.restore(arrays, data["obs"])
-        if isinstance(held, datasets.LevelExamples):
-            check_histories(held.kind, held.tiles, held.levels, held.keys)
+        held = _examples(data)
         last = held.inputs(np.array([len(held.q) - 1]), model.observation_space, model.device)
         actions: Any = model.action_space
         fits = last.shape[1:] == model.observation_space.shape and held.q.shape[1:] == (actions.n,)
     if not fits:
         raise ValueError("the anchor does not fit the network")
+
+
+def _examples(data: dict[str, Any]) -> datasets.Examples:
+    origin = data.get("origin")
+    if data.get("obs"):  # 0.1.0 stored only this, since it had one game
+        origin = {"id": "qcade/Platformer-v0", "arguments": {"obs": data["obs"]}}
+    return datasets.restore(data["arrays"], origin)
 
 
 class Anchor:
@@ -60,7 +64,7 @@ class Anchor:
             network.load_state_dict({name: torch.tensor(a) for name, a in data["arrays"].items()})
             self._frozen = QFunction(network, model.mixed_precision)
         else:
-            self._examples = datasets.restore(data["arrays"], data["obs"])
+            self._examples = _examples(data)
 
     def draw(self, count: int, updates: int) -> tuple[Tensor, ...]:
         """What `loss` needs for one update, and nothing once the weight has faded."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 import torch
 from gymnasium import spaces
@@ -10,7 +11,7 @@ from stable_baselines3.common.preprocessing import maybe_transpose
 from torch import Tensor
 
 from qcade.agents.deep import devices
-from qcade.envs.platformer.observations import form_of, observe_histories
+from qcade.envs.solvable import SolvableEnv
 from qcade.evaluation.inspection import EnvFacts
 
 Arrays = dict[str, np.ndarray]
@@ -45,43 +46,52 @@ class StoredExamples(Examples):
 
 @dataclass
 class StateExamples(Examples):
+    """Any env's that can show a state, through its wrappers."""
+
     facts: EnvFacts
     states: np.ndarray
 
     def observations(self, numbers: np.ndarray) -> np.ndarray:
-        return self.facts.observations(self.states[numbers])
+        return self.facts.observe(self.states[numbers])
 
 
 @dataclass
-class LevelExamples(Examples):
-    """The platformer's: each is the last four states of a rollout on one of the levels."""
+class PackedExamples(Examples):
+    """A game's own observations, of states as `SolvableEnv.pack` stores them."""
 
-    kind: str
-    tiles: np.ndarray  # [levels, columns, 16]
-    levels: np.ndarray  # [examples]
-    keys: np.ndarray  # [examples, 4]
+    env: SolvableEnv
+    packed: Arrays
+    states: np.ndarray | None = None  # before they were packed
 
     def observations(self, numbers: np.ndarray) -> np.ndarray:
-        return observe_histories(self.kind, self.tiles, self.levels[numbers], self.keys[numbers])
+        return self.env.observe_packed(self.packed, numbers)
 
     def inputs(self, numbers: np.ndarray, space: spaces.Space, device: torch.device) -> Tensor:
-        shape, dtype = form_of(self.kind)
-        if shape != space.shape:
+        own: Any = self.env.observation_space
+        if own.shape != space.shape:
             return super().inputs(numbers, space, device)
-        batch = devices.staged((len(numbers), *shape), dtype, device)
-        observe_histories(
-            self.kind, self.tiles, self.levels[numbers], self.keys[numbers], batch.numpy()
-        )
-        return devices.send(batch, device)
+        batch = devices.staged((len(numbers), *own.shape), own.dtype, device)
+        room = batch.numpy()
+        drawn = self.env.observe_packed(self.packed, numbers, room)
+        return devices.send(batch if drawn is room else drawn, device)
 
     def sample(self, rng: np.random.Generator) -> Arrays:
-        each = self.q[0].nbytes + self.keys[0].nbytes + self.levels.itemsize
-        numbers = rng.permutation(len(self.q))[: MOST_KEPT_BYTES // each]
-        chosen = {name: getattr(self, name)[numbers] for name in ("q", "levels", "keys")}
-        return {**chosen, "tiles": self.tiles}
+        assert self.states is not None
+        numbers = rng.permutation(len(self.q))[
+            : MOST_KEPT_BYTES // (self.q[0].nbytes + self.states[0].nbytes)
+        ]
+        return {"q": self.q[numbers], **self.env.pack(self.states[numbers])}
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """What `restore` needs beside the arrays."""
+        return {"id": self.env.spec and self.env.spec.id, "arguments": self.env.arguments}
 
 
-def restore(arrays: dict[str, Any], kind: str | None) -> Examples:
-    if "observations" in arrays:
+def restore(arrays: Arrays, origin: dict[str, Any] | None) -> Examples:
+    """The arrays may come from a file, so only a registered id is made, and it checks them."""
+    if origin is None:
         return StoredExamples(arrays["q"], arrays["observations"])
-    return LevelExamples(arrays["q"], str(kind), arrays["tiles"], arrays["levels"], arrays["keys"])
+    env: Any = gym.make(gym.registry[origin["id"]], **origin["arguments"]).unwrapped
+    env.check_packed(arrays)
+    return PackedExamples(arrays["q"], env, {k: v for k, v in arrays.items() if k != "q"})

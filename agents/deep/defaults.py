@@ -1,5 +1,6 @@
-"""Settings that suit each kind of world. They were tuned on training and validation levels."""
+"""Settings that suit each kind of env, unless it has its own."""
 
+import copy
 from typing import Any
 
 from gymnasium import spaces
@@ -9,7 +10,6 @@ from stable_baselines3.common.utils import LinearSchedule
 from qcade.agents.deep.networks import Fovea
 from qcade.evaluation.inspection import EnvFacts
 
-TOTAL_TIMESTEPS = 150_000
 _ANY_WORLD: dict[str, Any] = {
     "learning_rate": 5e-4,
     "buffer_size": 100_000,
@@ -28,28 +28,19 @@ PIXELS = {
     "buffer_size": 50_000,
     "target_update_interval": 1000,
 }
-_PLATFORMER = {
-    "learning_rate": LinearSchedule(6e-4, 5e-5, 1.0),
-    "buffer_size": 200_000,
-    "learning_starts": 5000,
-    "batch_size": 128,
-    "target_update_interval": 4000,
-    "exploration_steps": 80_000,
-    "exploration_final_eps": 0.02,
-    "n_steps": 3,
-    "steps_per_update": 32,
-}
+_EXTRACTORS = {"Fovea": Fovea}
 
 
 def default_settings(facts: EnvFacts, space: spaces.Space) -> dict[str, Any]:
     """`space` is the model's own, after any wrappers."""
     settings = dict(_ANY_WORLD)
-    if not facts.is_platformer and not facts.no_table:
+    if facts.tabular:
         settings.update(FINITE)
     if is_image_space(space):
         settings.update(PIXELS)
-    if facts.is_platformer:
-        settings.update(_PLATFORMER)
+    settings.update(facts.settings.dqn)
+    if isinstance(settings["learning_rate"], dict):
+        settings["learning_rate"] = LinearSchedule(**settings["learning_rate"])
     if isinstance(space, spaces.Dict):
         settings["n_steps"] = 1  # SB3's buffer for these has no other
     return settings
@@ -57,11 +48,11 @@ def default_settings(facts: EnvFacts, space: spaces.Space) -> dict[str, Any]:
 
 def default_network(facts: EnvFacts, space: spaces.Space, policy: Any) -> dict[str, Any]:
     """The `policy_kwargs` of a model that was given none."""
-    gray = facts.is_platformer and not facts.altered and facts.base.games.kind == "gray"
-    if gray and policy == "CnnPolicy":
-        return {"features_extractor_class": Fovea, "net_arch": [192, 192]}
-    if facts.is_platformer and policy == "MlpPolicy" and not isinstance(space, spaces.Discrete):
-        return {"net_arch": [256, 256]}
-    if policy == "MlpPolicy" and isinstance(space, spaces.Box) and not facts.no_table:
+    tuned = copy.deepcopy(facts.settings.networks.get(policy, {}))
+    if name := tuned.get("features_extractor_class"):  # it is built for the env's own frames
+        return {} if facts.altered else {**tuned, "features_extractor_class": _EXTRACTORS[name]}
+    if tuned:
+        return tuned
+    if policy == "MlpPolicy" and isinstance(space, spaces.Box) and facts.tabular:
         return {"net_arch": [128] * 3}  # SB3's two layers of 64 cannot draw a map from coordinates
     return {}

@@ -17,7 +17,7 @@ from torch.nn import functional
 
 from qcade import checks
 from qcade.agents.deep import devices
-from qcade.agents.deep.adapter import VecEnvAdapter, facts_of
+from qcade.agents.deep.adapter import VecEnvAdapter
 from qcade.agents.deep.anchor import Anchor
 from qcade.agents.deep.cuda_graphs import Graphed
 from qcade.agents.deep.defaults import default_network, default_settings
@@ -26,7 +26,7 @@ from qcade.agents.deep.optimizer import clip_gradients, fuse_adam
 from qcade.agents.deep.q_function import QFunction
 from qcade.agents.deep.replay import FrameReplay, check_memory
 from qcade.agents.deep.stock import is_library_code
-from qcade.evaluation.inspection import inspect_env, limited
+from qcade.evaluation.inspection import inspect_env, limited, training_facts
 
 _OURS = ("double_q", "dueling", "mixed_precision", "exploration_steps")
 _LEAST = {
@@ -81,7 +81,7 @@ class DQN(stable_baselines3.DQN):
             self._setup_model()
 
     def _choose_defaults(self, policy: Any, given: dict[str, Any]) -> None:
-        facts = facts_of(self)
+        facts = training_facts(self)
         defaults = default_settings(facts, self.observation_space)
         between = defaults.pop("steps_per_update")
         if not {"train_freq", "gradient_steps"} & given.keys():
@@ -104,7 +104,7 @@ class DQN(stable_baselines3.DQN):
     @staticmethod
     def _wrap_env(env: Any, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
         env = VecEnvAdapter(env) if isinstance(env, VectorEnv) else env
-        if isinstance(env, gym.Env) and not inspect_env(env).no_table:
+        if isinstance(env, gym.Env) and inspect_env(env).tabular:
             env = limited(env)
         return stable_baselines3.DQN._wrap_env(env, verbose, monitor_wrapper)
 

@@ -7,55 +7,39 @@ import stable_baselines3
 from stable_baselines3.common.preprocessing import is_image_space
 
 from qcade.agents.deep import devices, zoo
-from qcade.agents.deep.defaults import TOTAL_TIMESTEPS
 from qcade.agents.deep.dqn import DQN
-from qcade.evaluation.inspection import EnvFacts, inspect_env
-
-_PLATFORMER_ENVS = 32
+from qcade.evaluation.inspection import inspect_env
 
 
-def default_steps(facts: EnvFacts) -> int:
-    if not facts.is_platformer:
-        return TOTAL_TIMESTEPS
-    world = facts.base.world
-    # Past easy, a network clears next to no unseen level in its first half million steps.
-    return 1_200_000 if len(world.numbers) > 1 and world.difficulty != "easy" else 400_000
-
-
-def training_envs(env: gym.Env, agent: str) -> Any:
-    """Our DQN plays many levels at once, since its network is cheaper in batches."""
+def training_envs(env: gym.Env) -> Any:
+    """Our DQN plays as many at once as suits the env, since its network is cheaper in batches."""
     facts = inspect_env(env)
-    if agent != "dqn" or not facts.sees_levels or facts.altered or facts.watched:
+    if facts.settings.num_envs == 1 or facts.altered or facts.watched:
         return env
-    limit = facts.limit or -1
-    return gym.make_vec(
-        facts.base.spec.id, _PLATFORMER_ENVS, max_episode_steps=limit, **facts.base.arguments
-    )
+    return facts.require_key().make_vec(facts.settings.num_envs, facts.limit)
 
 
-def new_model(
-    agent: str, env: gym.Env, device: str = "auto", many_envs: bool = True, **settings: Any
+def dqn(env: gym.Env, many_envs: bool = True, **settings: Any) -> DQN:
+    return DQN(_policy_for(env), training_envs(env) if many_envs else env, **settings)
+
+
+def stock_dqn(
+    env: gym.Env, device: str = "auto", many_envs: bool = False, **settings: Any
 ) -> stable_baselines3.DQN:
-    """`agent` is dqn or sb3-dqn."""
-    space, facts = env.observation_space, inspect_env(env)
+    policy, spec = _policy_for(env), env.unwrapped.spec
+    tuned = zoo.ATARI if policy == "CnnPolicy" else zoo.hyperparams.get(spec.id if spec else "", {})
+    tuned = {name: value for name, value in tuned.items() if name not in ("policy", "n_timesteps")}
+    return stable_baselines3.DQN(policy, env, device=devices.resolve(device), **tuned | settings)
+
+
+def _policy_for(env: gym.Env) -> str:
+    space = env.observation_space
     if not isinstance(env.action_space, gym.spaces.Discrete) or env.action_space.start:
         raise ValueError(f"a DQN needs Discrete actions, numbered from 0, not {env.action_space}")
     if isinstance(space, gym.spaces.Tuple):
         raise ValueError(
             "SB3 takes no Tuple observations. Use a tabular agent, or FlattenObservation"
         )
-    policy = "CnnPolicy" if is_image_space(space) else "MlpPolicy"
-    policy = "MultiInputPolicy" if isinstance(space, gym.spaces.Dict) else policy
-    if agent == "dqn":
-        return DQN(
-            policy, training_envs(env, agent) if many_envs else env, device=device, **settings
-        )
-    tuned = (
-        zoo.ATARI
-        if policy == "CnnPolicy"
-        else zoo.hyperparams.get(facts.base.spec and facts.base.spec.id, {})
-    )
-    tuned = {name: value for name, value in tuned.items() if name not in ("policy", "n_timesteps")}
-    return stable_baselines3.DQN(
-        policy, env, device=devices.resolve(device), **{**tuned, **settings}
-    )
+    if isinstance(space, gym.spaces.Dict):
+        return "MultiInputPolicy"
+    return "CnnPolicy" if is_image_space(space) else "MlpPolicy"

@@ -2,13 +2,17 @@
 
 from typing import Any
 
-from qcade.agents.deep.defaults import FINITE, PIXELS, TOTAL_TIMESTEPS
+import gymnasium as gym
+
+from qcade.agents.deep.defaults import FINITE, PIXELS
+from qcade.envs.registration import SUMMARIES
+from qcade.envs.settings import Settings
 
 _NOT_SB3S = ("steps_per_update", "exploration_steps", "n_steps")
 _FINITE = {
     **{name: value for name, value in FINITE.items() if name not in _NOT_SB3S},
     "policy": "MlpPolicy",
-    "n_timesteps": TOTAL_TIMESTEPS,
+    "n_timesteps": Settings.steps,
     "train_freq": FINITE["steps_per_update"],
     "exploration_fraction": 0.15,
 }
@@ -24,11 +28,6 @@ ATARI: dict[str, Any] = {
     "exploration_final_eps": 0.01,
 }
 
-_FINITE_WORLDS = (
-    "CoinGrid", "Mushrooms", "MushroomForest", "CoinMaze", "FourByThree", "WindyGrid", "DynaMaze",
-    "MaximisationBias", "RiverSwim", "MDP",
-)  # fmt: skip
 hyperparams: dict[str, dict[str, Any]] = {
-    **{f"qcade/{name}-v0": dict(_FINITE) for name in _FINITE_WORLDS},
-    "qcade/Platformer-v0": dict(ATARI),
+    env_id: dict(_FINITE if gym.spec(env_id).kwargs.get("world") else ATARI) for env_id in SUMMARIES
 }

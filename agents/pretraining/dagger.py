@@ -1,60 +1,52 @@
-"""Lessons on the platformer: the network plays, and a teacher labels the states that it visits.
+"""DAgger (Ross, Gordon and Bagnell, 2011): the network plays, and a teacher labels what it visits.
 
-This is DAgger (Ross, Gordon and Bagnell, 2011). A network that has only seen the teacher's own
-line does not know how to recover once it has left it.
+A network that has seen only the teacher's own line cannot recover once it has left it.
 """
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from qcade.agents.deep.datasets import LevelExamples
-from qcade.envs.platformer.observations import STACK
-from qcade.envs.platformer.physics import NUM_ACTIONS
-from qcade.envs.platformer.vector import PlatformerVectorEnv
+from qcade.agents.deep.datasets import Examples, PackedExamples, StateExamples
+from qcade.envs.solvable import states_of
+from qcade.evaluation import wrappers
 from qcade.evaluation.inspection import EnvFacts
 
-Label = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from levels' places and keys to Q
+Label = Callable[[np.ndarray], np.ndarray]  # from states to Q
 
-_PLAYERS = 256
-_SLIP = 0.08  # random actions, for variety
+_ENVS = 256
+_EPSILON = 0.08  # random actions, for variety
 _MOST_EXAMPLES = 1_000_000
 
 
-class LevelLessons:
-    def __init__(self, facts: EnvFacts, numbers: Sequence[int], label: Label, seed: int) -> None:
-        world, kind = facts.base.world, facts.base.games.kind
-        arguments = {**world.arguments, "slip": max(_SLIP, world.slip)}
-        if world.drawn is None:
-            arguments["levels"] = numbers
-        # Twice what a level takes, so that a network that is stuck does not fill the lessons.
-        limit = 2 * (world.steps_to_goal or 110) + 40
-        self._envs = PlatformerVectorEnv(_PLAYERS, kind, None, limit, "SameStep", **arguments)
-        self._seen, _ = self._envs.reset(seed=seed)
-        self._label = label
-        self.examples = LevelExamples(
-            np.empty((0, NUM_ACTIONS), np.float32), kind, world.stacked(numbers),
-            np.empty(0, np.int32), np.empty((0, STACK), np.int64),
-        )  # fmt: skip
+class DAgger:
+    def __init__(self, facts: EnvFacts, levels: Sequence[int], label: Label, seed: int) -> None:
+        self._facts, self._key, self._label = facts, facts.require_key(), label
+        # Twice what a level takes, so that a network that is stuck does not fill the dataset.
+        usual = facts.settings.episode_steps
+        limit = 2 * usual if usual else facts.episode_limit(None)
+        chosen = {"levels": list(levels)} if len(self._key.levels) > 1 else {}
+        self._envs = self._key.make_vec(_ENVS, limit, "SameStep", **chosen)
+        self._seen, self._rng = self._envs.reset(seed=seed)[0], np.random.default_rng(seed)
+        self._states = states_of(self._envs)[:0]
+        self._q = np.empty((0, len(facts.action_names)), np.float32)
 
-    def play(self, count: int, act: Callable[[np.ndarray], np.ndarray] | None) -> LevelExamples:
-        """Add about that many examples. Without `act`, the teacher plays."""
-        records, levels, keys = self._envs.games.records, [], []
-        for _ in range(-(-count // _PLAYERS)):
-            levels.append(records["turn"].astype(np.int32))
-            keys.append(records["keys"].copy())
-            actions = (
-                act(self._seen)
-                if act
-                else self._label(levels[-1], keys[-1][:, -1].copy()).argmax(axis=1)
-            )
-            self._seen = self._envs.step(actions)[0]
-        new = {"levels": np.concatenate(levels), "keys": np.concatenate(keys)}
-        new["q"] = self._label(new["levels"], new["keys"][:, -1].copy())
-        for name, values in new.items():
-            setattr(
-                self.examples,
-                name,
-                np.concatenate([getattr(self.examples, name), values])[-_MOST_EXAMPLES:],
-            )
-        return self.examples
+    def play(self, count: int, act: Callable[[np.ndarray], np.ndarray] | None) -> Examples:
+        """All examples so far, with about that many more. Without `act`, the teacher plays."""
+        states, outer = [], self._facts.observation_wrappers
+        for _ in range(-(-count // _ENVS)):
+            states.append(states_of(self._envs))
+            if act is None:
+                actions = self._label(states[-1]).argmax(axis=1)
+            else:
+                actions = act(wrappers.applied(outer, self._seen))
+            random = self._rng.integers(self._q.shape[1], size=_ENVS)
+            self._seen = self._envs.step(
+                np.where(self._rng.random(_ENVS) < _EPSILON, random, actions)
+            )[0]
+        new = np.concatenate(states)
+        self._states = np.concatenate([self._states, new])[-_MOST_EXAMPLES:]
+        self._q = np.concatenate([self._q, self._label(new)], dtype=np.float32)[-_MOST_EXAMPLES:]
+        if outer:
+            return StateExamples(self._q, self._facts, self._states)
+        return PackedExamples(self._q, self._key, self._key.pack(self._states), self._states)

@@ -16,19 +16,19 @@ from stable_baselines3.common.utils import LinearSchedule
 
 from qcade import checks
 from qcade.agents.deep import anchor as anchors
-from qcade.agents.deep.adapter import facts_of
-from qcade.agents.deep.datasets import Examples, LevelExamples
+from qcade.agents.deep.datasets import Examples, PackedExamples
 from qcade.agents.deep.dqn import DQN
 from qcade.agents.deep.losses import label_loss, temperature_for
 from qcade.agents.deep.q_function import QFunction
 from qcade.agents.pretraining.sources import (
     BATCH_SIZE,
     UPDATES_PER_ROUND,
-    Course,
+    Source,
     from_answer_key,
     from_teacher,
 )
 from qcade.agents.pretraining.supervised import fit
+from qcade.evaluation.inspection import training_facts
 from qcade.progress import progress_bar
 from qcade.runs.demonstrations import Demonstrations
 from qcade.runs.stopping import uninterrupted
@@ -37,7 +37,7 @@ Model = TypeVar("Model", bound=stable_baselines3.DQN)
 
 LEVELS = 360
 _FINE_EPSILON, _STOCK_RATE = 0.05, 1e-5
-# On the platformer, the longer a network was taught, the more it has to lose by large steps.
+# On levels, the longer a network was taught, the more it has to lose by large steps.
 _LEVELS_RATE, _LEVELS_RATE_TIMES_UPDATES = 5e-5, 0.082
 _ANCHOR_WEIGHT, _HALF_LIFE, _LEVELS_HALF_LIFE = 1.0, 125, 2000  # in updates
 
@@ -54,14 +54,22 @@ def pretrain(
     progress: bool = True,
     callback: Callable[[int], object] | None = None,
 ) -> Model:
-    """Teach a `qcade.DQN` or a stock SB3 DQN from the answer key, an agent or demonstrations.
+    """Fit a DQN's network to the answer key of its env, an agent or demonstrations.
 
-    `updates` is the number of gradient steps. The answer key is that of the model's own env: on
-    the platformer, of the first `levels` (360) of its set. It is solved as if, with chance `noise`,
-    an action were random, which keeps a margin from danger: 0.1 on the platformer, and otherwise 0.
-    `anchor` is what a `qcade.DQN` holds on to in `learn`: a labelled "sample", a frozen "copy" of
-    the network, or "none". `callback(updates so far)` is called after each round, and may save the
-    model. `model.pretraining` records what was done, and Ctrl-C keeps what was learned.
+    `model.pretraining` records what was done, and Ctrl-C keeps what was learned.
+
+    Args:
+        model: A `qcade.DQN` or a stock SB3 DQN. It is changed in place, and returned.
+        teacher: Any policy that `evaluate` takes, in place of the answer key.
+        demonstrations: Episodes, or their folder, in place of the answer key.
+        updates: The number of gradient steps. By default it follows the number of examples.
+        levels: How many of the env's levels to solve, from its first. The default is 360.
+        noise: The chance of a random action under which the answer key is solved, which keeps a
+            margin from danger. The default is 0.1 on the platformer, and otherwise 0.
+        anchor: What a `qcade.DQN` holds on to in `learn`: a labelled "sample", a frozen "copy" of
+            the network, or "none".
+        progress: Whether to show progress bars.
+        callback: Called with the updates so far after every 250. It may save the model.
     """
     if not isinstance(model, stable_baselines3.DQN):
         raise TypeError(f"pretrain takes a DQN, qcade's or SB3's, not {type(model).__name__}")
@@ -76,20 +84,21 @@ def pretrain(
     updates = None if updates is None else checks.integer("updates", updates, 1)
     seed = int(np.random.randint(2**31)) if model.seed is None else model.seed  # noqa: NPY002
 
-    facts = facts_of(model)
+    facts = training_facts(model)
     if model.env is None or model.get_vec_normalize_env() is not None:
         raise ValueError("pretrain needs the model's env, and one without VecNormalize")
     if teacher is None and demonstrations is None:
-        course = from_answer_key(model, facts, levels, noise, seed, progress)
+        source = from_answer_key(model, facts, levels, noise, seed, progress)
     else:
-        course = from_teacher(model, facts, teacher, demonstrations, seed)
-    course.updates = updates or course.updates
-    _teach(model, course, anchor, seed, progress, callback)
+        source = from_teacher(model, facts, teacher, demonstrations, seed)
+    model.trained_on = facts.solvable and facts.solvable.arguments  # type: ignore[attr-defined]
+    source.updates = updates or source.updates
+    _teach(model, source, anchor, seed, progress, callback)
     return model
 
 
 def _teach(
-    model: stable_baselines3.DQN, course: Course, anchor: str, seed: int, progress: bool,
+    model: stable_baselines3.DQN, source: Source, anchor: str, seed: int, progress: bool,
     callback: Callable[[int], object] | None,
 ) -> None:  # fmt: skip
     network = QFunction(model.q_net, getattr(model, "mixed_precision", True))
@@ -98,19 +107,19 @@ def _teach(
     def values(observations: np.ndarray) -> np.ndarray:
         return network.values(maybe_transpose(observations, space))
 
-    examples = course.examples(None)
-    temperature = course.temperature or temperature_for(examples.q)
+    examples = source.examples(None)
+    temperature = source.temperature or temperature_for(examples.q)
     some = rng.integers(len(examples.q), size=BATCH_SIZE)
     with torch.no_grad():  # starting at the labels' level saves a long climb to it
         shift = float(examples.q[some].mean() - values(examples.observations(some)).mean())
         model.q_net.q_net[-1].get_parameter("bias").add_(shift)
 
     # An optimizer of its own, or Adam's state would carry over into `learn`.
-    optimizer = torch.optim.Adam(network.parameters(), course.learning_rate, fused=True)
-    scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, partial(_rate, course.updates))
+    optimizer = torch.optim.Adam(network.parameters(), source.learning_rate, fused=True)
+    scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, partial(_rate, source.updates))
     record = {
-        "teacher": course.name,
-        **course.details,
+        "teacher": source.name,
+        **source.details,
         "gamma": model.gamma,
         "updates": 0,
         "loss": [],
@@ -124,16 +133,16 @@ def _teach(
                 model.anchor = _anchor(model, anchor, examples, temperature, copy.deepcopy(rng))
 
     try:
-        with progress_bar("pretraining", course.updates, progress) as show:
-            for done in range(0, course.updates, UPDATES_PER_ROUND):
+        with progress_bar("pretraining", source.updates, progress) as show:
+            for done in range(0, source.updates, UPDATES_PER_ROUND):
                 if done:
-                    examples = course.examples(lambda seen: values(seen).argmax(axis=1))
+                    examples = source.examples(lambda seen: values(seen).argmax(axis=1))
                 size = min(BATCH_SIZE, len(examples.q))
-                count = min(UPDATES_PER_ROUND, course.updates - done)
+                count = min(UPDATES_PER_ROUND, source.updates - done)
                 picks = np.resize(rng.permutation(len(examples.q)), size * count)
                 curve = fit(
                     network, partial(_inputs, examples, picks, model), examples.q[picks],
-                    partial(label_loss, temperature=temperature, weights=course.error_weights),
+                    partial(label_loss, temperature=temperature, weights=source.error_weights),
                     optimizer, epochs=1, batch_size=size, scheduler=scheduler, seed=seed + done,
                     device=model.device, progress=False,
                 )  # fmt: skip
@@ -145,6 +154,11 @@ def _teach(
                     callback(done + count)
     finally:
         make_ready()
+
+
+def _plays_levels(model: stable_baselines3.DQN) -> bool:
+    inner = training_facts(model).solvable
+    return inner is not None and not inner.tabular
 
 
 def _inputs(
@@ -171,7 +185,7 @@ def _make_safe(model: stable_baselines3.DQN, record: dict[str, Any]) -> None:
     if not isinstance(model, DQN):  # with no anchor, only small steps are safe
         model.learning_starts = 0
         model.learning_rate = min(model.lr_schedule(1), _STOCK_RATE)
-    elif facts_of(model).sees_levels:
+    elif _plays_levels(model):
         gentle = _LEVELS_RATE_TIMES_UPDATES / max(record["updates"], 1)
         model.learning_rate = min(model.lr_schedule(1), _LEVELS_RATE, gentle)
     model._setup_lr_schedule()
@@ -183,11 +197,11 @@ def _anchor(
     if kind == "none" or model.pretraining is None:
         return None
     weights = {name: value.cpu().numpy().copy() for name, value in model.q_net.state_dict().items()}
-    half_life = _LEVELS_HALF_LIFE if facts_of(model).sees_levels else _HALF_LIFE
+    half_life = _LEVELS_HALF_LIFE if _plays_levels(model) else _HALF_LIFE
     return {
         "kind": kind,
         "arrays": weights if kind == "copy" else examples.sample(rng),
-        "obs": examples.kind if isinstance(examples, LevelExamples) else None,
+        "origin": examples.origin if isinstance(examples, PackedExamples) else None,
         "temperature": temperature,
         "weight": _ANCHOR_WEIGHT,
         # A teacher that may be wrong has to let go, or the network could never do better.

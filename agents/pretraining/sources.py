@@ -1,6 +1,7 @@
-"""What `pretrain` teaches: the examples from each kind of teacher, and for how long."""
+"""What `pretrain` learns from: the examples of each kind of teacher, and for how many updates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,24 +11,22 @@ import stable_baselines3
 from stable_baselines3.common.preprocessing import is_image_space
 
 from qcade import checks
-from qcade.agents.deep.datasets import Examples
+from qcade.agents.deep.datasets import Examples, StateExamples
 from qcade.agents.pretraining import teachers
-from qcade.agents.pretraining.answer_key import AnswerKey
-from qcade.agents.pretraining.dagger import LevelLessons
+from qcade.agents.pretraining.dagger import DAgger, Label
 from qcade.evaluation.inspection import EnvFacts
+from qcade.mdp.returns import visited_states
 from qcade.progress import progress_bar
 from qcade.runs.demonstrations import Demonstrations
+from qcade.threads import cores
 
-LEVEL_NOISE = 0.1
 BATCH_SIZE, UPDATES_PER_ROUND = 256, 250
 _PLAYED_SHARE = 0.25  # new examples for each one that a round trains on
-_LEVELS_TEMPERATURE = 0.1  # about what one wasted step costs
-# A level's values cannot be told from the view, which hides how far the flag is.
-_LEVELS_ERROR_WEIGHTS = (0.0002, 0.001)
+_MOST_THREADS = 8  # each holds a level's transition model
 
 
 @dataclass
-class Course:
+class Source:
     """`examples(act)` gives all examples so far, after more play by `act` where that adds any."""
 
     name: str
@@ -42,29 +41,34 @@ class Course:
 def from_answer_key(
     model: stable_baselines3.DQN, facts: EnvFacts, levels: int, noise: float | None, seed: int,
     progress: bool,
-) -> Course:  # fmt: skip
-    if facts.altered or (facts.no_table and not facts.is_platformer):
-        raise ValueError(
-            f"there is no answer key: {facts.no_table}. Give a teacher or demonstrations"
-        )
-    own = facts.base.world.slip if facts.is_platformer else facts.require_table().noise
-    usual = LEVEL_NOISE if facts.is_platformer else 0.0
-    added = usual if noise is None else checks.probability("noise", noise)
-    total = own + added - own * added
-    if not facts.sees_levels:
-        table = teachers.exact_table(facts, model.gamma, total)
-        return _fixed("answer key", teachers.table_examples(table, facts), model, noise=added)
-    numbers = list(facts.base.world.numbers[:levels])
-    with progress_bar("solving levels", len(numbers), progress) as show:
-        key = AnswerKey(facts.base.world, numbers, model.gamma, total, lambda done: show(done, ""))
-    return _on_levels(
-        "answer key", LevelLessons(facts, numbers, key, seed), len(numbers), noise=added
-    )
+) -> Source:  # fmt: skip
+    if cause := facts.no_key or (not facts.can_observe and facts.altered):
+        raise ValueError(f"there is no answer key: {cause}. Give a teacher or demonstrations")
+    key = facts.require_key()
+    noise = facts.settings.label_noise if noise is None else checks.probability("noise", noise)
+    numbers, solved = list(key.levels[:levels]), dict[int, Label]()
+    with (
+        progress_bar("solving levels", len(numbers), progress and len(numbers) > 1) as show,
+        ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool,
+    ):
+        answers = pool.map(lambda level: key.solve_level(level, model.gamma, noise), numbers)
+        for level, answer in zip(numbers, answers, strict=True):
+            solved[level] = answer
+            show(len(solved), "")
+
+    def label(states: np.ndarray) -> np.ndarray:
+        q, order = np.empty((len(states), len(facts.action_names))), np.argsort(states[:, 0])
+        for rows in np.split(order, np.flatnonzero(np.diff(states[order, 0])) + 1):
+            q[rows] = solved[states[rows[0], 0]](states[rows])
+        finite = q[np.isfinite(q)]
+        return np.maximum(q, finite.min() - np.ptp(finite) - 1)  # at γ = 1, a trap is worth -inf
+
+    return _labelled("answer key", model, facts, numbers, label, seed, noise=noise)
 
 
 def from_teacher(
     model: stable_baselines3.DQN, facts: EnvFacts, teacher: Any, demonstrations: Any, seed: int
-) -> Course:
+) -> Source:
     if demonstrations is not None:
         shown = (
             demonstrations
@@ -76,31 +80,29 @@ def from_teacher(
     table = teachers.teachers_table(teacher, facts, model.gamma)
     if table is None:
         return _fixed("agent", teachers.teachers_examples(teacher, facts, model.gamma, seed), model)
-    if not facts.sees_levels:
-        return _fixed("agent", teachers.table_examples(table, facts), model)
-    world, labels = facts.base.world, table.astype(np.float32)
-    lessons = LevelLessons(
-        facts, world.numbers, lambda _, keys: labels[world.enumeration.index(keys)], seed
-    )
-    return _on_levels("agent", lessons, 1)
+    key = facts.require_key()
+    return _labelled("agent", model, facts, key.levels, lambda s: table[key.index(s)], seed)
 
 
-def _fixed(name: str, examples: Examples, model: stable_baselines3.DQN, **details: Any) -> Course:
+def _fixed(name: str, examples: Examples, model: stable_baselines3.DQN, **details: Any) -> Source:
     passes = 200 * len(examples.q) // BATCH_SIZE
     if is_image_space(model.observation_space):
-        return Course(name, lambda _: examples, min(max(passes, 1500), 5000), 1e-3, details)
-    return Course(name, lambda _: examples, min(max(passes, 3000), 30_000), 1e-2, details)
+        return Source(name, lambda _: examples, min(max(passes, 1500), 5000), 1e-3, details)
+    return Source(name, lambda _: examples, min(max(passes, 3000), 30_000), 1e-2, details)
 
 
-def _on_levels(name: str, lessons: LevelLessons, levels: int, **details: Any) -> Course:
-    examples = partial(lessons.play, int(_PLAYED_SHARE * UPDATES_PER_ROUND * BATCH_SIZE))
-    updates = min(2000 + 40 * levels, 30_000)
-    return Course(
-        name,
-        examples,
-        updates,
-        1e-3,
-        {"levels": levels, **details},
-        _LEVELS_TEMPERATURE,
-        _LEVELS_ERROR_WEIGHTS,
+def _labelled(
+    name: str, model: stable_baselines3.DQN, facts: EnvFacts, levels: Sequence[int], label: Label,
+    seed: int, **details: Any,
+) -> Source:  # fmt: skip
+    """Every state that an episode can visit if they are few, or else those that it does."""
+    key, tuned = facts.require_key(), facts.settings
+    if key.tabular:
+        states = key.states_at(levels[0], visited_states(key.mdp))
+        examples = StateExamples(label(states).astype(np.float32), facts, states)
+        return _fixed(name, examples, model, **details)
+    play = partial(
+        DAgger(facts, levels, label, seed).play, int(_PLAYED_SHARE * UPDATES_PER_ROUND * BATCH_SIZE)
     )
+    updates, details = min(2000 + 40 * len(levels), 30_000), {"levels": len(levels), **details}
+    return Source(name, play, updates, 1e-3, details, tuned.label_temperature, tuned.error_weights)

@@ -9,11 +9,7 @@ from qcade.agents.tabular.population import Population
 from qcade.agents.tabular.schedules import Decay
 from qcade.agents.tabular.traces import QLambda, SarsaLambda
 
-_KINDS = (QLearning, Sarsa, ExpectedSarsa, DoubleQLearning, SarsaLambda, QLambda, MonteCarlo, DynaQ)
-AGENTS: dict[str, type[TabularAgent]] = {kind.name: kind for kind in _KINDS}
-
 __all__ = [
-    "AGENTS",
     "ConfidenceBonus",
     "Decay",
     "DoubleQLearning",

@@ -10,15 +10,16 @@ import numpy as np
 
 from qcade import checks, rng
 from qcade.agents.tabular import learning, schedules
-from qcade.agents.tabular.edits import follow_edits
 from qcade.agents.tabular.exploration import OPTIMISM_STEP, EpsilonGreedy, Exploration, explore
 from qcade.agents.tabular.history import History, entries, with_room
 from qcade.agents.tabular.learning import NONE, PROGRESS, Learner
 from qcade.agents.tabular.population import Population, warn_of_no_reward
 from qcade.agents.tabular.schedules import Decay
 from qcade.agents.tabular.stepping import learn_on_env
+from qcade.evaluation.diagnosis.causes import TrainingRecord
 from qcade.evaluation.indexing import Indexer
 from qcade.evaluation.inspection import EnvFacts, inspect_env
+from qcade.mdp.core import MDP
 from qcade.mdp.returns import exact_return
 
 MAX_PAIRS = 250_000_000
@@ -191,15 +192,15 @@ class TabularAgent:
             callback: Called with the agent every few milliseconds. Returning False stops it.
         """
         self.learn_quietly(steps, evaluate_every, callback)
-        self.facts.warn_if_too_short(self.max_episode_steps)
-        if self.steps and self.found_no_reward:
+        out_of_reach = self.facts.warn_if_too_short(self.max_episode_steps)
+        if self.steps and not out_of_reach and self.found_no_reward:
             warn_of_no_reward("the agent")
         return self
 
     def step(self, evaluate_every: int | None = None) -> Update:
         """Learn from one more step of the transition model, and tell what was learned."""
         self._prepare(1)
-        table = self.facts.require_table().table
+        table = self._require_mdp().table
         if not self.compiled:
             raise ValueError(
                 "step works on the transition model, and this env's recorder would miss it"
@@ -263,7 +264,7 @@ class TabularAgent:
         self._prepare(steps)
         if evaluate_every is not None:
             every = checks.integer("evaluate_every", evaluate_every, 1)
-            self.facts.require_table()
+            self._require_mdp()
         env_seed: int | None = None if self.compiled else self._world_seed()
         width = 1 + int(_VALUES_PER_SLICE / max(4, self._shape[1]) / self._updates_per_step())
         usual = self._shape[1] == 4 and isinstance(self.exploration, EpsilonGreedy)
@@ -273,7 +274,7 @@ class TabularAgent:
             stop = min(stop, OPTIMISM_STEP) if self.steps < OPTIMISM_STEP else stop
             self.history = with_room(self.history, self.progress[0])
             if self.compiled:
-                table = self.facts.require_table().table
+                table = self._require_mdp().table
                 learn_on_model(self._learner(), table, min(stop, self.steps + width))
             else:
                 stop = min(stop, self.steps + _STEPS_PER_ENV_SLICE)
@@ -284,15 +285,30 @@ class TabularAgent:
             if callback is not None and callback(self) is False:
                 break
 
+    def training_record(self) -> TrainingRecord:
+        """What `explain` goes by."""
+        epsilon = None
+        if self.on_policy and isinstance(self.exploration, EpsilonGreedy):
+            epsilon = schedules.value_after(self.exploration.amount, self.steps)
+        rates = schedules.value_after(self.learning_rate, self.visits)
+        return TrainingRecord(self.visits, rates, self.progress[0]["best_reward"], epsilon)
+
+    def _require_mdp(self) -> MDP:
+        mdp = self.facts.require_mdp()
+        if self.facts.altered:
+            raise ValueError(f"the rows of q are not the env's states: {self.facts.altered}")
+        return mdp
+
     def _extend_curve(self, every: int | None) -> None:
         if every and self.steps % every == 0:
-            worth = exact_return(self.facts.require_table(), self.max_episode_steps, self.policy)
+            worth = exact_return(self._require_mdp(), self.max_episode_steps, self.policy)
             self.curve_points.append((self.steps, worth))
 
     def _prepare(self, steps: int) -> None:
         """Take in what the user has changed, in the agent or in its env."""
         self.validate(steps)
-        follow_edits(self.facts)
+        if self.facts.tabular:
+            self.facts.require_key().follow_edits()
         mdp = self.facts.mdp if self.compiled else None
         if mdp is not None and (shape := (mdp.num_states, mdp.num_actions)) != self._shape:
             raise ValueError(f"the env's P has {shape} states and actions, not {self._shape}")

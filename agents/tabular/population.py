@@ -42,9 +42,8 @@ class Population(list["TabularAgent"]):
         else:  # they take turns on the one env
             for agent in self:
                 run(agent)
-        for agent in self[:1]:
-            agent.facts.warn_if_too_short(agent.max_episode_steps)
-        if steps and (lost := sum(agent.found_no_reward for agent in self)):
+        out_of_reach = self and self[0].facts.warn_if_too_short(self[0].max_episode_steps)
+        if steps and not out_of_reach and (lost := sum(agent.found_no_reward for agent in self)):
             warn_of_no_reward(f"{lost} of the {len(self)} agents")
         return self
 

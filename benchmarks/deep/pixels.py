@@ -12,7 +12,7 @@ from qcade.agents.deep import models
 from qcade.benchmarks.deep.curves import Curve, learn_for
 from qcade.benchmarks.speed.timing import peak_megabytes
 from qcade.evaluation.inspection import inspect_env
-from qcade.runs.callbacks import Keeper
+from qcade.runs.callbacks import KeepBest
 
 FINE_TUNING_STEPS = 200_000
 
@@ -41,7 +41,7 @@ def cleared(model: Any, difficulty: str = "normal") -> float | None:
 def pretrain(seed: int, folder: Path) -> dict[str, Any]:
     """It leaves its run in the folder, for `fine_tune`."""
     curve = Curve(lambda: {"normal": cleared(model), "easy": cleared(model, "easy")}, 0)
-    model = models.new_model("dqn", game(), seed=seed)
+    model = models.dqn(game(), seed=seed)
 
     def measure(updates: int) -> None:
         if updates in (250, 500, 1000, 2000) or updates % 4000 == 0:
@@ -61,9 +61,9 @@ def pretrain(seed: int, folder: Path) -> dict[str, Any]:
 
 def fine_tune(seed: int, folder: Path, half_trained: bool) -> dict[str, Any]:
     if half_trained:
-        model = qcade.pretrain(models.new_model("dqn", game(), seed=seed), levels=30, updates=750)
+        model = qcade.pretrain(models.dqn(game(), seed=seed), levels=30, updates=750)
     else:
-        model = qcade.load(folder / f"pretrained-{seed}", models.training_envs(game(), "dqn"))
+        model = qcade.load(folder / f"pretrained-{seed}", models.training_envs(game()))
     curve = Curve(lambda: {"normal": cleared(model)}, 20_000)
     model.learn(FINE_TUNING_STEPS, curve)
     return {"curve": curve.points}
@@ -74,9 +74,9 @@ def from_scratch(seed: int, difficulty: str) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         run, env = Path(folder, "run"), game(difficulty)
         curve = Curve(lambda: {difficulty: cleared(qcade.load(run), difficulty)}, 50_000)
-        model = models.new_model("dqn", env, seed=seed)
+        model = models.dqn(env, seed=seed)
         model.learn(
-            models.default_steps(inspect_env(env)), [Keeper(run, game(difficulty), False), curve]
+            inspect_env(env).settings.steps, [KeepBest(run, game(difficulty), False), curve]
         )
         curve.take(model.num_timesteps)
     return {"curve": curve.points}

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 import qcade
-from qcade.agents.deep.models import default_steps, new_model
+from qcade.agents.deep.models import dqn
 from qcade.benchmarks.deep.curves import Curve, learn_for
 from qcade.evaluation.inspection import inspect_env
 
@@ -17,7 +17,7 @@ def from_scratch(seed: int, name: str) -> dict[str, Any]:
     """The regret of the last network, and of stock SB3's with Atari settings in the same time."""
     env, judged = gym.make(f"qcade/{name}-v0"), gym.make(f"qcade/{name}-v0")
     began = time.perf_counter()
-    model = new_model("dqn", env, seed=seed).learn(default_steps(inspect_env(env)))
+    model = dqn(env, seed=seed).learn(inspect_env(env).settings.steps)
     seconds = time.perf_counter() - began
     stock = learn_for(seconds, "MlpPolicy", env, seed, Curve(dict, 10**9))
     regrets = [qcade.evaluate(each, judged).regret for each in (model, stock)]

@@ -18,7 +18,7 @@ import numpy as np
 from qcade.benchmarks.leaderboard import jobs
 from qcade.benchmarks.leaderboard.counting import CountingEnv, OverBudget
 from qcade.benchmarks.leaderboard.jobs import Job, Result, check_code, in_slices, mean_or_none
-from qcade.evaluation import evaluate
+from qcade.evaluation.evaluator import evaluate
 from qcade.evaluation.inspection import inspect_env
 
 

@@ -11,15 +11,20 @@ from typing import Any
 
 import qcade.agents
 import qcade.envs
+import qcade.evaluation
+import qcade.mdp
+import qcade.rng
 from qcade import checks
-from qcade.agents.tabular import AGENTS, TabularAgent
+from qcade.agents.registry import LEARNERS, tabular_kinds
+from qcade.agents.tabular import TabularAgent
 from qcade.agents.tabular.exploration import exploration_named
 from qcade.benchmarks.leaderboard.sources import Sources, gather
 from qcade.jit import source_digest
 from qcade.runs.folders import MANIFEST
 from qcade.runs.saving import SHIPPED
 
-NETWORKS = ("dqn", "sb3-dqn", "sb3-ppo", "pretrained-dqn")
+TABULAR = tabular_kinds()
+NETWORKS = (*(name for name in LEARNERS if name not in TABULAR), "sb3-ppo", "pretrained-dqn")
 _TABULAR_SETTINGS = ("gamma", "learning_rate", "exploration")
 
 
@@ -34,7 +39,7 @@ class Entrant:
 
     @property
     def is_tabular(self) -> bool:
-        return self.agent in AGENTS
+        return self.agent in TABULAR
 
     @property
     def identity(self) -> list[Any]:
@@ -49,12 +54,13 @@ class Entrant:
         settings = dict(self.settings)
         if "exploration" in settings:
             settings["exploration"] = exploration_named(str(settings["exploration"]))
-        return AGENTS[self.agent](env, seed=seed, **settings)
+        return TABULAR[self.agent](env, seed=seed, **settings)
 
 
 def own_code() -> str:
-    folders = (qcade.envs.__file__, qcade.agents.__file__, __file__)
-    return source_digest(*(Path(file).parent for file in folders))
+    packages = (qcade.mdp, qcade.envs, qcade.evaluation, qcade.agents)
+    folders = [Path(package.__path__[0]) for package in packages]
+    return source_digest(Path(qcade.rng.__file__), *folders, Path(__file__).parent)
 
 
 @functools.cache
@@ -69,7 +75,7 @@ def entrants_for(agents: Sequence[str], settings: dict[str, list[Any]]) -> list[
         name, _, agent = text.rpartition("=")
         sources = gather(agent) if ":" in agent else None
         if sources is None:
-            agent = checks.choice("agent", agent.lower(), [*AGENTS, *NETWORKS])
+            agent = checks.choice("agent", agent.lower(), [*TABULAR, *NETWORKS])
         taken = [key for key in settings if _takes(agent, key)]
         unused -= set(taken)
         for values in itertools.product(*(settings[key] for key in taken)):
@@ -77,7 +83,7 @@ def entrants_for(agents: Sequence[str], settings: dict[str, list[Any]]) -> list[
             label = " ".join([name or agent, *(f"{key}={value}" for key, value in chosen.items())])
             entrants.append(Entrant(label, agent, chosen, sources))
     if unused:
-        known = [*_TABULAR_SETTINGS, *(name for kind in AGENTS.values() for name in kind.options)]
+        known = [*_TABULAR_SETTINGS, *(name for kind in TABULAR.values() for name in kind.options)]
         hint = checks.closest(min(unused), [name for name in known if name not in unused])
         raise ValueError(f"none of these agents has the setting {min(unused)!r}. {hint}".strip())
     names = [entrant.name for entrant in entrants]
@@ -87,7 +93,7 @@ def entrants_for(agents: Sequence[str], settings: dict[str, list[Any]]) -> list[
 
 
 def _takes(agent: str, setting: str) -> bool:
-    if agent in AGENTS:
-        return setting in (*_TABULAR_SETTINGS, *AGENTS[agent].options)
-    tabular_only = ["exploration", *(name for kind in AGENTS.values() for name in kind.options)]
+    if agent in TABULAR:
+        return setting in (*_TABULAR_SETTINGS, *TABULAR[agent].options)
+    tabular_only = ["exploration", *(name for kind in TABULAR.values() for name in kind.options)]
     return agent not in NETWORKS or setting not in tabular_only

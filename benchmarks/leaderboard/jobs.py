@@ -16,6 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from qcade.benchmarks.leaderboard.entrants import Entrant
 from qcade.benchmarks.leaderboard.tasks import Task
 from qcade.evaluation.inspection import EnvFacts, inspect_env
@@ -108,13 +110,19 @@ def _compiled(job: Job) -> list[Result]:
             policy = agent.policy
             key = task.has_changed(checkpoint), hashlib.sha1(policy.data).digest()
             if key not in worths:
-                table = agent.facts.require_table()
+                table = agent.facts.require_mdp()
                 worths[key] = exact_return(table, agent.max_episode_steps, policy)
             return worths[key]
 
         result = in_slices(task, learn, score)
         returns = agent.episode_returns
-        return {**result, "earned": float(returns.mean()) if len(returns) else None, "given": None}
+        return {
+            **result,
+            "earned": float(np.average(returns, weights=agent.episode_counts))
+            if len(returns)
+            else None,
+            "given": None,
+        }
 
     return [one(seed) for seed in job.seeds]
 

@@ -1,5 +1,6 @@
 """Our DQN and stock SB3's agents as entries."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -8,18 +9,21 @@ import stable_baselines3
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space
 
-from qcade.agents.deep import models
 from qcade.agents.pretraining.pretrain import pretrain
+from qcade.agents.registry import LEARNERS
 from qcade.benchmarks.leaderboard.entrants import Entrant
 from qcade.benchmarks.leaderboard.tasks import Task
-from qcade.runs import load
-from qcade.runs.saving import SHIPPED
+from qcade.runs.saving import SHIPPED, OtherWorld, load
 
 # rl-zoo's Atari settings, for one env. Stock PPO's ten epochs would take hours on a CPU.
 _PIXEL_PPO: dict[str, Any] = {
     "n_steps": 1024, "n_epochs": 4, "batch_size": 256, "learning_rate": 2.5e-4, "clip_range": 0.1,
     "ent_coef": 0.01,
 }  # fmt: skip
+
+
+# A setting that is one in so many of the budget's steps. Atari's warm-up is a hundredth, too.
+_PIXEL_SHARES = {"dqn": ("exploration_steps", 5), "sb3-dqn": ("learning_starts", 100)}
 
 
 def build(entrant: Entrant, task: Task, env: gym.Env, seed: int) -> tuple[Any, str | None]:
@@ -33,20 +37,20 @@ def build(entrant: Entrant, task: Task, env: gym.Env, seed: int) -> tuple[Any, s
 
     # It is built on the world itself, whose kind picks its defaults, and never steps that one.
     world, given = task.make(), None
-    if entrant.agent == "sb3-dqn":
-        if task.pixels:  # Atari's warm-up is a hundredth of its run, too
-            settings = {"learning_starts": task.steps // 100, **settings}
-        model = models.new_model("sb3-dqn", world, **settings)
-    elif entrant.agent == "pretrained-dqn" and task.pixels:
-        if entrant.settings.keys() - {"device"}:
-            raise ValueError("the pretrained platformer network takes no setting but device")
-        model = load(SHIPPED["pretrained"], world, settings["device"])
-        given = "exact Q* of 360 normal training levels; one network for all seeds"
-    else:
-        if task.pixels:
-            settings = {"exploration_steps": task.steps // 5 + 1, **settings}
-        model = models.new_model("dqn", world, many_envs=False, **settings)
-        if entrant.agent == "pretrained-dqn":
+    model, pretrained = None, entrant.agent == "pretrained-dqn"
+    if pretrained and task.pixels:
+        with contextlib.suppress(OtherWorld):
+            model = load(SHIPPED["pretrained"], world, settings["device"])
+            given = "exact Q* of 360 normal training levels; one network for all seeds"
+    if model is not None and entrant.settings.keys() - {"device"}:
+        raise ValueError("the pretrained platformer network takes no setting but device")
+    if model is None:
+        name = entrant.agent.removeprefix("pretrained-")
+        if task.pixels and name in _PIXEL_SHARES:
+            setting, share = _PIXEL_SHARES[name]
+            settings = {setting: max(1, task.steps // share), **settings}
+        model = LEARNERS[name].make(world, many_envs=False, **settings)
+        if pretrained:
             given = "exact Q* of the task, as it begins"
             pretrain(model, progress=False)
     model.set_env(env)

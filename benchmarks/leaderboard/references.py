@@ -1,19 +1,15 @@
 """What a task's returns are measured against."""
 
+import math
 from dataclasses import dataclass
-from typing import Any
 
 from qcade.benchmarks.leaderboard.tasks import Task
-from qcade.evaluation import evaluate
+from qcade.evaluation.evaluator import add_references
 from qcade.evaluation.inspection import inspect_env
+from qcade.evaluation.report import Report
 from qcade.evaluation.thresholds import solved_from
 
 _PIXEL_TOLERANCE = 0.2  # of the optimum: about what leaving every coin costs
-
-
-class _Idle:
-    def predict(self, observations: Any, deterministic: bool = True) -> tuple[Any, None]:
-        return [0] * len(observations), None
 
 
 @dataclass(frozen=True)
@@ -34,11 +30,12 @@ def references_of(task: Task) -> dict[bool, Reference]:
 def _reference(task: Task, changed: bool) -> Reference:
     env = task.make(changed, judged=True)
     facts = inspect_env(env)
-    report = evaluate(_Idle() if task.pixels else [0] * facts.require_table().num_states, env)
-    if report.optimal_return is None or report.blind_returns is None:
+    report = Report(math.nan, False, facts.episode_limit(None))
+    add_references(report, facts.require_key(), facts.require_key().levels)
+    if report.optimal_return is None or report.baselines is None:
         raise ValueError(f"{task.name} has no answer key: it is too large to solve")
     if task.pixels:
         solved = report.optimal_return - _PIXEL_TOLERANCE * abs(report.optimal_return)
     else:
-        solved = solved_from(facts.require_table(), report.max_episode_steps)
-    return Reference(report.optimal_return, report.blind_returns[0], report.zero, solved)
+        solved = solved_from(facts.require_mdp(), report.max_episode_steps)
+    return Reference(report.optimal_return, report.baselines[0], report.zero, solved)

@@ -10,7 +10,8 @@ from qcade.evaluation.inspection import inspect_env, limited
 
 FINITE_STEPS, PIXEL_STEPS = 500_000, 10_000
 _PLATFORMER = "qcade/Platformer-v0"
-_UNSEEN = {"levels": list(range(50))}  # the first of the test set
+_TEST_LEVELS = 50  # the first so many
+_UNSEEN = {"levels": list(range(_TEST_LEVELS))}
 # Shares of the budget after which an agent is scored. A table learns most in its first steps.
 _FINITE_CHECKS = (0.002, 0.005, 0.01, 0.02, 0.035, *(n / 20 for n in range(1, 21)))
 _PIXEL_CHECKS = (0.25, 0.5, 0.75, 1)
@@ -32,7 +33,7 @@ class Task:
     def identity(self) -> dict[str, Any]:
         """All that results depend on: also the table and the limit that the id now stands for."""
         facts = inspect_env(self.make())
-        table = None if self.pixels else facts.require_table().fingerprint
+        table = None if self.pixels else facts.require_mdp().fingerprint
         return {**asdict(self), "name": None, "limit": facts.limit, "table": table}
 
     @property
@@ -54,14 +55,15 @@ class Task:
 def task_for(name: str, env_id: str, arguments: dict[str, Any]) -> Task:
     """A task on any world that has an answer key. It holds a map as text, and not its file."""
     facts = inspect_env(Task(name, env_id, arguments).make())
-    own = getattr(facts.base, "arguments", None) or {}
+    own = facts.require_key().arguments or {}
     arguments = {**arguments, **own, "max_episode_steps": facts.limit}
-    if not facts.sees_levels:
+    if facts.tabular:
         task = Task(name, env_id, arguments)
-        if facts.require_table().fingerprint != task.identity["table"]:
+        if facts.require_mdp().fingerprint != task.identity["table"]:
             raise ValueError(f"{name} is another world each time it is made. Give it a fixed map")
         return task
-    judged = _UNSEEN if facts.base.world.endless else {}
+    key = facts.require_key()
+    judged = {"levels": list(key.splits["test"][:_TEST_LEVELS])} if key.endless else {}
     return Task(name, env_id, arguments, PIXEL_STEPS, judged=judged, pixels=True)
 
 

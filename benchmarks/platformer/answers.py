@@ -7,8 +7,8 @@ import numpy as np
 
 from qcade.envs.platformer.search import Enumeration
 from qcade.envs.platformer.state import UNITS, unpack
+from qcade.evaluation.answer_key import solve
 from qcade.jit import kernel
-from qcade.mdp import solve
 from qcade.mdp.horizon import optimal_return
 from qcade.mdp.model import model_of
 

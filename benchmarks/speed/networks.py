@@ -10,9 +10,8 @@ import torch
 
 import qcade
 from qcade.agents.deep import devices
-from qcade.agents.deep.datasets import LevelExamples
 from qcade.agents.deep.q_function import QFunction
-from qcade.agents.pretraining.dagger import LevelLessons
+from qcade.agents.pretraining.dagger import DAgger
 from qcade.evaluation.inspection import inspect_env
 
 from . import timing
@@ -60,10 +59,10 @@ def supervised(library: str) -> float:
     network, device = _model("sb3", "CnnPolicy").q_net, devices.resolve("auto")
     rng = np.random.default_rng(0)
     facts = inspect_env(gym.make("qcade/Platformer-v0"))
-    lessons = LevelLessons(
-        facts, range(400, 500), lambda _, keys: rng.random((len(keys), 7), np.float32), 0
+    dagger = DAgger(
+        facts, range(400, 500), lambda states: rng.random((len(states), 7), np.float32), 0
     )
-    examples: LevelExamples = lessons.play(_SAMPLES * (16 if device.type == "cuda" else 1), None)
+    examples = dagger.play(_SAMPLES * (16 if device.type == "cuda" else 1), None)
     if library == "qcade":  # as `pretrain` does it
         optimizer = torch.optim.Adam(network.parameters(), 1e-4, fused=True)
         inputs = partial(examples.inputs, space=network.observation_space, device=device)

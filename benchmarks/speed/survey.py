@@ -15,7 +15,7 @@ import numpy as np
 import tyro
 
 import qcade
-from qcade.agents.tabular import AGENTS
+from qcade.agents.registry import tabular_kinds
 from qcade.benchmarks.speed import ours, problems, timing
 
 _TABLES = (
@@ -64,7 +64,7 @@ def on_a_table(kind: str, states: int, actions: int) -> Row:
     del arrays
     row["step"] = _each_step(lambda steps: _stepping(env, steps), 100_000)
     steps = 8_000_000 // max(actions, 8)
-    for name, agent in AGENTS.items():
+    for name, agent in tabular_kinds().items():
         row[name] = _each_step(agent(env, seed=0).learn, steps)
     for rule in (qcade.Softmax(), qcade.ConfidenceBonus()):
         row[f"q-learning, {rule.name}"] = _each_step(

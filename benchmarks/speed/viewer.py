@@ -10,7 +10,7 @@ from qcade.agents.tabular import QLearning
 from qcade.benchmarks.speed.timing import serve
 from qcade.viewer.pacing import SPEEDS, Live
 from qcade.viewer.screen import Screen
-from qcade.viewer.tabular import TabularLesson
+from qcade.viewer.tabular import TabularView
 
 
 def viewer(side: int) -> float:
@@ -27,7 +27,7 @@ def viewer(side: int) -> float:
         return draw(*arguments)
 
     vars(screen)["draw"] = timed
-    TabularLesson(agent, pacer, 40_000_000).run(None)
+    TabularView(agent, pacer, 40_000_000).run(None)
     return (frames[-1] - frames[1]) / (len(frames) - 2)
 
 

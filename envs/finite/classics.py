@@ -56,6 +56,8 @@ def maximisation_bias() -> World:
 class RiverSwim(World):
     """Strehl and Littman's. Action 0 drifts left to a small reward; 1 swims towards a large one."""
 
+    action_names = ("left", "right")
+
     def __init__(self, states: int = 6) -> None:
         last = checks.integer("states", states, 2, 10_000) - 1
         drift = [[(1, max(s - 1, 0), 5 * (s == 0), False)] for s in range(last + 1)]

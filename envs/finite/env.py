@@ -1,20 +1,22 @@
 """The Gymnasium env for any finite world."""
 
+import inspect
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from qcade import checks
-from qcade.envs.base import BaseEnv, not_reset
-from qcade.envs.finite.builders import Builder, build
+from qcade.envs.finite.builders import BUILDERS, Builder, build
 from qcade.envs.finite.observations import Observer
+from qcade.envs.finite.world import World
 from qcade.envs.registration import MapSpec
+from qcade.envs.solvable import SolvableEnv, not_reset
 from qcade.mdp.core import MDP
-from qcade.rng import Uniforms
+from qcade.rng import SeededOnFirstUse, Uniforms
 
 
-class FiniteEnv(BaseEnv):
+class FiniteEnv(SeededOnFirstUse, SolvableEnv):
     """Samples the very table that solvers read. `s` is the state, as in Gymnasium's toy_text."""
 
     def __init__(
@@ -28,6 +30,9 @@ class FiniteEnv(BaseEnv):
         self.world = build(world, arguments)
         MapSpec.note_limit(self.world.default_limit)
         self.observer = Observer(self.world, obs)
+        self.description, self.steps_to_goal = self.world, self.world.steps_to_goal
+        if self.world.arguments is not None:
+            self.arguments = {**self.world.arguments, "obs": obs}
         self.observation_space = self.observer.space
         self.action_space = gym.spaces.Discrete(self.mdp.num_actions)
         self._state: int | None = None
@@ -37,15 +42,29 @@ class FiniteEnv(BaseEnv):
     def _seed(self, seed: int) -> None:
         self._streams = Uniforms(seed)
 
-    @property
-    def mdp(self) -> MDP:
+    def mdp_of(self, level: int) -> MDP:
         return self.world.mdp
 
-    @property
-    def arguments(self) -> dict[str, Any] | None:
-        """Plain data with which `gym.make` builds this world again, where there is such."""
-        own = self.world.arguments
-        return None if own is None else {**own, "obs": self.observer.kind}
+    def state(self) -> np.ndarray:
+        return np.array([0, self.s])
+
+    def observe(self, states: np.ndarray) -> np.ndarray:
+        return self.observer.many(states[:, 1])
+
+    def stored_as(self) -> tuple[dict[str, Any] | None, bool]:
+        """A user's builder cannot be stored. The world that it returned, or its MDP, may do."""
+        given = self.spec.kwargs if self.spec else {}
+        registered = self.spec and self.spec.namespace == "qcade" and gym.registry.get(self.spec.id)
+        if self.arguments and registered and given.get("world") == registered.kwargs.get("world"):
+            return self.arguments, False
+        for name, builder in BUILDERS.items():
+            takes = {"obs", *inspect.signature(builder).parameters}
+            if type(self.world) is builder and (self.arguments or {}).keys() == takes:
+                given = {"world": name, **(self.arguments or {})}
+        # A bare MDP has its own features and pictures.
+        shows = {"features": "features", "pixels": "build_scene"}.get(self.observer.kind)
+        given = {**given, "obs": self.observer.kind}
+        return given, not shows or getattr(type(self.world), shows) is getattr(World, shows)
 
     @property
     def s(self) -> int:
@@ -82,8 +101,8 @@ class FiniteEnv(BaseEnv):
             self.render()
         return self.observer.one(state)
 
-    def picture(self) -> np.ndarray:
-        return self.world.scene.picture(self.s)
+    def picture_of(self, state: np.ndarray) -> np.ndarray:
+        return self.world.scene.picture(int(state[1]))
 
     def text(self) -> str:
         return self.world.text(self.s)

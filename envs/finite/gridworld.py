@@ -1,5 +1,6 @@
 """CoinGrid: a gridworld with coins to collect and edges to fall off."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from qcade import checks
+from qcade.envs.description import CLOCKWISE, Grid
 from qcade.envs.finite.world import World, bits
 from qcade.envs.layout import Layout, Source, read_layout
 from qcade.mdp.core import MDP, check_size
@@ -36,6 +38,7 @@ MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))  # up, right, down, left
 class CoinGrid(World):
     """The state is `taken * cells + row * columns + column`, where bit i of `taken` is coin i."""
 
+    action_names = CLOCKWISE
     wind: tuple[int, ...] = ()  # to draw: how many cells each column blows a move upwards
 
     def __init__(
@@ -126,6 +129,10 @@ class CoinGrid(World):
             np.where(unused, 0.0, reward).reshape(-1, 4),
             np.broadcast_to(ends, found.shape).reshape(-1, 4),
         )
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid(np.array(self.rows).view("U1").reshape(self.shape), coins=self.coins)
 
     def locate(self, state: int) -> tuple[int, int, int]:
         """The mask of coins taken, the row and the column."""

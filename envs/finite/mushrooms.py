@@ -1,19 +1,22 @@
 """Two worlds about patience: stay and pick, or pay to move to a better patch."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from scipy import sparse
 
 from qcade import checks
+from qcade.envs.description import LEFT, RIGHT, Controls, Panel
 from qcade.envs.finite.world import World, bits, one_hot
 from qcade.mdp.core import MDP
 
 if TYPE_CHECKING:
+    from qcade.envs.finite.drawing.clearing import ClearingScene
     from qcade.envs.finite.drawing.scene import Scene
 
 MAX_PATCHES = 12  # the table triples with each one
+_MOST_LANDMARKS = 6
 
 
 class Clearing(World):
@@ -33,6 +36,12 @@ class Clearing(World):
         )
         return " ".join(patches) + "\n"
 
+    def landmarks(self, state: int) -> list[tuple[int, float, float]]:
+        """Under each patch, the state in which the picker is there and all else is as it is."""
+        here, scene = state % self.num_patches, cast("ClearingScene", self.scene)
+        patches = range(self.num_patches) if self.num_patches <= _MOST_LANDMARKS else [here]
+        return [(state - here + patch, *scene.foot_of(patch)) for patch in patches]
+
     def build_scene(self) -> "Scene":
         from qcade.envs.finite.drawing.clearing import ClearingScene
 
@@ -42,7 +51,8 @@ class Clearing(World):
 class Mushrooms(Clearing):
     """Two patches; action 0 picks and action 1 moves. The state is the patch."""
 
-    num_patches = 2
+    num_patches, action_names = 2, ("pick", "move")
+    controls = Controls("space picks, left or right moves", [("space",), LEFT + RIGHT])
 
     def __init__(
         self,
@@ -79,6 +89,13 @@ class Mushrooms(Clearing):
     def look(self, state: int) -> tuple[int, list[float]]:
         return state, self.chances
 
+    def state_name(self, state: int) -> str:
+        return f"patch {state}"
+
+    def policy_panels(self, policy: np.ndarray, visited: np.ndarray) -> Iterator[Panel]:
+        choices = (f"{self.action_names[action]} in patch {s}" for s, action in enumerate(policy))
+        yield "policy", [[", ".join(choices)]]
+
 
 class MushroomForest(Clearing):
     """Actions: 0 pick, 1 clockwise, 2 anticlockwise. The state is `bare * patches + patch`.
@@ -86,6 +103,9 @@ class MushroomForest(Clearing):
     Bit i of `bare` is set while patch i is bare. After each action, every bare patch regrows by
     its own chance, the one just picked included.
     """
+
+    action_names = ("pick", "clockwise", "back")
+    controls = Controls("space picks, right goes clockwise, left back", [("space",), RIGHT, LEFT])
 
     def __init__(
         self,
@@ -131,6 +151,11 @@ class MushroomForest(Clearing):
     def look(self, state: int) -> tuple[int, list[float]]:
         bare, here = divmod(state, self.num_patches)
         return here, [1.0 - (bare >> patch & 1) for patch in range(self.num_patches)]
+
+    def state_name(self, state: int) -> str:
+        here, fullness = self.look(state)
+        ripe = " ".join(str(patch) for patch, share in enumerate(fullness) if share)
+        return f"patch {here}, with {ripe or 'none'} ripe"
 
 
 def _each(name: str, value: Any, count: int, check: Callable[[str, Any], float]) -> list[float]:

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from qcade.envs.description import Description
 from qcade.mdp.core import MDP
 
 if TYPE_CHECKING:
     from qcade.envs.finite.drawing.scene import Scene
 
 
-class World:
+class World(Description):
     """Any MDP, with plain looks. A builder subclasses it and overrides the looks it wants."""
 
     default_limit: int | None = None  # for worlds whose limit depends on their arguments

@@ -6,7 +6,6 @@ import math
 import numpy as np
 import pygame
 
-from qcade.envs.finite.drawing.grid import sky
 from qcade.envs.platformer import art as art
 from qcade.envs.platformer import tiles
 from qcade.envs.platformer.physics import LEAD, place
@@ -14,6 +13,7 @@ from qcade.envs.platformer.state import DEAD, PERIOD, UNITS, WON, State, unpack
 from qcade.envs.platformer.tiles import ROWS, TILE, VIEW, Level
 from qcade.envs.platformer.views import things_in_view
 from qcade.envs.render import sprites
+from qcade.envs.render.sky import sky
 from qcade.envs.render.sprites import PALETTE, sprite
 
 _CELL = 32  # picture pixels to a tile
@@ -116,7 +116,8 @@ def _draw_score(surface: pygame.Surface, record: np.void, now: State) -> None:
         f"STEP {record['steps']}",
     )
     surface.fill(PALETTE["k"], (0, 0, _SIDE, 22))
-    for left, field in zip((8, 186, 268, 376), fields, strict=True):
+    shown = fields if record["steps"] >= 0 else fields[:1]  # a state alone has no score
+    for left, field in zip((8, 186, 268, 376), shown, strict=False):
         surface.blit(sprites.lettering(field, 20, PALETTE["w"]), (left, 5))
     if now.outcome in (DEAD, WON):
         word = sprites.lettering("CLEARED!" if now.outcome == WON else "OUCH!", 64, PALETTE["k"])

@@ -1,5 +1,6 @@
 """The Gymnasium env of the platformer."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,15 +9,18 @@ import gymnasium as gym
 import numpy as np
 
 from qcade import checks, rng
-from qcade.envs.base import BaseEnv, not_reset
-from qcade.envs.platformer import games, views
+from qcade.envs.platformer import answer_key, games, views
+from qcade.envs.platformer.description import PlatformerDescription, settings_for
 from qcade.envs.platformer.games import ANY_LEVEL, Games
-from qcade.envs.platformer.observations import STACK
+from qcade.envs.platformer.levels import SETS
+from qcade.envs.platformer.observations import STACK, check_histories, observe_histories
 from qcade.envs.platformer.physics import NUM_ACTIONS
+from qcade.envs.platformer.search import TooLarge
+from qcade.envs.platformer.state import OUTCOME_SHIFT, WON
+from qcade.envs.settings import Settings
+from qcade.envs.solvable import Arrays, SolvableEnv, not_reset
 from qcade.jit import specialised
 from qcade.mdp.core import MDP
-
-PICTURES_PER_STEP = 5  # in a window, for smooth motion
 
 
 @dataclass(frozen=True)
@@ -28,15 +32,19 @@ class Snapshot:
     stream: int
 
 
-class PlatformerEnv(BaseEnv):
+class PlatformerEnv(rng.SeededOnFirstUse, SolvableEnv):
     """`arguments` are those of `Levels`. `reset(options={"level": n})` picks a level."""
 
-    metadata = {**BaseEnv.metadata, "render_fps": 12}
+    metadata = {**SolvableEnv.metadata, "render_fps": 12}
+    splits, tabular_arguments, pictures_per_step = SETS, {"obs": "index"}, 5
+    description = PlatformerDescription()
 
     def __init__(self, obs: str = "gray", render_mode: str | None = None, **arguments: Any) -> None:
         super().__init__(render_mode)
         self.games = Games(1, obs, arguments)
-        self.world = self.games.world
+        self.world = world = self.games.world
+        self.levels, self.steps_to_goal = world.numbers, world.steps_to_goal
+        self.arguments = {**world.arguments, "obs": obs}
         self.observation_space = self.games.space
         self.action_space = gym.spaces.Discrete(NUM_ACTIONS)
         self._started = False
@@ -46,22 +54,73 @@ class PlatformerEnv(BaseEnv):
         self._streams, self.games.records["turn"] = rng.seeded(seed), -1
 
     @property
-    def no_table(self) -> str | None:
-        return self.world.no_table
+    def tabular(self) -> bool:
+        return self.games.kind == "index"
 
     @property
-    def mdp(self) -> MDP:
-        return self.world.enumeration.mdp
+    def deterministic(self) -> bool:
+        return not self.world.slip
 
     @property
-    def arguments(self) -> dict[str, Any]:
-        """Plain data with which `gym.make` builds this world again."""
-        return {**self.world.arguments, "obs": self.games.kind}
+    def settings(self) -> Settings:
+        return settings_for(self.world, self.games.kind)
 
-    @property
-    def s(self) -> int:
-        """The state's index in `mdp`."""
-        return int(self.world.enumeration.index(self._record()["keys"][-1]))
+    def shares_levels_with(self, arguments: Mapping[str, Any]) -> bool:
+        alike = self.world.drawn is None and arguments.get("difficulty") == self.world.difficulty
+        return alike and super().shares_levels_with(arguments)
+
+    def state(self) -> np.ndarray:
+        self._record()
+        return self.games.states()[0]
+
+    def mdp_of(self, level: int) -> MDP:
+        return self.world.enumerate(level).mdp
+
+    def index(self, states: np.ndarray) -> np.ndarray:
+        return self.world.enumerate(int(states.flat[0])).index(states[..., -1])
+
+    def states_at(self, level: int, indices: Any) -> np.ndarray:
+        keys = self.world.enumerate(level).keys[indices]
+        return np.stack([np.full(np.shape(keys), level), *[keys] * STACK], axis=-1)
+
+    def successes(self, level: int) -> np.ndarray:
+        return self.world.enumerate(level).keys >> OUTCOME_SHIFT == WON
+
+    def optimal_return(self, level: int, limit: int) -> float | None:
+        try:
+            return super().optimal_return(level, limit)
+        except TooLarge:
+            return None
+
+    def solve_level(
+        self, level: int, gamma: float, noise: float = 0.0
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        return answer_key.solve(
+            self.world.level(level), gamma, 1 - (1 - self.world.slip) * (1 - noise)
+        )
+
+    def observe(self, states: np.ndarray) -> np.ndarray:
+        if self.tabular:
+            return self.index(states)
+        return self.observe_packed(self.pack(states), np.arange(len(states)))
+
+    def pack(self, states: np.ndarray) -> Arrays:
+        """With the levels' tiles, so that drawing needs no generator."""
+        numbers, places = np.unique(states[:, 0], return_inverse=True)
+        tiles = self.world.stacked(numbers.tolist())
+        return {"tiles": tiles, "levels": places.astype(np.int32), "keys": states[:, 1:].copy()}
+
+    def observe_packed(
+        self, packed: Arrays, rows: np.ndarray, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        levels, keys = packed["levels"][rows], packed["keys"][rows]
+        return observe_histories(self.games.kind, packed["tiles"], levels, keys, out)
+
+    def check_packed(self, packed: Arrays) -> None:
+        check_histories(self.games.kind, packed["tiles"], packed["levels"], packed["keys"])
+
+    def picture_of(self, state: np.ndarray) -> np.ndarray:
+        return views.still(self.world, state)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -101,7 +160,6 @@ class PlatformerEnv(BaseEnv):
         return self._present()
 
     def picture(self, moment: float = 1.0) -> np.ndarray:
-        """`moment` runs from 0, before the last step, to 1, after it."""
         return views.picture(self.games.level(0), self._record(), moment)
 
     def text(self) -> str:
@@ -119,9 +177,9 @@ class PlatformerEnv(BaseEnv):
     def _present(self) -> tuple[Any, dict[str, Any]]:
         level, x_pos, coins, won = self._info.item(0)
         if self.render_mode == "human":
-            for shown in range(1, PICTURES_PER_STEP + 1):
-                fps = self.metadata["render_fps"] * PICTURES_PER_STEP
-                self._show(self.picture(shown / PICTURES_PER_STEP), fps)
+            for shown in range(1, self.pictures_per_step + 1):
+                fps = self.metadata["render_fps"] * self.pictures_per_step
+                self._show(self.picture(shown / self.pictures_per_step), fps)
         info = {"level": level, "x_pos": x_pos, "coins": coins, "flag_get": won, "is_success": won}
         return self.games.observe()[0], info
 

@@ -72,9 +72,9 @@ class Games:
 
     def _space(self) -> spaces.Space:
         if self.kind == "index":
-            if self.world.no_table:
+            if len(self.world.numbers) > 1:
                 raise ValueError(
-                    f'obs="index" numbers one table\'s states, but {self.world.no_table}'
+                    'obs="index" numbers one level\'s states. Choose one level, as in levels=[0]'
                 )
             return spaces.Discrete(len(self.world.enumeration.keys))
         return space_of(self.kind)
@@ -82,12 +82,16 @@ class Games:
     def checked_number(self, number: Any) -> int:
         """A level that `reset` was asked for. State indices hold for the env's own level only."""
         number = self.world.checked_number(number)
-        if not self.world.no_table and number != self.world.numbers[0]:
+        if len(self.world.numbers) == 1 and number != self.world.numbers[0]:
             raise ValueError(f"this env has the one level {self.world.numbers[0]}, not {number}")
         return number
 
     def level(self, index: int) -> np.ndarray:
         return self.arcade.levels[index % len(self.arcade.levels)]
+
+    def states(self) -> np.ndarray:
+        """For each game its level, and the last four packed states, which its frames show."""
+        return np.column_stack([self.records["level"], self.records["keys"]])
 
     def observe(self) -> np.ndarray:
         """A fresh observation of each game."""

@@ -1,7 +1,6 @@
 """Which levels an env plays: a set of generated ones, or one drawn as text."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -37,6 +36,7 @@ class Levels:
     ) -> None:
         self.slip = checks.probability("slip", slip)
         self.drawn: Level | None = None
+        self._last: tuple[int, Enumeration] | None = None
         self.steps_to_goal: int | None = None  # at the least
         self.numbers: Sequence[int] = [DRAWN]
         self.difficulty = checks.choice(
@@ -56,10 +56,6 @@ class Levels:
         else:
             levels = self.numbers = _listed(levels)
         self.arguments.update(levels=levels, difficulty=self.difficulty)
-
-    @property
-    def endless(self) -> bool:
-        return self.numbers == SETS["train"]
 
     def checked_number(self, number: Any) -> int:
         if self.drawn is not None:
@@ -92,19 +88,19 @@ class Levels:
         return "".join("".join(SYMBOLS[tile] for tile in row) + "\n" for row in columns.T)
 
     @property
-    def no_table(self) -> str | None:
-        if len(self.numbers) == 1:
-            return None
-        return "each level has a table of its own. Choose one level, as in levels=[0]"
-
-    @cached_property
     def enumeration(self) -> Enumeration:
-        if self.no_table:
-            raise ValueError(self.no_table)
-        return enumerate_level(self.level(self.numbers[0]), self.slip)
+        """Of its first level."""
+        return self.enumerate(self.numbers[0])
+
+    def enumerate(self, number: int) -> Enumeration:
+        """The last one is kept."""
+        last = self._last
+        if last is None or last[0] != number:
+            self._last = last = number, enumerate_level(self.level(number), self.slip)
+        return last[1]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name != "enumeration"}
+        return {**self.__dict__, "_last": None}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self

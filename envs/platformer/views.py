@@ -45,9 +45,9 @@ def picture(level: Level, record: np.void, moment: float = 1.0) -> np.ndarray:
     return draw(level, record, moment)
 
 
-def still(world: Levels, state: int) -> np.ndarray:
-    """A picture of one state of a level's table, with no episode around it."""
-    key, record = world.enumeration.keys[state], np.zeros(1, GAME)[0]
-    record["keys"], record["level"] = key, world.numbers[0]
-    record["farthest"] = (unpack(key).camera + LEAD + 1) * UNITS - 1
-    return picture(world.level(world.numbers[0]), record)
+def still(world: Levels, state: np.ndarray) -> np.ndarray:
+    """A picture of one state, with no episode around it."""
+    record = np.zeros(1, GAME)[0]
+    record["level"], record["keys"], record["steps"] = state[0], state[1:], -1
+    record["farthest"] = (unpack(state[-1]).camera + LEAD + 1) * UNITS - 1
+    return picture(world.level(int(state[0])), record)

@@ -1,17 +1,13 @@
-"""A policy as arrows in the terminal, where the world is a grid."""
+"""A policy as text in the terminal, where the env can describe one."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
 from rich.text import Text
 
-from qcade.envs.finite.mushrooms import Mushrooms
-from qcade.evaluation.atlas import Grid, grid_of, kind_of, world_of
-from qcade.evaluation.evaluator import player_for
-from qcade.evaluation.inspection import EnvFacts
-from qcade.mdp.core import MDP
+from qcade.evaluation.policies import Policy
+from qcade.mdp.returns import visited_states
 
 MOST_PANELS, MOST_ROWS = 8, 100
 _STYLES = {"#": "bright_black", "|": "bright_black", "H": "red", "G": "bold green", "C": "yellow"}
@@ -34,17 +30,21 @@ class Panel:
         return line
 
 
-def draw_policy(agent: Any, facts: EnvFacts, width: int) -> Iterator[Text]:
-    grid, draw = grid_of(facts), _DRAWERS.get(kind_of(facts))
-    if not (grid or draw) or facts.mdp is None:
+def draw_policy(policy: Policy, width: int) -> Iterator[Text]:
+    facts, grid = policy.facts, policy.facts.description.grid
+    if not facts.tabular or facts.require_key().splits:
         return
     rows, columns = grid.cells.shape if grid else (0, 0)
     if 3 * columns > width or rows > MOST_ROWS:
         yield Text(f"The policy is not drawn: {rows} × {columns} cells do not fit the terminal.")
         return
-    if (policy := player_for(agent, facts, 0).table(facts)) is None:
+    if policy.table is None or policy.table.ndim > 1:
         return
-    panels = list(_grid(grid, facts.mdp, policy) if grid else draw(world_of(facts), policy))
+    drawn = facts.description.policy_panels(
+        policy.table, visited_states(facts.require_mdp(), policy.table)
+    )
+    if not (panels := [Panel(*each) for each in itertools.islice(drawn, MOST_PANELS + 1)]):
+        return
     shown = panels[:MOST_PANELS]
     abreast = max(1, width // (max(panel.width for panel in shown) + 3))
     for start in range(0, len(shown), abreast):
@@ -55,37 +55,3 @@ def draw_policy(agent: Any, facts: EnvFacts, width: int) -> Iterator[Text]:
         yield Text("\n").join(lines)
     if len(panels) > MOST_PANELS:
         yield Text("Further coin states are not drawn.")
-
-
-def _grid(grid: Grid, mdp: MDP, policy: np.ndarray) -> Iterator[Panel]:
-    """One panel for each set of taken coins that the policy comes to."""
-    for layer in grid.layers_met(mdp, policy)[: MOST_PANELS + 1]:
-        turns = grid.directions[grid.of(policy, layer)]
-        rows = [
-            [s if s in "#HG" else s.strip(".") + "↑→↓←"[turn] for s, turn in zip(*row, strict=True)]
-            for row in zip(grid.symbols(layer).tolist(), turns, strict=True)
-        ]
-        yield Panel(grid.title(layer) or "policy", rows)
-
-
-def _taxi(world: Any, policy: np.ndarray) -> Iterator[Panel]:
-    """A fetch from each stand and a drive to each. P picks up, and D drops off."""
-    walls, stands = world.desc.astype(str)[1:-1, :-1:2], "RGYB"
-    trips = [(f"fetch {stands[i]}, for {stands[i - 1]}", i, (i - 1) % 4) for i in range(4)]
-    for title, passenger, goal in trips + [(f"carry to {stands[i]}", 4, i) for i in range(4)]:
-        actions = policy.reshape(5, 5, 5, 4)[:, :, passenger, goal]
-        rows = [
-            [wall.strip(":") + "↓↑→←PD"[action] for wall, action in zip(*row, strict=True)]
-            for row in zip(walls, actions, strict=True)
-        ]
-        yield Panel(title, rows)
-
-
-def _mushrooms(world: Mushrooms, policy: np.ndarray) -> Iterator[Panel]:
-    choices = (
-        f"{('pick', 'move')[action]} in patch {patch}" for patch, action in enumerate(policy)
-    )
-    yield Panel("policy", [[", ".join(choices)]])
-
-
-_DRAWERS: Any = {"Mushrooms": _mushrooms, "TaxiEnv": _taxi}

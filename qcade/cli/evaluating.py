@@ -10,14 +10,12 @@ import gymnasium as gym
 import tyro
 
 from qcade import checks
-from qcade.agents.tabular import AGENTS
 from qcade.cli import output
 from qcade.cli.reporting import show_report
-from qcade.cli.worlds import PLATFORMER, WorldOptions, identify
-from qcade.evaluation.inspection import inspect_env, other_levels
-from qcade.runs import SavedRun, facts_of_agent
+from qcade.cli.worlds import WorldOptions, game_of, identify
+from qcade.evaluation.inspection import held_out, training_facts
 from qcade.runs.csv_files import begin_csv
-from qcade.runs.saving import OtherWorld
+from qcade.runs.saving import OtherWorld, SavedRun
 from qcade.runs.stopping import on_stop, under_way, uninterrupted
 
 _COLUMNS = (
@@ -59,7 +57,7 @@ class Evaluate(WorldOptions):
         worlds = functools.cache(self._teachers_world)
         if self.world is not None:
             # A fault in the teacher's world is not the runs'.
-            worlds(identify(self.world)[0] != PLATFORMER, None)
+            worlds(False, None)
         sheet, graded = self._new_sheet(), 0
 
         def tell() -> None:
@@ -93,19 +91,17 @@ class Evaluate(WorldOptions):
         name = run.agent_name
         if self.world is not None:
             try:
-                env = worlds(name in AGENTS, run.observation_kind)
+                env = worlds(run.learner.tabular, run.observation_kind)
             except ValueError as error:  # as a table on a set of levels
                 raise OtherWorld(f"the run in {folder} does not fit the world: {error}") from None
         agent = run.agent(env)
         if env is not None and (changes := run.other_settings(env, "levels", "obs")):
             notes.append(f"it was made with {', '.join(changes)}")
-        if env is not None and run.learned_on_levels_of(env):
-            notes.append("it learned on levels that it is judged on")
-        steps = agent.steps if name in AGENTS else agent.num_timesteps
+        steps = agent.steps if run.learner.tabular else agent.num_timesteps
         taught = bool(getattr(agent, "pretraining", None))
         if not self.json:
             output.say(f"{folder}: {name}{', pretrained' * taught}, {steps:,} steps", "bold")
-        env = env or other_levels(facts_of_agent(agent).env, "test")
+        env = env or held_out(training_facts(agent).env, "test")
         figures = show_report(
             agent, env, self.json, {"run": str(folder)}, draw=len(self.runs) == 1, notes=notes,
             explain=folder.resolve().name if self.explain else None,
@@ -119,11 +115,8 @@ class Evaluate(WorldOptions):
     def _teachers_world(self, tabular: bool, obs: str | None) -> gym.Env:
         """It shows what the run was trained to see, where the world has such a choice."""
         assert self.world is not None
-        env = self.make(self.world, *((0, "index") if tabular else ("test", obs)))
-        finite = identify(self.world)[0].startswith("qcade/") and not inspect_env(env).is_platformer
-        if finite and obs is not None:
-            return self.make(self.world, defaults={"obs": obs})
-        return env
+        ours = game_of(self.world) or identify(self.world)[0].startswith("qcade/")
+        return self.make(self.world, "test", tabular, {"obs": obs} if obs and ours else None)
 
     def _new_sheet(self) -> Path | None:
         if self.csv is None:

@@ -5,16 +5,15 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import Future, wait
 
+import gymnasium as gym
 import numpy as np
 import pygame
 
 from qcade.cli import output
-from qcade.cli.controls import PLATFORMER_HINT, controls_of, platformer_action
-from qcade.envs.platformer.env import PICTURES_PER_STEP
+from qcade.envs.description import Controls
 from qcade.envs.render import sprites
 from qcade.envs.render.window import Window, require_display
 from qcade.evaluation.inspection import EnvFacts
-from qcade.evaluation.optima import mean_optimum
 from qcade.mdp.horizon import optimal_return
 from qcade.mdp.model import model_of
 from qcade.runs.demonstrations import Recorder
@@ -24,10 +23,19 @@ _FPS = 60
 _BAR, _LEAST_WIDTH = 52, 448
 
 
+def _controls(facts: EnvFacts) -> Controls:
+    actions = facts.env.action_space
+    if not isinstance(actions, gym.spaces.Discrete) or actions.n > 10 or actions.start:
+        raise ValueError(f"the keyboard takes up to ten actions, numbered from 0, not {actions}")
+    numbered = Controls(f"keys 0 to {actions.n - 1} are the actions", [()] * int(actions.n))
+    return facts.description.controls or numbered
+
+
 class KeyboardGame:
     def __init__(self, facts: EnvFacts, title: str, recorder: Recorder | None) -> None:
         self.recorder, self.env = recorder, recorder or facts.env
-        self.facts, self.controls = facts, controls_of(facts)
+        self.facts, self.controls = facts, _controls(facts)
+        self.game = facts.solvable if facts.solvable and facts.solvable.splits else None
         self.limit = facts.episode_limit(None)
         require_display()
         self.window = Window(title)
@@ -36,10 +44,10 @@ class KeyboardGame:
         self._optimum: Future[float | None] = Future()
 
     def run(self, seed: int | None) -> None:
-        """The platformer repeats a level until it is cleared, or skipped with N."""
+        """A level is repeated until it is cleared, or skipped with N."""
         levels: Iterator[int | None] = itertools.repeat(None)
-        if self.facts.is_platformer:
-            numbers = self.facts.base.world.numbers
+        if self.game:
+            numbers = self.game.levels
             levels = (numbers[turn % len(numbers)] for turn in itertools.count())
         level = next(levels)
         try:
@@ -61,20 +69,22 @@ class KeyboardGame:
         """Whether to go on to the next level."""
         self.earned = 0.0
         self._ask_optimum(level)
-        hint = PLATFORMER_HINT if self.facts.is_platformer else self.controls.hint
+        hint = self.controls.hint
         picture = next(step_pictures(self.facts, 1))
         for step in range(self.limit):
             action = None
             while action is None:
-                if step == 0 or not self.facts.is_platformer:
+                if step == 0 or not self.controls.real_time:
                     self._wait(picture, hint)
                 keys = self._take_keys()
                 if self.window.closed or {"r", "n"} & {*keys}:
                     return "n" in keys
-                action = self._action(keys)
+                action = self.controls.action(keys, [*map(pygame.key.name, self.window.held)])
             _, reward, terminated, truncated, info = self.env.step(action)
             self.earned += float(reward)
-            for picture in step_pictures(self.facts, PICTURES_PER_STEP):
+            for picture in step_pictures(
+                self.facts, self.game.pictures_per_step if self.game else 1
+            ):
                 self._show(picture, hint)
             if terminated or truncated:
                 break
@@ -92,14 +102,9 @@ class KeyboardGame:
             keys = self._take_keys()
         return "n" in keys or (cleared and "r" not in keys)
 
-    def _action(self, keys: list[str]) -> int | None:
-        if self.facts.is_platformer:  # a tap between two steps counts too
-            return platformer_action({*keys, *map(pygame.key.name, self.window.held)}, {*keys})
-        return self.controls.action(keys[0]) if keys else None
-
     def _take_keys(self) -> list[str]:
-        """All new presses on the platformer; elsewhere one, since each is a step."""
-        count = len(self.window.presses) if self.facts.is_platformer else 1
+        """All new presses in real time; otherwise one, since each is a step."""
+        count = len(self.window.presses) if self.controls.real_time else 1
         keys = [pygame.key.name(key) for key in self.window.presses[:count]]
         del self.window.presses[:count]
         if "escape" in keys:
@@ -128,12 +133,12 @@ class KeyboardGame:
     def _ask_optimum(self, level: int | None) -> None:
         """From this episode's own start, and in the background, so that play starts at once."""
         mdp = None if level is not None else self.facts.mdp
-        start = level if level is not None else int(self.facts.base.s) if mdp else 0
+        start = level if level is not None else self.facts.require_key().s if mdp else 0
 
         def find(answer: Future[float | None]) -> None:
             best = None
             if level is not None:
-                best = mean_optimum(self.facts.base.world, [level], self.limit)
+                best = self.facts.require_key().optimal_return(level, self.limit)
             elif mdp is not None:
                 best = optimal_return(model_of(mdp), np.arange(mdp.num_states) == start, self.limit)
             answer.set_result(best)

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-from qcade.agents.tabular import AGENTS
+from qcade.agents.registry import LEARNERS
 from qcade.cli import output
 from qcade.cli.worlds import SHORT_NAMES
 from qcade.envs.registration import SUMMARIES
-from qcade.runs import DEEP_AGENTS
 
 TOY_TEXT = {
     "FrozenLake-v1": "Cross slippery ice",
@@ -32,11 +31,11 @@ class List:
             *({"name": id_, "id": id_, "summary": summary} for id_, summary in TOY_TEXT.items()),
         ]
         if self.json:
-            output.show_json({"worlds": worlds, "agents": [*AGENTS, *DEEP_AGENTS]})
+            output.show_json({"worlds": worlds, "agents": [*LEARNERS]})
             return
         output.say("Worlds", "bold")
         for world in worlds:
             output.say(f"  {world['name']:<18}{world['summary']}")
         output.say("  Or a map file. Any other Gymnasium id works too, without the answer key.")
         output.say("Agents", "bold")
-        output.say(f"  {', '.join([*AGENTS, *DEEP_AGENTS])}")
+        output.say(f"  {', '.join(LEARNERS)}")

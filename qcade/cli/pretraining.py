@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from qcade.agents.registry import LEARNERS
 from qcade.cli import output
 from qcade.cli.running import RunOptions
-from qcade.evaluation.inspection import limited, other_levels
-from qcade.runs import load, save
+from qcade.evaluation.inspection import held_out, limited
 from qcade.runs.demonstrations import Demonstrations
+from qcade.runs.saving import load, save
 from qcade.runs.stopping import Checkpoints, on_stop
 
 
@@ -41,14 +42,13 @@ class Pretrain(RunOptions):
             self._pretrain(folder)
 
     def _pretrain(self, folder: Path) -> None:
-        from qcade.agents.deep.models import new_model
         from qcade.agents.pretraining.pretrain import pretrain
 
         env = limited(self.make(self.world))
         teacher = self.teacher and load(self.teacher, device=self.device)
         shown = Demonstrations.from_minari(self.minari) if self.minari else self.demonstrations
         gamma: dict[str, Any] = {} if self.gamma is None else {"gamma": self.gamma}
-        model = new_model(self.agent, env, self.device, seed=self.seed or 0, **gamma)
+        model = LEARNERS[self.agent].make(env, device=self.device, seed=self.seed or 0, **gamma)
         checkpoints = Checkpoints(lambda: save(model, folder, overwrite=True))
 
         def keep() -> None:
@@ -62,4 +62,4 @@ class Pretrain(RunOptions):
                 anchor=self.anchor, callback=lambda _: checkpoints.save_if_due(),
             )  # fmt: skip
             checkpoints.save()
-        self.report(model, other_levels(env, "test"), folder)
+        self.report(model, held_out(env, "test"), folder)

@@ -11,7 +11,7 @@ import rich.table
 import tyro
 
 from qcade import checks
-from qcade.agents.tabular import AGENTS
+from qcade.agents.registry import tabular_kinds
 from qcade.benchmarks.leaderboard import files, standings
 from qcade.benchmarks.leaderboard.entrants import NETWORKS, entrants_for
 from qcade.benchmarks.leaderboard.references import references_of
@@ -122,7 +122,7 @@ class Leaderboard(WorldOptions):
 
     def _agents(self, tasks: list[Task]) -> list[str]:
         usual = ["networks" if any(task.pixels for task in tasks) else "tabular"]
-        groups = {"tabular": list(AGENTS), "networks": list(NETWORKS)}
+        groups = {"tabular": list(tabular_kinds()), "networks": list(NETWORKS)}
         names = [name for group in self.agent for name in group] or usual
         return [agent for name in names for agent in groups.get(name, [name])]
 

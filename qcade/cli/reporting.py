@@ -7,8 +7,8 @@ import gymnasium as gym
 
 from qcade.cli import output
 from qcade.cli.drawing import draw_policy
-from qcade.evaluation import evaluate
-from qcade.evaluation.inspection import inspect_env
+from qcade.evaluation.evaluator import evaluate
+from qcade.evaluation.policies import as_policy
 from qcade.progress import progress_bar
 
 
@@ -20,14 +20,15 @@ def show_report(
 
     `explain` asks for a diagnosis, and names its picture if it has one.
     """
-    facts = inspect_env(env)
+    policy = as_policy(agent, env, how.get("seed", 0))
+    inner = policy.facts.solvable
     with progress_bar("evaluating", None):
-        report = evaluate(agent, env, **how)
+        report = evaluate(policy, env, **how)
         report.notes += notes
-        if facts.is_platformer and len(facts.base.world.numbers) > 1:
-            levels = facts.base.arguments["levels"]
-            if isinstance(levels, str):
-                report.notes.append(f"on the {facts.base.world.difficulty} {levels} levels")
+        if inner and inner.arguments and len(inner.levels) > 1:
+            if isinstance(levels := inner.arguments["levels"], str):
+                kind = f"{inner.arguments.get('difficulty', '')} {levels}".strip()
+                report.notes.append(f"on the {kind} levels")
             if not optimum:
                 report.find_optimum = None
                 report.notes.append("--optimum solves each level too, for the regret")
@@ -42,7 +43,7 @@ def show_report(
         output.show_json({**figures, **{key: _plain(value) for key, value in extras.items()}})
         return figures
     if draw:
-        for picture in draw_policy(agent, facts, output.console().width):
+        for picture in draw_policy(policy, output.console().width):
             output.console().print(picture, end="\n\n")
     output.say(report)
     if "explanation" in extras:
@@ -53,7 +54,7 @@ def show_report(
 def _explain(agent: Any, env: gym.Env, limit: int, name: str) -> Any:
     from PIL import Image
 
-    from qcade.evaluation.diagnosis import explain
+    from qcade.evaluation.diagnosis.explanation import explain
 
     explanation = explain(agent, env, max_episode_steps=limit)
     if explanation.frame is not None:

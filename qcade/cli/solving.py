@@ -8,7 +8,7 @@ from qcade.cli import output
 from qcade.cli.reporting import show_report
 from qcade.cli.worlds import World, WorldOptions
 from qcade.evaluation.inspection import inspect_env
-from qcade.mdp import solve
+from qcade.mdp.solver import solve_mdp
 from qcade.progress import progress_bar
 
 
@@ -34,10 +34,10 @@ class Solve(WorldOptions):
     def run(self) -> None:
         drawing = {"render_mode": "rgb_array"} if self.play or self.gif else {}
         with progress_bar("solving", None):
-            env = self.make(self.world, levels=0, obs="index", defaults=drawing)
+            env = self.make(self.world, tabular=True, defaults=drawing)
             facts = inspect_env(env)
-            mdp, usual = facts.require_table(), 1.0 if facts.is_platformer else 0.99
-            best = solve(mdp, usual if self.gamma is None else self.gamma, self.method)
+            mdp, usual = facts.require_mdp(), facts.settings.solve_gamma
+            best = solve_mdp(mdp, usual if self.gamma is None else self.gamma, self.method)
         starts = mdp.start > 0
         value = float(mdp.start[starts] @ best.v[starts])
         if not self.json:

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 
 from qcade import checks
-from qcade.agents.tabular import AGENTS, TabularAgent
+from qcade.agents.registry import LEARNERS
+from qcade.agents.tabular import TabularAgent
 from qcade.agents.tabular.exploration import exploration_named
 from qcade.cli import output
 from qcade.cli.running import RunOptions
-from qcade.cli.worlds import PLATFORMER, identify
-from qcade.evaluation.inspection import inspect_env, limited, other_levels
+from qcade.cli.worlds import game_of
+from qcade.evaluation.inspection import held_out, inspect_env, limited
 from qcade.progress import progress_bar
-from qcade.runs import DEEP_AGENTS, SavedRun, load, save
+from qcade.runs.saving import SavedRun, load, save
 from qcade.runs.stopping import Checkpoints, on_stop
 
 if TYPE_CHECKING:
@@ -54,8 +55,10 @@ class Train(RunOptions):
             raise ValueError("--resume needs the run's folder: give it as --out")
         if self.resume and self.out and not self.out.expanduser().exists():
             raise FileNotFoundError(f"there is no run folder at {self.out}")
-        usual = "dqn" if identify(self.world)[0] == PLATFORMER else "q-learning"
-        name = checks.choice("agent", (self.agent or usual).lower(), [*AGENTS, *DEEP_AGENTS])
+        usual = "q-learning"
+        if self.agent is None and game_of(self.world):
+            usual = inspect_env(self.make(self.world)).settings.agent
+        name = checks.choice("agent", (self.agent or usual).lower(), LEARNERS)
         with self.reserved_folder(name, self.resume) as folder:
             self._train(name, folder)
 
@@ -65,21 +68,21 @@ class Train(RunOptions):
             _refuse_changes(agent=(self.agent and name, saved.agent_name))
             name = saved.agent_name
         for option in self._options():
-            if option not in getattr(AGENTS.get(name), "options", ()):
+            if option not in getattr(LEARNERS[name].kind, "options", ()):
                 raise ValueError(f"{name} has no --{option.replace('_', '-')}")
         steps = None if self.steps is None else checks.integer("steps", self.steps)
-        if name in AGENTS:
+        if LEARNERS[name].tabular:
             self._train_table(name, folder, saved, 1_000_000 if steps is None else steps)
         else:
             self._train_network(name, folder, saved, steps)
 
     def _train_table(self, name: str, folder: Path, saved: SavedRun | None, steps: int) -> None:
         own_limit = {"max_episode_steps": saved.limit} if saved else None
-        env = self.make(self.world, levels=0, obs="index", defaults=own_limit)
+        env = self.make(self.world, tabular=True, defaults=own_limit)
         exploration = self.exploration and exploration_named(self.exploration)
         settings = self._settings(exploration=exploration)
         if saved is None:
-            agent = AGENTS[name](env, **{"seed": 0, **settings})
+            agent = LEARNERS[name].make(env, **{"seed": 0, **settings})
         else:
             agent = self._resumed(saved, env, settings)
             agent.max_episode_steps = self._asked_limit() or agent.max_episode_steps
@@ -98,9 +101,9 @@ class Train(RunOptions):
 
         with on_stop(keep), progress_bar(name, steps, shown=pacer is None) as show:
             if pacer is not None:
-                from qcade.viewer.tabular import TabularLesson
+                from qcade.viewer.tabular import TabularView
 
-                TabularLesson(agent, pacer, steps).run(every)
+                TabularView(agent, pacer, steps).run(every, after_slice)
             agent.learn(before + steps - agent.steps, every, after_slice)
             checkpoints.save()
         self._end(pacer, agent, env, folder)
@@ -113,43 +116,47 @@ class Train(RunOptions):
         from stable_baselines3.common.logger import Logger
 
         from qcade.agents.deep import models
-        from qcade.runs.callbacks import Keeper, latest, refill
+        from qcade.runs.callbacks import KeepBest, latest, refill
 
         env = limited(self.make(self.world))
         if saved is None:
-            model = models.new_model(name, env, self.device, **{"seed": 0, **self._settings()})
+            model = LEARNERS[name].make(env, device=self.device, **{"seed": 0, **self._settings()})
         else:
             limit = self._asked_limit()
             saved.check_same_world(env, *["max_episode_steps"] * bool(limit))
-            model = self._resumed(latest(saved), models.training_envs(env, name), self._settings())
+            model = self._resumed(
+                latest(saved),
+                models.training_envs(env) if saved.description["n_envs"] > 1 else env,
+                self._settings(),
+            )
             if limit:  # the best network so far may stay the best
                 saved.save_with_limit(limit)
         model.set_logger(Logger(None, []))  # SB3's own would leave an empty temporary folder
         before, unfinished = model.num_timesteps, model._total_timesteps - model.num_timesteps
         if steps is None:
-            steps = unfinished if unfinished > 0 else models.default_steps(inspect_env(env))
+            steps = unfinished if unfinished > 0 else inspect_env(env).settings.steps
 
         def keep() -> None:
-            if keeper.best is not None:
-                keeper.init_callback(model)
-                keeper.checkpoints.save()
+            if keep_best.best is not None:
+                keep_best.init_callback(model)
+                keep_best.checkpoints.save()
                 _tell_of_stop(model.num_timesteps, folder)
 
         pacer, judged = self._pacer(env, model.gamma, steps), limited(self.make(self.world))
-        keeper = Keeper(
+        keep_best = KeepBest(
             folder, judged, self.resume,
             lambda now, best: show(now - before, f"{now:,} steps, best {best.mean_return:.3g}"),
         )  # fmt: skip
-        callbacks: list[Any] = [keeper]
+        callbacks: list[Any] = [keep_best]
         if pacer is not None:
-            from qcade.viewer.deep import DeepLesson
+            from qcade.viewer.deep import ViewerCallback
 
-            callbacks.append(DeepLesson(pacer, keeper))
+            callbacks.append(ViewerCallback(pacer, keep_best))
         with on_stop(keep), progress_bar(name, steps) as show:
             steps -= refill(model, steps) if self.resume else 0
             model.learn(steps, callback=callbacks, reset_num_timesteps=False)
         best = load(folder, judged, self.device)
-        self._end(pacer, best, other_levels(judged, "test"), folder, keeper.checks)
+        self._end(pacer, best, held_out(judged, "test"), folder, keep_best.checks)
 
     def _asked_limit(self) -> int | None:
         return self.arguments(self.world)[1].get("max_episode_steps")
@@ -202,7 +209,7 @@ def _tell_of_stop(steps: int, folder: Path) -> None:
 
 def _curve_interval(agent: TabularAgent, steps: int) -> int | None:
     """Fifty exact points for the picture, where they cost next to nothing."""
-    mdp = None if agent.facts.is_platformer else agent.facts.mdp
+    mdp = agent.facts.mdp
     cheap = mdp is not None and len(mdp.probability) * agent.max_episode_steps <= 5_000_000
     return max(1, steps // 50) if cheap else None
 

@@ -8,8 +8,9 @@ import gymnasium as gym
 import tyro
 
 from qcade import checks
-from qcade.evaluation.inspection import other_levels
-from qcade.runs import facts_of_agent, load
+from qcade.cli.worlds import WorldOptions
+from qcade.evaluation.inspection import training_facts
+from qcade.runs.saving import load
 
 
 @dataclass
@@ -18,8 +19,10 @@ class Watch:
 
     folder: Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="RUN")] = Path("pretrained")
     """A run folder. `pretrained` is the platformer network that comes with qcade."""
+    world: str | None = None
+    """The world to play in. By default it is the run's own."""
     level: int | None = None
-    """The platformer level. The default is a test level that the seed picks."""
+    """The level, in a game with levels. The default is a test level that the seed picks."""
     seed: int = 0
     """The seed of the episode."""
     gif: Path | None = None
@@ -30,16 +33,20 @@ class Watch:
     def run(self) -> None:
         from qcade.viewer.replay import show_episode
 
-        agent, seed = load(self.folder), checks.integer("seed", self.seed)
-        facts = facts_of_agent(agent)
-        arguments = dict(facts.base.spec.kwargs)
-        if facts.sees_levels and "layout" not in arguments:
-            numbers = other_levels(facts.env, "test").unwrapped.world.numbers  # type: ignore[attr-defined]
+        seed, given = (
+            checks.integer("seed", self.seed),
+            self.world and WorldOptions().make(self.world),
+        )
+        agent = load(self.folder, given or None)
+        facts = training_facts(agent)
+        assert facts.spec is not None  # or it could not have been made
+        arguments, inner = {**facts.spec.kwargs, "render_mode": "rgb_array"}, facts.solvable
+        if inner and not inner.tabular and "layout" not in arguments:
+            numbers = inner.splits["test"] if inner.endless else inner.levels
             arguments["levels"] = [
                 numbers[seed % len(numbers)] if self.level is None else self.level
             ]
         elif self.level is not None:
-            raise ValueError("--level is for a network that plays the Platformer's own levels")
-        arguments["render_mode"] = "rgb_array"
-        env = gym.make(gym.registry[facts.base.spec.id], facts.limit or -1, **arguments)
+            raise ValueError("--level is for a network that plays a game's own levels")
+        env = gym.make(gym.registry[facts.spec.id], facts.limit or -1, **arguments)
         show_episode(agent, env, seed, self.gif, self.plain)

@@ -1,6 +1,7 @@
 """From the WORLD on the command line to an env."""
 
 import ast
+import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,14 +9,15 @@ from typing import Annotated, Any
 
 import gymnasium as gym
 import tyro
+from gymnasium.envs.registration import load_env_creator
 
 from qcade import checks
-from qcade.envs.layout import read_layout
+from qcade.envs import layout_files
 from qcade.envs.registration import SUMMARIES
+from qcade.envs.solvable import SolvableEnv
 
 SHORT_NAMES = {gym.spec(env_id).name: env_id for env_id in SUMMARIES}
 
-PLATFORMER = SHORT_NAMES["Platformer"]
 
 World = Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="WORLD")]
 
@@ -27,35 +29,35 @@ class WorldOptions:
     ] = field(default_factory=list)
     """Arguments of the world, as in `--set slip=0.1 edges=wall`."""
     level: int | None = None
-    """The one level of the Platformer to use."""
+    """The one level to use, in a game with levels."""
     max_episode_steps: int | None = None
     """The time limit. By default it is the world's own. Where it has none, it is 200 for a world
     with an answer key, and otherwise 200,000."""
 
     def arguments(
-        self, world: str, levels: str | int | None = None, obs: str | None = None
+        self, world: str, levels: str | None = None, tabular: bool = False
     ) -> tuple[str, dict[str, Any]]:
-        """`levels` and `obs` are the command's defaults for the platformer, if it is that."""
+        """In a game with levels, `levels` is the default split, and `tabular` asks for one MDP."""
         env_id, arguments = identify(world)
         arguments.update(_setting(text) for group in self.set for text in group)
+        game = game_of(world)
         if self.level is not None:
-            if env_id != PLATFORMER:
-                raise ValueError(f"--level is for the Platformer, not for {world}")
+            if game is None:
+                raise ValueError(f"--level is for a game with levels, not for {world}")
             arguments["levels"] = [self.level]
-        if env_id == PLATFORMER:
-            if levels is not None and not {"levels", "layout"} & arguments.keys():
-                arguments["levels"] = levels
-            if obs is not None:
-                arguments.setdefault("obs", obs)
+        if game and (levels or tabular) and not {"levels", "layout"} & arguments.keys():
+            arguments["levels"] = [game.splits["test"][0]] if tabular else levels
+        if game and tabular:
+            arguments = {**game.tabular_arguments, **arguments}
         if (limit := arguments.pop("max_episode_steps", self.max_episode_steps)) is not None:
             arguments["max_episode_steps"] = checks.integer("max_episode_steps", limit, 1)
         return env_id, arguments
 
     def make(
-        self, world: str, levels: str | int | None = None, obs: str | None = None,
+        self, world: str, levels: str | None = None, tabular: bool = False,
         defaults: dict[str, Any] | None = None,
     ) -> gym.Env:  # fmt: skip
-        env_id, arguments = self.arguments(world, levels, obs)
+        env_id, arguments = self.arguments(world, levels, tabular)
         try:
             return gym.make(env_id, **{**(defaults or {}), **arguments})
         except TypeError as error:  # gym.make appends all the arguments, a whole map among them
@@ -63,22 +65,24 @@ class WorldOptions:
         except (LookupError, AssertionError, ImportError) as error:
             raise ValueError(f"cannot make {env_id}: {error!r}") from None
         except ValueError as error:
-            if env_id != PLATFORMER and _looks_like_a_level(arguments.get("layout")):
-                advice = "It was read as a grid map. A platformer level's file must end in .level"
+            if advice := layout_files.advice_for(env_id, arguments.get("layout")):
                 raise ValueError(f"{error}. {advice}") from None
             raise
 
 
-def _looks_like_a_level(layout: Any) -> bool:
-    """Whether it has only the platformer's symbols, with ground below or a thing of its own."""
-    from qcade.envs.platformer.tiles import MEANINGS, ROWS, SYMBOLS
-
+def game_of(world: str) -> type[SolvableEnv] | None:
+    """The world's class, if it has levels."""
+    module, _, env_id = identify(world)[0].rpartition(":")
     try:
-        grid = read_layout(layout, dict(zip(SYMBOLS, MEANINGS, strict=True)))
-    except ValueError:
-        return False
-    likely = grid.find("#")[-1].mean() > 0.5 or grid.find("BTWUV").any()
-    return len(grid.rows) <= ROWS and bool(likely)
+        if module:  # as `gym.make` is about to
+            importlib.import_module(module)
+        kind: Any = gym.spec(env_id).entry_point
+        kind = load_env_creator(kind) if isinstance(kind, str) else kind
+    except (ImportError, gym.error.Error):  # `gym.make` will say why
+        return None
+    return (
+        kind if isinstance(kind, type) and issubclass(kind, SolvableEnv) and kind.splits else None
+    )
 
 
 def identify(world: str, also: Sequence[str] = ()) -> tuple[str, dict[str, Any]]:
@@ -88,9 +92,7 @@ def identify(world: str, also: Sequence[str] = ()) -> tuple[str, dict[str, Any]]
             return env_id, {}
     path = Path(world).expanduser()
     if world not in gym.registry and path.exists() and not path.is_dir():
-        return PLATFORMER if path.suffix.lower() == ".level" else SHORT_NAMES["CoinGrid"], {
-            "layout": path
-        }
+        return layout_files.id_for(path), {"layout": path}
     versions = [spec for spec in gym.registry.values() if world == spec.id.rpartition("-v")[0]]
     if versions:
         return max(versions, key=lambda spec: spec.version or 0).id, {}

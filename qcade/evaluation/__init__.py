@@ -1,6 +1,1 @@
-"""The judge: what a policy earns, and how far that is from the optimum."""
-
-from qcade.evaluation.evaluator import evaluate
-from qcade.evaluation.report import Report
-
-__all__ = ["Report", "evaluate"]
+"""The answer key, and what any policy earns and loses against it."""

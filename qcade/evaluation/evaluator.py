@@ -1,83 +1,114 @@
-"""`evaluate`: exact where a table speaks for the env, and sampled where none does."""
+"""`evaluate`: exact where the env has a transition model and the policy allows, else sampled."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-import gymnasium as gym
+import numpy as np
 
 from qcade import checks
-from qcade.evaluation.inspection import EnvFacts, inspect_env
-from qcade.evaluation.policies import ArrayPlayer, PredictPlayer
+from qcade.envs.solvable import SolvableEnv
+from qcade.evaluation import levels
+from qcade.evaluation.inspection import inspect_env
+from qcade.evaluation.policies import Policy, as_policy
 from qcade.evaluation.report import Report
-from qcade.evaluation.sampled import play_episodes
-from qcade.mdp import Solution
-from qcade.mdp.core import MDP
-from qcade.mdp.returns import exact_blind_returns, exact_optimum, exact_return
+from qcade.evaluation.sampled import play_episodes, summarise
+from qcade.mdp.returns import exact_baseline_returns, exact_chance, exact_return
+from qcade.threads import cores
 
 DEFAULT_EPISODES = 1000
+_MOST_THREADS = 4  # each holds a level's values
+NOT_A_FUNCTION = "the agent's choice depends on more than what it sees"
 
 
 def evaluate(
     policy: Any,
-    env: gym.Env | MDP,
+    env: Any,
     max_episode_steps: int | None = None,
     episodes: int | None = None,
     seed: int = 0,
     sample: bool = False,
 ) -> Report:
-    """Judge anything with `predict`, actions [S] or probabilities [S, A].
+    """A policy's undiscounted return, with the optimum and the regret where the env has a key.
 
-    Where the return has to be sampled, or `sample` asks for it, `episodes` (1,000) are played
-    from `seed`. An env with no time limit is judged at 200 steps, or at `max_episode_steps`.
-    On the platformer, each level of the env's set is played once.
+    Args:
+        policy: An object with SB3's `predict`, a function of the observation, a torch module that
+            gives action values, or an array or dict of actions [S], probabilities or Q [S, A].
+        env: An env, a vector env, an SB3 VecEnv or an `MDP`.
+        max_episode_steps: The time limit. By default it is the env's own. An env without one is cut
+            at 200 steps if its transition model shows that it has no clock, and else at 200,000.
+        episodes: How many to play where the return is sampled: 1,000, or 200 on a set of levels.
+        seed: Of those episodes.
+        sample: Play episodes even where the return could be computed.
     """
-    facts = inspect_env(gym.make("qcade/MDP-v0", mdp=env) if isinstance(env, MDP) else env)
-    limit, seed = facts.episode_limit(max_episode_steps), checks.integer("seed", seed)
+    policy = as_policy(policy, env, checks.integer("seed", seed))
+    facts = policy.facts
+    limit, inner = facts.episode_limit(max_episode_steps), facts.solvable
     if episodes is not None:
         episodes = checks.integer("episodes", episodes, 1, 10_000_000)
-    player = player_for(policy, facts, seed)
-
     notes = []
-    if facts.limit is None and max_episode_steps is None:
+    if facts.limit is None and max_episode_steps is None and not facts.may_have_clock:
         notes.append(f"the env has no time limit, so episodes are cut at {limit} steps")
     if too_short := facts.warn_if_too_short(limit):
         notes.append(too_short)
-
-    if facts.is_platformer:
-        from qcade.evaluation.levels import judge_on_levels
-
-        report = judge_on_levels(player, facts, limit, episodes, seed, sample)
+    played = levels.evaluated_levels(inner, episodes) if inner else [0]
+    if not sample and policy.table is not None:
+        report = _computed(facts.require_key(), policy.table, limit)
+    elif inner and inner.splits:
+        report = levels.evaluate_on_levels(policy, played, limit, episodes, seed, sample)
     else:
-        report = _judge(player, facts, limit, episodes or DEFAULT_EPISODES, seed, sample)
-    report.notes[:0] = notes
-    return report
-
-
-def player_for(policy: Any, facts: EnvFacts, seed: int) -> ArrayPlayer | PredictPlayer:
-    if isinstance(policy, Solution):
-        policy = policy.policy
-    has_predict = hasattr(policy, "predict")
-    return PredictPlayer(policy, facts) if has_predict else ArrayPlayer(policy, facts, seed)
-
-
-def _judge(
-    player: ArrayPlayer | PredictPlayer,
-    facts: EnvFacts,
-    limit: int,
-    episodes: int,
-    seed: int,
-    sample: bool,
-) -> Report:
-    mdp = facts.mdp
-    table = None if sample or mdp is None else player.table(facts)
-    if mdp is not None and table is not None:
-        report = Report(exact_return(mdp, limit, table), True, limit)
-    else:
-        report = play_episodes(player, facts.env, limit, [None] * episodes, seed)
+        starts = [None] * (episodes or DEFAULT_EPISODES)
+        report = summarise(
+            play_episodes(policy, facts.env, limit, starts, seed, not episodes), limit
+        )
         if not sample:
-            cause = facts.no_table or "the agent's choice depends on more than the state"
-            report.notes.append(f"sampled because {cause}")
-    if mdp is not None:
-        report.find_optimum = partial(exact_optimum, mdp, limit)
-        report.find_blind_returns = partial(exact_blind_returns, mdp, limit)
+            report.notes.append(f"sampled because {_why_sampled(policy)}")
+    if inner and not inner.endless and learned_on(policy.source, inner):
+        notes.append("it learned on levels that it is evaluated on")
+    report.notes[:0] = notes
+    if not facts.no_key:
+        add_references(report, facts.require_key(), played)
     return report
+
+
+def add_references(report: Report, key: SolvableEnv, numbers: Sequence[int]) -> None:
+    """The optimum and the baselines on those levels, which are found when they are first read."""
+    limit = report.max_episode_steps
+    report.find_optimum = partial(mean_optimum, key, numbers, limit)
+    report.find_baselines = (
+        partial(levels.baseline_returns, key, numbers, limit)
+        if key.splits
+        else partial(exact_baseline_returns, key.mdp, limit)
+    )
+
+
+def mean_optimum(key: SolvableEnv, numbers: Sequence[int], limit: int) -> float | None:
+    """Over those levels. None if one is too large to solve."""
+    if len(numbers) == 1:  # its own sweeps are shared among the cores
+        return key.optimal_return(numbers[0], limit)
+    with ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool:
+        optima = list(pool.map(lambda level: key.optimal_return(level, limit), numbers))
+    return None if None in optima else float(np.mean(np.array(optima)))
+
+
+def learned_on(agent: Any, key: SolvableEnv) -> bool:
+    """Whether an SB3 model has stepped any of the env's levels, or a loaded run has."""
+    if key.tabular:
+        return False
+    met = [getattr(agent, "trained_on", None) or {}]
+    if getattr(agent, "_last_obs", None) is not None:  # which SB3 clears with a change of env
+        met.append(getattr(inspect_env(agent.env).solvable, "arguments", None) or {})
+    return any(map(key.shares_levels_with, met))
+
+
+def _computed(key: SolvableEnv, table: np.ndarray, limit: int) -> Report:
+    report = Report(exact_return(key.mdp, limit, table), True, limit)
+    if (successes := key.successes(key.levels[0])) is not None:
+        report.success_rate = exact_chance(key.mdp, limit, table, successes)
+    return report
+
+
+def _why_sampled(policy: Policy) -> str:
+    facts = policy.facts
+    return facts.no_key or (NOT_A_FUNCTION if facts.can_observe else str(facts.altered))

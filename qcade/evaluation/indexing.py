@@ -18,6 +18,14 @@ class Indexer:
         self._digits = list(_digits(space))
         self.size = math.prod(count for _, count in self._digits)
 
+    @classmethod
+    def of(cls, space: spaces.Space) -> "Indexer | None":
+        """None for a space that is not discrete."""
+        try:
+            return cls(space)
+        except ValueError:
+            return None
+
     def one(self, observation: Any) -> int:
         index = 0
         if len(self._digits) == 1 and type(observation) is int:

@@ -1,92 +1,91 @@
-"""Whether a table speaks for an env. It does only when it is the whole truth."""
+"""Whether an env has an exact transition model, which it has only if that is the whole truth."""
 
+import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from qcade import checks
-from qcade.envs.base import BaseEnv
+from qcade.envs import toy_text
+from qcade.envs.description import Description
+from qcade.envs.settings import Settings
+from qcade.envs.solvable import SolvableEnv
+from qcade.evaluation import batches, wrappers
 from qcade.mdp.core import MDP
 
 DEFAULT_LIMIT = 200  # where a transition model shows that the env has no clock
 FAR_LIMIT = 200_000  # where it may end episodes by itself, as Atari does within 108,000 frames
 
-_TRANSPARENT = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
-_STEPS_WITHOUT_CLOCK = (gym.ObservationWrapper.step, gym.RewardWrapper.step, gym.ActionWrapper.step)
-# By name, so that recognising a class never imports its package.
-_RECORDERS = {
-    "gymnasium.wrappers.common.RecordEpisodeStatistics",
-    "gymnasium.wrappers.rendering.HumanRendering",
-    "gymnasium.wrappers.rendering.RecordVideo",
-    "gymnasium.wrappers.rendering.RenderCollection",
-    "stable_baselines3.common.monitor.Monitor",
-}
-_PLATFORMER = "qcade.envs.platformer.env.PlatformerEnv"
-_TABLE_ENVS = {
-    "gymnasium.envs.toy_text.cliffwalking.CliffWalkingEnv",
-    "gymnasium.envs.toy_text.frozen_lake.FrozenLakeEnv",
-    "gymnasium.envs.toy_text.taxi.TaxiEnv",
-    "qcade.envs.finite.env.FiniteEnv",
-    _PLATFORMER,
-}
-
 
 @dataclass(eq=False)
 class EnvFacts:
+    """What `inspect_env` finds."""
+
     env: gym.Env
-    base: Any  # the env inside all its wrappers
-    limit: int | None  # its time limit, if it has one
-    altered: str | None  # how it differs from what its id and arguments would make
-    watched: bool  # whether a recorder or a window has to see every step
-    may_have_clock: bool = True
+    solvable: SolvableEnv | None = None  # the env inside all its wrappers, if it is one
+    limit: int | None = None  # its time limit, if it has one
+    altered: str | None = None  # how it differs from what its id and arguments would make
+    no_key: str | None = None  # why it has no answer key, if it has none
+    watched: bool = False  # whether a recorder or a window has to see every step
+    may_have_clock: bool = False
+    observation_wrappers: list[gym.Wrapper] = field(default_factory=list)  # the innermost first
 
-    @cached_property
-    def no_table(self) -> str | None:
-        """Why no table speaks for the env, if none does."""
-        if self.altered:
-            return self.altered
-        if not any(_name(cls) in _TABLE_ENVS for cls in type(self.base).__mro__):
-            name = type(self.base).__name__
-            if hasattr(self.base, "P"):
-                return (
-                    f"nothing shows that {name}'s step follows its P. If it does, use "
-                    "qcade.MDP.from_table(env.unwrapped.P, start)"
-                )
-            return f"{name} has no table of its transitions"
-        if getattr(self.base, "fickle_passenger", False):
-            return "with fickle_passenger, Taxi's step departs from its table"
-        return getattr(self.base, "no_table", None)
+    @property
+    def spec(self) -> EnvSpec | None:
+        return self.env.unwrapped.spec
 
-    @cached_property
+    def require_key(self) -> SolvableEnv:
+        if self.no_key or self.solvable is None:
+            raise ValueError(f"this env cannot be solved exactly: {self.no_key}")
+        return self.solvable
+
+    @property
+    def tabular(self) -> bool:
+        """Whether it has an answer key, and an agent can be asked about each of its states."""
+        return not self.no_key and self.require_key().tabular
+
+    @property
     def mdp(self) -> MDP | None:
-        if self.no_table:
-            return None
-        if isinstance(self.base, BaseEnv):
-            return self.base.mdp
-        return MDP.from_table(self.base.P, self.base.initial_state_distrib)
+        """The transition model, where the env is tabular and shows its own observations."""
+        return self.require_key().mdp if self.tabular and not self.altered else None
+
+    def require_mdp(self) -> MDP:
+        """The transition model of its one level, however it is observed."""
+        return self.require_key().mdp
+
+    @cached_property
+    def can_observe(self) -> bool:
+        """Whether `observe` works: the state alone fixes what the wrappers show."""
+        return not self.no_key and wrappers.are_functions(
+            self.observation_wrappers, self.env, self.require_key()
+        )
+
+    def observe(self, states: np.ndarray) -> Any:
+        """What an agent is shown in each of a batch of states."""
+        return wrappers.applied(self.observation_wrappers, self.require_key().observe(states))
+
+    def observations(self, indices: np.ndarray) -> Any:
+        """The same for states of its one level, by their indices in the MDP."""
+        key = self.require_key()
+        return self.observe(key.states_at(key.levels[0], indices))
 
     @property
-    def is_platformer(self) -> bool:
-        return any(_name(cls) == _PLATFORMER for cls in type(self.base).__mro__)
+    def description(self) -> Description:
+        return Description() if self.no_key else self.require_key().description
 
     @property
-    def sees_levels(self) -> bool:
-        """Whether it is the platformer as it looks, rather than one level's state numbers."""
-        return self.is_platformer and self.base.games.kind != "index"
+    def settings(self) -> Settings:
+        return self.solvable.settings if self.solvable else Settings()
 
-    def require_table(self) -> MDP:
-        if self.mdp is None:
-            raise ValueError(f"this env cannot be solved exactly: {self.no_table}")
-        return self.mdp
-
-    def observations(self, states: np.ndarray) -> np.ndarray:
-        """What the env shows in each of the table's states."""
-        observer = getattr(self.base, "observer", None)
-        return observer.many(states) if observer else states
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        count, names = int(getattr(self.env.action_space, "n", 0)), self.description.action_names
+        return tuple(names) if len(names) == count else tuple(f"action {a}" for a in range(count))
 
     def episode_limit(self, asked: int | None) -> int:
         """Where episodes are cut: the env's limit, unless asked for less or it has none."""
@@ -102,65 +101,102 @@ class EnvFacts:
 
     def warn_if_too_short(self, limit: int) -> str | None:
         """Warn of a limit within which a start cannot reach a goal, and return the warning."""
-        needed = getattr(getattr(self.base, "world", None), "steps_to_goal", None)
-        if self.altered or needed is None or needed <= limit:
+        needed = None if self.no_key else self.require_key().steps_to_goal
+        if needed is None or needed <= limit:
             return None
         message = (
-            f"the time limit of {limit} steps is too short: from the farthest start, the nearest "
-            f"goal is at least {needed} steps away. Raise max_episode_steps"
+            f"the time limit of {limit} steps is too short: from a start, the nearest goal is at "
+            f"least {needed} steps away. Raise max_episode_steps"
         )
+        if needed == math.inf:
+            message = "no policy reaches a goal: no way leads to one from the start"
         warnings.warn(message, checks.QcadeWarning, stacklevel=3)
         return message
 
 
 def inspect_env(env: Any) -> EnvFacts:
-    if not isinstance(env, gym.Env):
-        raise TypeError(
-            f"expected one Gymnasium env, as gym.make returns, not {type(env).__name__}"
-        )
-    outer, limits, causes, watched, clockless = env, [], [], False, 0
+    """For an env, an MDP, or one env of a vector env or of an SB3 VecEnv."""
+    env = gym.make("qcade/MDP-v0", mdp=env) if isinstance(env, MDP) else batches.single_env(env)
+    facts = EnvFacts(env)
     while True:
         if patched := {"step", "reset"} & vars(env).keys():
-            causes.append(f"{type(env).__name__}'s {patched.pop()} has been replaced")
+            _lose_key(facts, f"{type(env).__name__}'s {patched.pop()} has been replaced")
         if not isinstance(env, gym.Wrapper):
             break
-        if isinstance(env, gym.wrappers.TimeLimit):
-            limits.append(int(env._max_episode_steps))
-        if _name(type(env)) in _RECORDERS:
-            watched = True
-        elif type(env) not in _TRANSPARENT:
-            name = type(env).__name__
-            clockless += type(env).step in _STEPS_WITHOUT_CLOCK
-            causes.append(f"the wrapper {name} may change rewards, actions or observations")
+        _inspect_wrapper(facts, env)
         env = env.env
+    facts.watched |= env.render_mode == "human"
+    _inspect_inner(facts, env)
+    return facts
+
+
+def inspect_for(agent: Any, env: Any) -> EnvFacts:
+    """With the VecEnv wrappers of an SB3 model, which act in its env and never in `predict`."""
+    facts, (inner, layers) = inspect_env(env), batches.sb3_observation_layers(agent)
+    if not layers or len(facts.observation_wrappers) > len(inspect_env(inner).observation_wrappers):
+        return facts  # it needs none, or has been given them
+    return inspect_env(batches.with_sb3_layers(facts.env, layers))
+
+
+def training_facts(agent: Any) -> EnvFacts:
+    """Of the env that a tabular agent or an SB3 model learns on."""
+    own = getattr(agent, "facts", None)
+    return own or inspect_env(agent.env or batches.OnlyInBatches(None, agent))
+
+
+def _inspect_wrapper(facts: EnvFacts, wrapper: gym.Wrapper) -> None:
+    name = wrapper.name if isinstance(wrapper, batches.OnlyInBatches) else type(wrapper).__name__
+    if isinstance(wrapper, gym.wrappers.TimeLimit):
+        own = int(wrapper._max_episode_steps)  # its spec tells only if the env is registered
+        facts.limit = min(own, facts.limit or own)
+    if wrappers.records(wrapper):
+        facts.watched = True
+    elif wrappers.changes_only_observations(wrapper):
+        facts.observation_wrappers.insert(0, wrapper)
+        facts.altered = facts.altered or f"the wrapper {name} changes the observations"
+    elif not wrappers.is_transparent(wrapper):
+        cause = f"the wrapper {name} may change rewards, actions or time"
+        _lose_key(facts, cause, wrappers.may_end_episodes(wrapper))
+
+
+def _inspect_inner(facts: EnvFacts, env: gym.Env) -> None:
+    """The class that has the transition model must also be the one whose `step` runs."""
+    name = type(env).__name__
     for cls in type(env).__mro__:
-        if _name(cls) in _TABLE_ENVS:
-            causes += [
-                f"{type(env).__name__} has its own {method}, which may depart from its table"
-                for method in ("step", "reset")
-                if getattr(type(env), method) is not getattr(cls, method)
-            ]
-    watched |= env.render_mode == "human"
-    known = any(_name(cls) in _TABLE_ENVS for cls in type(env).__mro__)
-    limit, altered = min(limits, default=None), causes[0] if causes else None
-    return EnvFacts(outer, env, limit, altered, watched, not known or len(causes) > clockless)
+        if description := toy_text.DESCRIPTIONS.get(batches.full_name(cls)):
+            facts.solvable = toy_text.ToyText(env, description(env))
+        elif isinstance(env, SolvableEnv) and "mdp_of" in vars(cls):
+            facts.solvable = env
+        else:
+            continue
+        for method in ("step", "reset"):
+            if getattr(type(env), method) is not getattr(cls, method):
+                _lose_key(facts, f"{name} has its own {method}, which may depart from its model")
+        if getattr(env, "fickle_passenger", False):
+            facts.no_key = "with fickle_passenger, Taxi's step departs from its transition model"
+        return
+    facts.may_have_clock, facts.no_key = True, f"{name} has no transition model"
+    if hasattr(env, "P"):
+        facts.no_key = (
+            f"nothing shows that {name}'s step follows its P. If it does, use "
+            "qcade.MDP.from_table(env.unwrapped.P, start)"
+        )
+
+
+def _lose_key(facts: EnvFacts, cause: str, may_have_clock: bool = True) -> None:
+    facts.altered = facts.no_key = facts.no_key or cause
+    facts.may_have_clock |= may_have_clock
 
 
 def limited(env: gym.Env) -> gym.Env:
-    """With the limit at which it will be judged, for learners whose episodes only the env cuts."""
+    """With the limit at which it will be evaluated, for learners that leave cutting to the env."""
     facts = inspect_env(env)
     return env if facts.limit else gym.wrappers.TimeLimit(env, facts.episode_limit(None))
 
 
-def other_levels(env: gym.Env, levels: str) -> gym.Env:
-    """For the endless training levels, the same world with another set. Any other is its own."""
+def held_out(env: gym.Env, split: str) -> gym.Env:
+    """For the endless training levels, the same env on another split. Any other env is its own."""
     facts = inspect_env(env)
-    if not facts.is_platformer or facts.altered or not facts.base.world.endless:
+    if facts.altered or facts.solvable is None or not facts.solvable.endless:
         return env
-    return gym.make(
-        facts.base.spec.id, facts.limit or -1, **{**facts.base.arguments, "levels": levels}
-    )
-
-
-def _name(cls: type) -> str:
-    return f"{cls.__module__}.{cls.__qualname__}"
+    return facts.solvable.remake(facts.limit, levels=split)

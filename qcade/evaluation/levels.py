@@ -1,138 +1,147 @@
-"""Judging on the platformer. A stack of frames is history, so agents are judged by playing."""
+"""Evaluation on a set of levels. A stack of frames is history, so policies are played there."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from qcade.envs.platformer.generator import SET_SIZE
-from qcade.envs.platformer.levels import Levels
-from qcade.envs.platformer.physics import NUM_ACTIONS
-from qcade.envs.platformer.state import OUTCOME_SHIFT, WON
-from qcade.envs.platformer.vector import PlatformerVectorEnv
-from qcade.evaluation.inspection import EnvFacts
-from qcade.evaluation.optima import mean_optimum
-from qcade.evaluation.policies import ArrayPlayer, PredictPlayer
+from qcade.envs.solvable import SolvableEnv, states_of
+from qcade.evaluation import determinism, wrappers
+from qcade.evaluation.policies import Policy
 from qcade.evaluation.report import Report
-from qcade.evaluation.sampled import play_episodes, summarise
-from qcade.mdp.returns import exact_chance, exact_return
+from qcade.evaluation.sampled import Episodes, play_episodes, summarise
 
-BATCH = 256
+LEVELS, BATCH = 200, 256
 _RANDOM_EPISODES = 1000
 
 Act = Callable[[np.ndarray], np.ndarray]
+Trace = list[tuple[np.ndarray, np.ndarray, np.ndarray]]  # each step's episodes, states and actions
 
 
-def judge_on_levels(
-    player: ArrayPlayer | PredictPlayer,
-    facts: EnvFacts,
+def evaluated_levels(key: SolvableEnv, episodes: int | None) -> Sequence[int]:
+    """Of the endless set, the last: pretraining is given the answers to the first."""
+    return key.levels[-(episodes or LEVELS) :] if key.endless else key.levels
+
+
+def evaluate_on_levels(
+    policy: Policy,
+    numbers: Sequence[int],
     limit: int,
     episodes: int | None,
     seed: int,
     sample: bool,
 ) -> Report:
     """Each level is met once. Where chance plays a part, a small set is gone through again."""
-    world: Levels = facts.base.world
-    by_state = isinstance(player, ArrayPlayer) or not facts.sees_levels
-    table = player.table(facts) if by_state and not (sample or facts.no_table) else None
-    numbers = judged_levels(world, episodes)
-    if table is not None:
-        report = Report(exact_return(facts.require_table(), limit, table), True, limit)
-        won = world.enumeration.keys >> OUTCOME_SHIFT == WON
-        report.success_rate = exact_chance(facts.require_table(), limit, table, won)
-    else:
-        steady = isinstance(player, PredictPlayer) and player.is_steady(_probe(facts, numbers))
-        chance = _cause_of_chance(facts, steady, sample)
-        if chance:
-            numbers = list(numbers) * -(-(episodes or SET_SIZE) // len(numbers))
-        if isinstance(player, PredictPlayer) and not (
-            player.has_memory or facts.altered or facts.watched
-        ):
-            arguments = facts.base.arguments
-            report = summarise(
-                *play_levels(player.act_on_batch, arguments, numbers, limit, seed, steady), limit
-            )
-        else:
-            starts = [{"level": number} for number in numbers]
-            report = play_episodes(player, facts.env, limit, starts, seed)
-        if not chance:
-            report.exact, report.interval = True, None
-        elif not sample:
-            report.notes.append(f"sampled because {chance}")
-    if not facts.altered:
-        report.find_optimum = partial(mean_optimum, world, numbers, limit)
-        report.find_blind_returns = partial(_blind_returns, world, numbers, limit)
+    facts = policy.facts
+    assert facts.solvable is not None
+    causes = {
+        facts.no_key: facts.no_key,
+        facts.altered: not facts.can_observe,
+        "the training levels are endless": facts.solvable.endless,
+        "chance plays a part in the env": not facts.solvable.deterministic,
+        "it was asked for": sample,
+    }
+    chance = next((cause for cause, holds in causes.items() if holds), None)
+    again = list(numbers) * -(-(episodes or LEVELS) // len(numbers))
+    if chance and policy.questions is determinism.THOROUGH:  # only its memory matters then
+        policy.questions = policy.questions._replace(repeats=0)
+    played, deterministic = play_policy(policy, again if chance else numbers, limit, seed)
+    if not (chance or deterministic):
+        chance = "the agent's choice depends on more than what it sees"
+    if played is None or len(played.returns) < len(again if chance else numbers):
+        starts = [{"level": number} for number in (again if chance else numbers)]
+        played = play_episodes(policy, facts.env, limit, starts, seed)
+    rounds = played.returns.reshape(-1, len(numbers))
+    if len(numbers) > 1 and (rounds == rounds[0]).all():  # the same episodes again add no certainty
+        played = Episodes(rounds[0], played.successes[: len(numbers)])
+    report = summarise(played, limit)
+    if not chance:
+        report.exact, report.interval = True, None
+    elif not sample:
+        report.notes.append(f"sampled because {chance}")
     return report
 
 
-def judged_levels(world: Levels, episodes: int | None) -> Sequence[int]:
-    """Of the endless set, the last: pretraining is given the answers to the first."""
-    return world.numbers[-(episodes or SET_SIZE) :] if world.endless else world.numbers
+def play_policy(
+    policy: Policy, numbers: Sequence[int], limit: int, seed: int
+) -> tuple[Episodes | None, bool]:
+    """Its episodes in batches, if those stand for the env's own; and if it is deterministic."""
+    facts = policy.facts
+    if policy.reads_state or policy.has_chance or not facts.can_observe:
+        return None, policy.reads_state and not policy.has_chance
+    key, trace = facts.require_key(), Trace() if policy.questions else None
+
+    def act(observations: np.ndarray) -> np.ndarray:
+        return policy.act_on_batch(wrappers.applied(facts.observation_wrappers, observations))
+
+    act(key.make_vec(1, limit).reset(seed=seed)[0])
+    if policy.has_memory:
+        return None, False
+    played = play_levels(act, key, numbers, limit, seed, policy.questions is None, trace)
+    if trace and not _answers_alike(policy, trace):
+        return None, False
+    return None if facts.watched else played, True
 
 
 def play_levels(
-    act: Act, arguments: dict[str, Any], numbers: Sequence[int], limit: int, seed: int,
-    steady: bool = False,
-) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
-    """One episode on each level, in batches: the returns, and whether each reached the flag.
-
-    A `steady` player acts on what it sees alone, so without slip it never leaves a loop.
-    """
+    act: Act, key: SolvableEnv, numbers: Sequence[int], limit: int, seed: int,
+    deterministic: bool = False, trace: Trace | None = None,
+) -> Episodes:  # fmt: skip
+    """One episode on each level. The loops of a `deterministic` policy are not all played."""
     returns, cleared = np.zeros(len(numbers)), np.zeros(len(numbers), bool)
+    skips_loops, info = deterministic and key.deterministic, dict[str, Any]()
     for first in range(0, len(numbers), BATCH):
-        batch = numbers[first : first + BATCH]
-        envs = PlatformerVectorEnv(len(batch), max_episode_steps=limit, **arguments)
-        observations, _ = envs.reset(seed=seed + first, options={"level": list(batch)})
+        batch = list(numbers[first : first + BATCH])
+        envs, earned = key.make_vec(len(batch), limit), returns[first : first + BATCH]
+        observations, _ = envs.reset(seed=seed + first, options={"level": batch})
         live, actions = np.arange(len(batch)), np.zeros(len(batch), np.int64)
-        keys, steps = envs.games.records["keys"], 0
+        left, steps, states = np.full(len(batch), limit), 0, states_of(envs)
         while len(live):
             if steps & (steps - 1) == 0:  # Brent's way to find a loop of any length
-                earlier = keys.copy()
+                since, states_then, earned_then = steps, states, earned.copy()
             chosen = np.asarray(act(observations[live]))
+            if trace is not None:
+                trace.append((first + live, states[live], chosen))
             actions = actions.astype(chosen.dtype)  # so that the env refuses what is no action
             actions[live] = chosen
-            observations, rewards, terminated, truncated, info = envs.step(actions)
-            returns[first + live] += rewards[live]
-            cleared[first + live] = info["is_success"][live]
-            live, steps = live[~(terminated | truncated)[live]], steps + 1
-            if steady and not envs.world.slip:
-                loops = (keys[live] == earlier[live]).all(axis=1)
-                # Nothing pays twice, so each step of a loop costs the same.
-                returns[first + live[loops]] += rewards[live[loops]] * (limit - steps)
-                live = live[~loops]
-    return returns, cleared
+            observations, rewards, terminated, _, info = envs.step(actions)
+            earned[live] += rewards[live]
+            cleared[first + live] = info["is_success"][live] if "is_success" in info else False
+            steps, left, states = steps + 1, left - 1, states_of(envs)
+            if skips_loops:
+                loops = live[(states[live] == states_then[live]).all(axis=1) & ~terminated[live]]
+                laps, left[loops] = np.divmod(left[loops], steps - since)
+                earned[loops] += laps * (earned - earned_then)[loops]
+            live = live[~terminated[live] & (left[live] > 0)]
+    return Episodes(returns, cleared if "is_success" in info else np.empty(0))
 
 
-def _cause_of_chance(facts: EnvFacts, steady: bool, sample: bool) -> str | None:
-    causes = {
-        facts.altered: facts.altered,
-        "the training levels are endless": facts.base.world.endless,
-        "actions slip": facts.base.world.slip,
-        "the agent's choice depends on more than what it sees": not steady,
-        "it was asked for": sample,
-    }
-    return next((cause for cause, holds in causes.items() if holds), None)
-
-
-def _probe(facts: EnvFacts, numbers: Sequence[int]) -> np.ndarray | None:
-    """Some observations, where they can be had without disturbing a wrapper."""
-    if facts.altered or not facts.sees_levels:
-        return None
-    envs = PlatformerVectorEnv(64, **facts.base.arguments)
-    return envs.reset(options={"level": np.resize(numbers[:64], 64)})[0]
-
-
-def _blind_returns(world: Levels, numbers: Sequence[int], limit: int) -> tuple[float, float]:
+def baseline_returns(key: SolvableEnv, numbers: Sequence[int], limit: int) -> tuple[float, float]:
     """What random play and the best constant action earn, sampled with a fixed seed."""
-    arguments, rng = {**world.arguments, "obs": "tiles"}, np.random.default_rng(0)
+    rng, count = np.random.default_rng(0), int(key.action_space.n)  # type: ignore[attr-defined]
 
-    def earned(act: Act, episodes: int) -> float:
+    def earned(act: Act, episodes: int, deterministic: bool) -> float:
         again = list(numbers) * -(-episodes // len(numbers))
-        return float(play_levels(act, arguments, again, limit, 0)[0].mean())
+        return float(play_levels(act, key, again, limit, 0, deterministic).returns.mean())
 
     def constant(action: int) -> float:
-        return earned(lambda seen: np.full(len(seen), action), SET_SIZE if world.slip else 1)
+        return earned(
+            lambda seen: np.full(len(seen), action), 1 if key.deterministic else LEVELS, True
+        )
 
-    random = earned(lambda seen: rng.integers(NUM_ACTIONS, size=len(seen)), _RANDOM_EPISODES)
-    return random, max(map(constant, range(NUM_ACTIONS)))
+    random = earned(lambda seen: rng.integers(count, size=len(seen)), _RANDOM_EPISODES, False)
+    return random, max(map(constant, range(count)))
+
+
+def _answers_alike(policy: Policy, trace: Trace) -> bool:
+    episodes, states, actions = map(np.concatenate, zip(*trace, strict=True))
+    _, reached, same = np.unique(states, axis=0, return_index=True, return_inverse=True)
+    if (actions != actions[reached][same.ravel()]).any():
+        return False
+    longest_first = np.argsort(
+        -np.bincount(episodes), kind="stable"
+    )  # memory shows when it is stuck
+    return determinism.answers_alike(
+        policy, lambda rows: policy.facts.observe(states[rows]), actions, reached,
+        (np.flatnonzero(episodes == episode) for episode in longest_first),
+    )  # fmt: skip

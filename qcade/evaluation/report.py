@@ -38,7 +38,7 @@ class Report:
     success_rate: float | None = None
     notes: list[str] = field(default_factory=list)
     find_optimum: Callable[[], float | None] | None = None
-    find_blind_returns: Callable[[], tuple[float, float]] | None = None
+    find_baselines: Callable[[], tuple[float, float]] | None = None
 
     @cached_property
     def optimal_return(self) -> float | None:
@@ -52,9 +52,9 @@ class Report:
         return float(regret_of(self.mean_return, self.optimal_return))
 
     @cached_property
-    def blind_returns(self) -> tuple[float, float] | None:
+    def baselines(self) -> tuple[float, float] | None:
         """What uniform random play earns, and what the best constant action does."""
-        return self.find_blind_returns() if self.find_blind_returns else None
+        return self.find_baselines() if self.find_baselines else None
 
     @property
     def zero(self) -> float | None:
@@ -62,9 +62,9 @@ class Report:
 
         Where a constant action is optimal, it is random play's; where that is too, there is none.
         """
-        if self.optimal_return is None or self.blind_returns is None:
+        if self.optimal_return is None or self.baselines is None:
             return None
-        random, constant = self.blind_returns
+        random, constant = self.baselines
         # It may still lose a trifle to a policy that watches the clock, as on RiverSwim.
         trifle = min(0.001 * abs(self.optimal_return), 0.02 * (self.optimal_return - random))
         optimal = self._is_optimal(constant) or self.optimal_return - constant <= trifle

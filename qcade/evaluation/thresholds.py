@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from qcade.mdp import solve
 from qcade.mdp.core import MDP
-from qcade.mdp.returns import exact_blind_returns, exact_optimum, exact_return
+from qcade.mdp.returns import exact_baseline_returns, exact_optimum, exact_return
+from qcade.mdp.solver import solve_mdp
 
 TOLERANCE = 0.02
 GAMMAS = (0.99, 0.999, 0.99999)
@@ -14,7 +14,7 @@ def best_policy(mdp: MDP, limit: int) -> tuple[np.ndarray, float]:
     """The best of `solve`'s policies, and its return. The optimum itself may watch the clock."""
     found, optimum = [], exact_optimum(mdp, limit)
     for gamma in GAMMAS:
-        policy = solve(mdp, gamma).policy
+        policy = solve_mdp(mdp, gamma).policy
         found.append((policy, exact_return(mdp, limit, policy)))
         if np.isclose(found[-1][1], optimum, rtol=TOLERANCE / 10, atol=0):
             break
@@ -24,5 +24,5 @@ def best_policy(mdp: MDP, limit: int) -> tuple[np.ndarray, float]:
 def solved_from(mdp: MDP, limit: int, best: float | None = None) -> float:
     """Within 2% of `best_policy`'s return, with a little room even where that is 0."""
     best = best_policy(mdp, limit)[1] if best is None else best
-    span = exact_optimum(mdp, limit) - max(exact_blind_returns(mdp, limit))
+    span = exact_optimum(mdp, limit) - max(exact_baseline_returns(mdp, limit))
     return best - max(TOLERANCE * abs(best), 0.001 * span, 1e-12)

@@ -5,13 +5,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from qcade.mdp.core import MDP
+from qcade.mdp.graph import depths, reachable
 from qcade.mdp.horizon import optimal_return, policy_return
-from qcade.mdp.model import Model, model_of
+from qcade.mdp.model import Model, follow, model_of
 
 # Each is kept for as long as its table lives.
 _models: WeakKeyDictionary[MDP, Model] = WeakKeyDictionary()
 _optima: WeakKeyDictionary[MDP, dict[int, float]] = WeakKeyDictionary()
-_blind: WeakKeyDictionary[MDP, dict[int, tuple[float, float]]] = WeakKeyDictionary()
+_baselines: WeakKeyDictionary[MDP, dict[int, tuple[float, float]]] = WeakKeyDictionary()
 
 
 def exact_return(mdp: MDP, limit: int, policy: np.ndarray) -> float:
@@ -35,9 +36,9 @@ def exact_optimum(mdp: MDP, limit: int) -> float:
     return known[limit]
 
 
-def exact_blind_returns(mdp: MDP, limit: int) -> tuple[float, float]:
+def exact_baseline_returns(mdp: MDP, limit: int) -> tuple[float, float]:
     """What uniform random play earns, and what the best constant action does."""
-    known = _blind.setdefault(mdp, {})
+    known = _baselines.setdefault(mdp, {})
     if limit not in known:
         uniform = np.broadcast_to(1 / mdp.num_actions, (mdp.num_states, mdp.num_actions))
         constants = (np.full(mdp.num_states, action) for action in range(mdp.num_actions))
@@ -52,3 +53,16 @@ def _model(mdp: MDP) -> Model:
     if mdp not in _models:
         _models[mdp] = model_of(mdp)
     return _models[mdp]
+
+
+def steps_to(mdp: MDP, goals: np.ndarray) -> int | None:
+    """The fewest steps, with luck, from any start into one of the masked states, or None."""
+    depth = depths(_model(mdp), mdp.start)[0]
+    pairs = np.searchsorted(mdp.first, np.flatnonzero(goals[mdp.next_state]), side="right") - 1
+    before = depth[pairs // mdp.num_actions]
+    return int(before[before >= 0].min()) + 1 if (before >= 0).any() else None
+
+
+def visited_states(mdp: MDP, policy: np.ndarray | None = None) -> np.ndarray:
+    """The states in which a policy, or else any policy, can come to choose an action."""
+    return reachable(_model(mdp) if policy is None else follow(_model(mdp), policy), mdp.start)

@@ -1,13 +1,11 @@
-"""`solve`: the optimal values and policy of a finite MDP."""
+"""The optimal values and policy of a finite MDP."""
 
 from dataclasses import dataclass
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from qcade import checks
-from qcade.evaluation.inspection import inspect_env
 from qcade.mdp.core import MDP
 from qcade.mdp.discounted import solve_discounted
 from qcade.mdp.model import action_values, model_of
@@ -51,6 +49,11 @@ class Solution:
             )
         return self.policy[checks.indices("observations", observation, len(self.policy))], None
 
+    def mistakes(self, q: np.ndarray, states: slice = slice(None)) -> np.ndarray:
+        """Where the greedy action of `q`, which has the rows of those states, is not the best."""
+        chosen = self.q[states][np.arange(len(q)), q.argmax(axis=1)]
+        return chosen < self.v[states] - 2 * self.error - 1e-9
+
     def __repr__(self) -> str:
         states, actions = self.q.shape
         lines = [
@@ -62,32 +65,13 @@ class Solution:
         return "\n".join(lines + [f"  and {states - _SHOWN:,} more"] * (states > _SHOWN))
 
 
-def solve(
-    world: gym.Env | MDP,
-    gamma: float = 0.99,
-    method: str = "value_iteration",
-    tolerance: float = 1e-6,
+def solve_mdp(
+    mdp: MDP, gamma: float, method: str = "value_iteration", tolerance: float = 1e-6
 ) -> Solution:
-    """Solve Q(s, a) = E[r + γ max Q(s', ·)], with no time limit.
-
-    The policy is optimal in every state, however far from a reward. Among actions that float64
-    cannot separate, it takes a shortest way to a goal.
-
-    At γ = 1, `error` is the largest Bellman residual times the most steps that the policy expects
-    to take, and bounds the distance to what it earns. States that cannot escape endless costs are
-    worth -inf. If a start is one of them, or a loop pays for ever, a ValueError says so.
-
-    Args:
-        world: An `MDP`, or an env with an exact transition model.
-        gamma: The discount factor, from 0 to 1.
-        method: "value_iteration" or "policy_iteration".
-        tolerance: For γ < 1, the most that `error` may be, if float64 can resolve that much.
-            0.1 or more asks for a quick estimate, whose policy is only greedy in its `q`.
-    """
+    """As `qcade.solve`."""
     gamma = checks.probability("gamma", gamma)
     checks.choice("method", method, METHODS)
     tolerance = checks.number("tolerance", tolerance, 0)
-    mdp = world if isinstance(world, MDP) else inspect_env(world).require_table()
     model = model_of(mdp)
     if gamma < 1:
         q, policy, error = solve_discounted(model, gamma, method, tolerance)

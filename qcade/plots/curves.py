@@ -12,7 +12,7 @@ from matplotlib.ticker import EngFormatter
 from qcade.agents.tabular import TabularAgent
 from qcade.benchmarks.leaderboard.statistics import band
 from qcade.envs.render.colours import BLACK, LINES
-from qcade.evaluation import evaluate
+from qcade.evaluation.evaluator import evaluate
 from qcade.plots.figure import Plot, as_text
 
 Series = dict[str, tuple[np.ndarray, np.ndarray]]  # by label: x [points], and y [seeds, points]

@@ -3,55 +3,67 @@
 import math
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
+from qcade.envs.description import Grid
 from qcade.envs.render.colours import LINES, VERMILION
-from qcade.evaluation.atlas import Grid, action_names, grid_of
-from qcade.evaluation.inspection import EnvFacts, inspect_env
-from qcade.evaluation.values import mistakes, q_table
-from qcade.mdp import solve
-from qcade.mdp.graph import reachable
-from qcade.mdp.model import model_of
+from qcade.evaluation.inspection import EnvFacts
+from qcade.evaluation.policies import as_policy
+from qcade.mdp.returns import visited_states
+from qcade.mdp.solver import solve_mdp
 from qcade.plots.figure import Plot
 
 MOST_LAYERS = 8
 _MOST_ARROWS, _MOST_NUMBERS, _MOST_POINTS = 60, 14, 5000  # cells a side, twice; and states
 
 
-def plot_values(agent: Any, env: gym.Env) -> Plot:
-    """The value and greedy action of each state, for an agent, a solution or a Q-table."""
-    facts = inspect_env(env)
-    q = q_table(agent, facts)
-    return _plot(facts, q, q, None, "value", "viridis")
+def plot_values(agent: Any, env: Any) -> Plot:
+    """The value and greedy action of each state.
+
+    Args:
+        agent: A policy with action values: an agent, a network, a solution or a Q-table.
+        env: Anything that `evaluate` takes, with an answer key and one level.
+    """
+    policy = as_policy(agent, env)
+    q = policy.q(_plotted_states(policy.facts))
+    return _plot(policy.facts, q, q, None, "value", "viridis")
 
 
-def plot_errors(agent: Any, env: gym.Env, gamma: float | None = None) -> Plot:
-    """Each state's largest distance from Q*. A frame marks a greedy action that is worse."""
-    facts = inspect_env(env)
-    if gamma is None and not hasattr(agent, "gamma"):
-        raise ValueError("give the gamma that this Q-table was learned with")
-    q, exact = (
-        q_table(agent, facts),
-        solve(facts.require_table(), agent.gamma if gamma is None else gamma),
-    )
-    return _plot(facts, q, np.abs(q - exact.q), mistakes(q, exact), "|Q − Q*|", "Blues")
+def plot_errors(agent: Any, env: Any, gamma: float | None = None) -> Plot:
+    """Each state's largest distance from Q*. A frame marks a greedy action that is worse.
+
+    Args:
+        agent: As for `plot_values`.
+        env: As for `plot_values`.
+        gamma: The discount of Q*. By default it is the agent's own.
+    """
+    policy = as_policy(agent, env)
+    if (gamma := policy.gamma if gamma is None else gamma) is None:
+        raise ValueError("give the gamma that these values were learned with")
+    q = policy.q(_plotted_states(policy.facts))
+    exact = solve_mdp(policy.facts.require_mdp(), gamma)
+    return _plot(policy.facts, q, np.abs(q - exact.q), exact.mistakes(q), "|Q − Q*|", "Blues")
+
+
+def _plotted_states(facts: EnvFacts) -> np.ndarray:
+    states = visited_states(facts.require_mdp())
+    return states if facts.description.grid else states[:: 1 + len(states) // _MOST_POINTS]
 
 
 def _plot(
     facts: EnvFacts, q: np.ndarray, shown: np.ndarray, wrong: np.ndarray | None, label: str,
     colours: str,
 ) -> Plot:  # fmt: skip
-    mdp, grid, policy = facts.require_table(), grid_of(facts), q.argmax(axis=1)
-    states = reachable(model_of(mdp), mdp.start)
+    mdp, grid, policy = facts.require_mdp(), facts.description.grid, q.argmax(axis=1)
+    states = _plotted_states(facts)
     if grid is None:
-        return _by_state(facts, shown, states[:: 1 + len(states) // _MOST_POINTS], label)
+        return _by_state(facts, shown, states, label)
     values = np.full(mdp.num_states, np.nan)
     values[states] = shown.max(axis=1)[states]
-    layers = grid.layers_met(mdp, policy)[:MOST_LAYERS]
+    layers = grid.layers_of(visited_states(mdp, policy))[:MOST_LAYERS]
     finite = np.ma.masked_invalid([grid.of(values, layer) for layer in layers]).compressed()
     scale = Normalize(*((finite.min(), finite.max() + 1e-9) if finite.size else (0, 1)))
 
@@ -128,7 +140,7 @@ def _annotate(
 
 def _by_state(facts: EnvFacts, shown: np.ndarray, states: np.ndarray, label: str) -> Plot:
     figure = Plot((6.4, 3.8), layout="constrained")
-    axes, names = figure.add_subplot(), action_names(facts)
+    axes, names = figure.add_subplot(), facts.action_names
     columns = (
         dict(zip(names, shown.T, strict=True))
         if len(names) <= len(LINES)

@@ -8,12 +8,12 @@ import gymnasium as gym
 import stable_baselines3
 from stable_baselines3.common.callbacks import BaseCallback
 
-from qcade.agents.deep.dqn import DQN
-from qcade.evaluation import Report, evaluate
-from qcade.evaluation.inspection import inspect_env, other_levels
-from qcade.runs import SavedRun, load, save
+from qcade.agents.deep.dqn import DQN, resuming_seed
+from qcade.evaluation.evaluator import evaluate
+from qcade.evaluation.inspection import held_out, inspect_env
+from qcade.evaluation.report import Report
 from qcade.runs.folders import MANIFEST
-from qcade.runs.saving import CHECKPOINT
+from qcade.runs.saving import CHECKPOINT, SavedRun, load, save
 from qcade.runs.stopping import Checkpoints, uninterrupted
 
 _REFILL, _LEAST_STEPS_ON_LEVELS = 5000, 10_000
@@ -22,7 +22,10 @@ _CHECKS, _MOST_STEPS_UNCHECKED = 20, 50_000
 
 def refill(model: stable_baselines3.DQN, most: int) -> int:
     """Let a loaded stock DQN play before it trains, as ours does by itself. Returns the steps."""
-    if isinstance(model, DQN) or model.num_timesteps < model.learning_starts:
+    if isinstance(model, DQN):
+        return 0
+    model.set_random_seed(resuming_seed(model))
+    if model.num_timesteps < model.learning_starts:
         return 0
     before, updates = model.num_timesteps, model.gradient_steps
     try:
@@ -38,7 +41,7 @@ def latest(run: SavedRun) -> SavedRun:
     return SavedRun(checkpoint) if (checkpoint / MANIFEST).exists() else run
 
 
-class Keeper(BaseCallback):
+class KeepBest(BaseCallback):
     """Keeps the best network by validation in the folder, and the latest as its checkpoint.
 
     A DQN can lose most of its skill between two checks, so the last network is seldom the best.
@@ -51,7 +54,7 @@ class Keeper(BaseCallback):
         show: Callable[[int, Report], object] | None = None,
     ) -> None:  # fmt: skip
         super().__init__()
-        self._folder, self._env, self._show = folder, other_levels(env, "validation"), show
+        self._folder, self._env, self._show = folder, held_out(env, "validation"), show
         self.best = self._judge(load(folder, env, "cpu")) if resumed else None
         self.checks: list[tuple[int, float]] = []  # steps and returns
         self._checked_at = 0
@@ -89,4 +92,9 @@ class Keeper(BaseCallback):
 
     def _judge(self, model: Any) -> Report:
         facts = inspect_env(self._env)
-        return evaluate(model, self._env, episodes=None if facts.is_platformer else 20, seed=2**31)
+        return evaluate(
+            model,
+            self._env,
+            episodes=None if facts.solvable and facts.solvable.splits else 20,
+            seed=2**31,
+        )

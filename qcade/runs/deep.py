@@ -4,11 +4,12 @@ import contextlib
 import json
 import random
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import stable_baselines3
 import torch
+from gymnasium.vector import VectorEnv
 from stable_baselines3.common import torch_layers
 from stable_baselines3.common.buffers import DictReplayBuffer, NStepReplayBuffer, ReplayBuffer
 from stable_baselines3.common.type_aliases import TrainFreq
@@ -17,13 +18,18 @@ from stable_baselines3.dqn import policies
 from torch import nn, optim
 
 from qcade import checks
-from qcade.agents.deep import anchor
+from qcade.agents.deep import anchor, devices
+from qcade.agents.deep.adapter import VecEnvAdapter
 from qcade.agents.deep.dqn import DQN, resuming_seed
 from qcade.agents.deep.networks import DuelingPolicy, Fovea
 from qcade.agents.deep.optimizer import fuse_adam
-from qcade.runs.folders import Arrays
+from qcade.agents.registry import LEARNERS
+from qcade.evaluation.inspection import EnvFacts
+from qcade.runs.folders import Arrays, reading
 
-AGENTS = {"dqn": DQN, "sb3-dqn": stable_baselines3.DQN}
+if TYPE_CHECKING:
+    from qcade.runs.saving import SavedRun
+
 
 _POLICIES = (policies.DQNPolicy, policies.CnnPolicy, policies.MultiInputPolicy, DuelingPolicy)
 _EXTRACTORS = (
@@ -48,14 +54,9 @@ _OUR_SETTINGS = ("double_q", "dueling", "mixed_precision", "exploration_steps")
 _COUNTERS = ("num_timesteps", "_total_timesteps", "_n_updates", "_n_calls", "_episode_num")
 
 
-def name_of(model: stable_baselines3.DQN) -> str:
-    for name, kind in AGENTS.items():
-        if type(model) is kind:
-            return name
-    raise _unnamed(f"the subclass {type(model).__name__}")
-
-
-def describe(model: stable_baselines3.DQN) -> tuple[dict[str, Any], Arrays]:
+def describe(model: stable_baselines3.DQN, name: str) -> tuple[dict[str, Any], Arrays]:
+    if type(model) is not LEARNERS[name].kind:
+        raise _unnamed(f"the subclass {type(model).__name__}")
     ours, frequency = isinstance(model, DQN), model.train_freq
     assert isinstance(frequency, TrainFreq)
     weights, replay = _arrays(model.q_net.state_dict()), model.replay_buffer_class
@@ -64,7 +65,7 @@ def describe(model: stable_baselines3.DQN) -> tuple[dict[str, Any], Arrays]:
     if model.get_vec_normalize_env() is not None:
         raise _unnamed("VecNormalize's statistics")
     description = {
-        "name": name_of(model),
+        "name": name,
         "policy": _name("policy", model.policy_class),
         "network": {
             key: _name(key, v) if key in _CLASSES else v for key, v in model.policy_kwargs.items()
@@ -101,11 +102,28 @@ def describe(model: stable_baselines3.DQN) -> tuple[dict[str, Any], Arrays]:
         raise _unnamed(f"these settings ({error})") from None
 
 
-def rebuild(
+def load(run: "SavedRun", facts: EnvFacts, env: Any, device: str) -> stable_baselines3.DQN:
+    place, envs = devices.resolve(device), VecEnvAdapter(env) if isinstance(env, VectorEnv) else env
+    with reading(run.folder):
+        _check_network(run.description, run.arrays)
+        return _rebuild(run.description, run.arrays, facts.env if env is None else envs, place)
+
+
+def _check_network(description: dict[str, Any], arrays: Arrays) -> None:
+    """Damage that would otherwise raise an AttributeError or RuntimeError, as our own faults do."""
+    network, replay = description["network"], description.get("replay", {})
+    extractor = isinstance(network, dict) and (network.get("features_extractor_kwargs") or {})
+    if not (isinstance(extractor, dict) and isinstance(replay, dict)):
+        raise ValueError("the settings of the network and its replay must be given by name")
+    if any(array.size != 1 for name, array in arrays.items() if name.endswith(".step")):
+        raise ValueError("the optimizer's state does not fit the network")
+
+
+def _rebuild(
     description: dict[str, Any], arrays: Arrays, envs: Any, device: torch.device
 ) -> stable_baselines3.DQN:
     """`envs` are what it is to learn on: one env, or a VecEnv."""
-    kind = AGENTS[checks.choice("agent", description["name"], AGENTS)]
+    kind = LEARNERS[description["name"]].kind
     ours, weights = kind is DQN, _below("q_net", arrays)
     network, replay = (
         {key: _class(key, v) if key in _CLASSES and v else v for key, v in named.items()}

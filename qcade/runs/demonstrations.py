@@ -15,8 +15,8 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from qcade import checks
-from qcade.evaluation.evaluator import player_for
 from qcade.evaluation.inspection import EnvFacts, inspect_env
+from qcade.evaluation.policies import as_policy
 from qcade.evaluation.sampled import play_episodes
 from qcade.runs import environments, folders
 
@@ -111,9 +111,9 @@ class Demonstrations:
                 )
             if difference := environments.difference(self.world, facts, spaces=False):
                 raise ValueError(f"the demonstrations are for a different world: {difference}")
-        if seen.ndim == 1 and hasattr(facts.base, "observer") and not facts.altered:
+        if seen.ndim == 1 and facts.mdp is not None:
             seen = facts.observations(
-                checks.indices("the states", seen, facts.require_table().num_states)
+                checks.indices("the states", seen, facts.require_mdp().num_states)
             )
         if isinstance(space, gym.spaces.Discrete) and seen.ndim == 1:
             checks.indices("the demonstrated observations", seen - space.start, int(space.n))
@@ -303,11 +303,11 @@ def record(
         seed: For the env's first reset, and for the policy's random choices.
         most_steps: No episode is begun after so many steps in all. By default there is no limit.
     """
-    facts, recorder = inspect_env(env), Recorder(env)
-    player = player_for(policy, facts, seed)
+    policy = as_policy(policy, env, seed)
+    facts, recorder = policy.facts, Recorder(policy.facts.env)
     for episode in range(checks.integer("episodes", episodes, 1)):
         play_episodes(
-            player, recorder, facts.episode_limit(None), [None], None if episode else seed
+            policy, recorder, facts.episode_limit(None), [None], None if episode else seed
         )
         recorder.end_episode()
         if (most_steps := most_steps - len(recorder.shown.episodes[-1].actions)) <= 0:
@@ -344,7 +344,7 @@ def _portable_spec(facts: EnvFacts) -> EnvSpec | None:
     """A spec that JSON can hold and `gym.make` can follow, with any map as text."""
     if (spec := facts.env.spec) is None:
         return None
-    kwargs = {**spec.kwargs, **((spec.namespace == "qcade" and facts.base.arguments) or {})}
+    kwargs = {**spec.kwargs, **((facts.solvable and facts.solvable.arguments) or {})}
     kwargs.pop("render_mode", None)
     wrappers = spec.additional_wrappers if facts.altered else ()
     try:

@@ -7,12 +7,10 @@ from typing import Any
 import gymnasium as gym
 
 from qcade import checks
-from qcade.agents.tabular import AGENTS, TabularAgent
-from qcade.evaluation.inspection import EnvFacts, inspect_env
-from qcade.evaluation.values import is_dqn
-from qcade.runs import environments, folders, tabular
+from qcade.agents import registry
+from qcade.evaluation.inspection import EnvFacts, inspect_env, training_facts
+from qcade.runs import environments, folders
 
-DEEP_AGENTS = ("dqn", "sb3-dqn")
 CHECKPOINT = "checkpoint"  # a run folder inside a DQN's own: its latest network, not its best
 PICTURES = ("values", "learning", "pretraining")  # what the command line draws of a run
 SHIPPED = {"pretrained": Path(__file__).parent / "pretrained"}
@@ -23,16 +21,16 @@ class OtherWorld(ValueError):
 
 
 def save(agent: Any, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
-    """Write a run folder, atomically. An existing run is replaced only with `overwrite`."""
-    if isinstance(agent, TabularAgent):
-        description, arrays = tabular.describe(agent)
-    elif is_dqn(agent):
-        from qcade.runs import deep
+    """Write a run folder, atomically, and return its path.
 
-        description, arrays = deep.describe(agent)
-    else:
-        raise TypeError(f"qcade saves its tabular agents and DQNs, not a {type(agent).__name__}")
-    world, table = environments.describe(facts_of_agent(agent))
+    Args:
+        agent: A tabular agent of qcade's, or a DQN, qcade's or SB3's.
+        path: The folder.
+        overwrite: Whether to replace a run that is already there.
+    """
+    name = registry.name_of(agent)
+    description, arrays = registry.LEARNERS[name].storage.describe(agent, name)
+    world, table = environments.describe(training_facts(agent))
     folder = Path(path).expanduser()
     folders.write(folder, {"agent": description, "world": world}, arrays | table, overwrite)
     # These belong to the run that has been replaced, and resuming would go on from its checkpoint.
@@ -50,19 +48,13 @@ def load(
 ) -> Any:
     """The saved agent, ready to act or to go on learning. No code in the folder is ever run.
 
-    `env` is needed for a world that a run cannot describe, such as one in the user's wrappers. A
-    DQN also takes a vector env, and a `device`. "pretrained" names the run that comes with qcade.
+    Args:
+        path: A run folder, or "pretrained" for the run that comes with qcade.
+        env: What it is to act in, which for a network may be a vector env. By default the run
+            rebuilds its own, which it cannot do with the user's wrappers.
+        device: Where a network runs: "auto", "cpu" or "cuda".
     """
     return SavedRun(path).agent(env, device)
-
-
-def facts_of_agent(agent: Any) -> EnvFacts:
-    """What is known of the env that an agent of either kind learns on."""
-    if isinstance(agent, TabularAgent):
-        return agent.facts
-    from qcade.agents.deep.adapter import facts_of
-
-    return facts_of(agent)
 
 
 class SavedRun:
@@ -71,36 +63,21 @@ class SavedRun:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         folder = Path(path).expanduser()
         self.folder = folder if folder.exists() else SHIPPED.get(str(path), folder)
-        manifest, self._arrays = folders.read(self.folder)
+        manifest, self.arrays = folders.read(self.folder)
         with folders.reading(self.folder):
-            self._agent, self._world = manifest["agent"], manifest["world"]
-            self.agent_name = checks.choice("agent", self._agent["name"], [*AGENTS, *DEEP_AGENTS])
+            self.description, self._world = manifest["agent"], manifest["world"]
+            self.agent_name = self.description["name"]
+            self.learner = registry.learner_named(self.agent_name)
             self._arguments = {**(self._world["arguments"] or {})}
             self.limit = self._world["max_episode_steps"]
             if self.limit is not None:
                 checks.integer("max_episode_steps", self.limit, 1)
 
     def agent(self, env: gym.Env | gym.vector.VectorEnv | None = None, device: str = "auto") -> Any:
-        if self.agent_name in AGENTS:
-            facts = self._facts(None if env is None else inspect_env(env))
-            with folders.reading(self.folder):
-                agent = tabular.rebuild(self._agent, self._arrays, facts)
-            if env is not None and self.limit in (None, self._agent["max_episode_steps"]):
-                # It had no limit of its own, only that of its world.
-                agent.max_episode_steps = facts.limit or agent.max_episode_steps
-            return agent
-
-        from qcade.agents.deep import adapter, devices
-        from qcade.runs import deep
-
-        place = devices.resolve(device)
-        envs = adapter.VecEnvAdapter(env) if isinstance(env, gym.vector.VectorEnv) else env
-        facts = self._facts(None if envs is None else adapter.inspect_envs(envs))
-        with folders.reading(self.folder):
-            _check_network(self._agent, self._arrays)
-            return deep.rebuild(
-                self._agent, self._arrays, facts.env if envs is None else envs, place
-            )
+        facts = self._facts(None if env is None else inspect_env(env))
+        agent = self.learner.storage.load(self, facts, env, device)
+        agent.trained_on = self._arguments
+        return agent
 
     @property
     def observation_kind(self) -> str | None:
@@ -108,23 +85,9 @@ class SavedRun:
         kind = self._arguments.get("obs")
         return kind if isinstance(kind, str) else None
 
-    def learned_on_levels_of(self, env: gym.Env) -> bool:
-        facts = inspect_env(env)
-        if not facts.sees_levels or facts.base.world.no_table is None:
-            return False
-        from qcade.envs.platformer.levels import Levels
-
-        with folders.reading(self.folder):
-            own = Levels(self._arguments.get("levels"), self._arguments.get("difficulty"))
-        judged = facts.base.world
-        if "levels" not in self._arguments or own.difficulty != judged.difficulty:
-            return False
-        fewer, more = sorted((own.numbers, judged.numbers), key=len)
-        return any(number in more for number in fewer)
-
     def save_with_limit(self, limit: int) -> None:
         world = {**self._world, "max_episode_steps": limit}
-        folders.write(self.folder, {"agent": self._agent, "world": world}, self._arrays, True)
+        folders.write(self.folder, {"agent": self.description, "world": world}, self.arrays, True)
 
     def other_settings(self, env: gym.Env, *ignored: str) -> list[str]:
         """The arguments and limit of its world, where the env has others."""
@@ -141,7 +104,7 @@ class SavedRun:
     def _facts(self, given: EnvFacts | None) -> EnvFacts:
         with folders.reading(self.folder):
             name = self._world["id"] or "an unregistered env"
-            facts = given or environments.rebuild(self._world, self._arrays)
+            facts = given or environments.rebuild(self._world, self.arrays)
             difference = facts and environments.difference(self._world, facts)
         if facts is None:
             raise ValueError(
@@ -154,13 +117,3 @@ class SavedRun:
                 f"the run in {self.folder} is for a different world ({name}): {difference}"
             )
         return facts
-
-
-def _check_network(description: dict[str, Any], arrays: folders.Arrays) -> None:
-    """Damage that would otherwise raise an AttributeError or RuntimeError, as our own faults do."""
-    network, replay = description["network"], description.get("replay", {})
-    extractor = isinstance(network, dict) and (network.get("features_extractor_kwargs") or {})
-    if not (isinstance(extractor, dict) and isinstance(replay, dict)):
-        raise ValueError("the settings of the network and its replay must be given by name")
-    if any(array.size != 1 for name, array in arrays.items() if name.endswith(".step")):
-        raise ValueError("the optimizer's state does not fit the network")

@@ -2,32 +2,36 @@
 
 import math
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qcade import checks
-from qcade.agents.tabular import AGENTS, Decay, EpsilonGreedy, TabularAgent
-from qcade.agents.tabular.edits import follow_edits
+from qcade.agents.registry import LEARNERS
+from qcade.agents.tabular import Decay, EpsilonGreedy, TabularAgent
 from qcade.agents.tabular.exploration import EXPLORATIONS
 from qcade.agents.tabular.history import History, entries
 from qcade.agents.tabular.learning import NONE
 from qcade.evaluation.inspection import EnvFacts
-from qcade.runs.folders import Arrays
+from qcade.runs.folders import Arrays, reading
+
+if TYPE_CHECKING:
+    from qcade.runs.saving import SavedRun
 
 
-def describe(agent: TabularAgent) -> tuple[dict[str, Any], Arrays]:
+def describe(agent: TabularAgent, name: str) -> tuple[dict[str, Any], Arrays]:
     agent.validate()
-    follow_edits(agent.facts)
+    if agent.facts.tabular:
+        agent.facts.require_key().follow_edits()
     progress = dict(zip(agent.progress.dtype.names or (), agent.progress[0].item(), strict=True))
     progress = {name: value if math.isfinite(value) else None for name, value in progress.items()}
-    for name in ("stream", "world_stream"):  # as text: many JSON tools round 64-bit numbers
-        progress[name] = f"{progress[name]:016x}"
+    for key in ("stream", "world_stream"):  # as text: many JSON tools round 64-bit numbers
+        progress[key] = f"{progress[key]:016x}"
     exploration = {"name": agent.exploration.name, "amount": _plain(agent.exploration.amount)}
     if isinstance(agent.exploration, EpsilonGreedy):
         exploration["optimism"] = agent.exploration.optimism
     description = {
-        "name": agent.name,
+        "name": name,
         "gamma": agent.gamma,
         "learning_rate": _plain(agent.learning_rate),
         "exploration": exploration,
@@ -48,12 +52,21 @@ def describe(agent: TabularAgent) -> tuple[dict[str, Any], Arrays]:
     return description, arrays
 
 
-def rebuild(description: dict[str, Any], arrays: Arrays, facts: EnvFacts) -> TabularAgent:
+def load(run: "SavedRun", facts: EnvFacts, env: Any, device: str) -> TabularAgent:
+    with reading(run.folder):
+        agent = _rebuild(run.description, run.arrays, facts)
+    if env is not None and run.limit in (None, run.description["max_episode_steps"]):
+        # It had no limit of its own, only that of its world.
+        agent.max_episode_steps = facts.limit or agent.max_episode_steps
+    return agent
+
+
+def _rebuild(description: dict[str, Any], arrays: Arrays, facts: EnvFacts) -> TabularAgent:
     exploration = description["exploration"]
     rule: Any = EXPLORATIONS[checks.choice("exploration", exploration["name"], EXPLORATIONS)]
     extras = [exploration.get("optimism", 0)] if rule is EpsilonGreedy else []
     limit = checks.integer("max_episode_steps", description["max_episode_steps"], 1)
-    kind = AGENTS[checks.choice("agent", description["name"], AGENTS)]
+    kind = LEARNERS[description["name"]].kind
     agent = kind(
         facts,
         **{name: description["options"][name] for name in kind.options},

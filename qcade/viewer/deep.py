@@ -4,20 +4,20 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from qcade.evaluation.values import network_values, q_table
-from qcade.runs.callbacks import Keeper
+from qcade.envs.solvable import states_of
+from qcade.evaluation.policies import as_policy
+from qcade.runs.callbacks import KeepBest
 from qcade.viewer.pacing import Pacer
 from qcade.viewer.screen import Moment
-from qcade.viewer.tabular import StatePictures
 
 
-class DeepLesson(BaseCallback):
-    """It shows the first of the model's envs, and the keeper's checks as the curve."""
+class ViewerCallback(BaseCallback):
+    """It shows the first of the model's envs, and the keep_best's checks as the curve."""
 
-    def __init__(self, pacer: Pacer, keeper: Keeper) -> None:
+    def __init__(self, pacer: Pacer, keep_best: KeepBest) -> None:
         super().__init__()
-        self._screen, self._pacer, self._keeper = pacer.screen, pacer, keeper
-        self._pictures, self._due = StatePictures(pacer.screen.facts), 0
+        self._screen, self._pacer, self._keep_best = pacer.screen, pacer, keep_best
+        self._due = 0
         pacer.look = self.look
 
     def _on_step(self) -> bool:
@@ -27,18 +27,16 @@ class DeepLesson(BaseCallback):
 
     def look(self) -> Moment:
         model: Any = self.model
-        facts, best = self._screen.facts, self._keeper.best
-        optimum = None if best is None or facts.is_platformer else best.optimal_return
+        facts, best = self._screen.facts, self._keep_best.best
+        optimum = None if best is None or not facts.tabular else best.optimal_return
         moment = Moment(f"DQN: {model.num_timesteps:,} steps", None, None)
-        moment.curve = self._keeper.checks, model._total_timesteps, optimum
+        moment.curve = self._keep_best.checks, model._total_timesteps, optimum
         moment.lines = [f"It explores with ε = {model.exploration_rate:.2f}."]
-        if facts.is_platformer:
-            envs = getattr(model.env, "vector_env", None)
-            moment.picture = facts.base.picture() if envs is None else envs.picture(0)
-            seen = self.locals.get("new_obs", model._last_obs)
-            [moment.values] = network_values(model, seen[:1])
-        else:
-            moment.q, moment.state = q_table(model, facts), int(facts.base.s)
-            moment.values = moment.q[moment.state]
-            moment.picture = None if self._screen.panel else self._pictures(moment.state)
+        key, policy = facts.require_key(), as_policy(model, facts)
+        envs = getattr(model.env, "vector_env", None)
+        state = key.state() if envs is None else states_of(envs)[0]
+        [moment.values] = policy.values(facts.observe(state[None]))
+        if facts.tabular and not key.splits:
+            moment.q, moment.state = policy.q(), int(key.index(state))
+        moment.picture = None if self._screen.panel else key.picture_of(state)
         return moment

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pygame
 
+from qcade.envs.description import Grid
 from qcade.envs.render import sprites
-from qcade.evaluation.atlas import Grid
 from qcade.viewer import pen
 from qcade.viewer.pen import Pen
 

@@ -8,8 +8,12 @@ from qcade.evaluation.inspection import EnvFacts
 
 
 def step_pictures(facts: EnvFacts, count: int) -> Iterator[np.ndarray]:
-    """The last step in that many pictures. Only the platformer has any between its steps."""
-    if facts.is_platformer:
-        yield from (facts.base.picture(shown / count) for shown in range(1, count + 1))
+    """The last step in that many pictures, where the env has any between its steps."""
+    if facts.solvable and facts.solvable.splits:
+        yield from (facts.solvable.picture(shown / count) for shown in range(1, count + 1))
     else:
-        yield np.asarray(facts.env.render())
+        yield np.asarray(
+            facts.env.render()
+            if facts.env.render_mode == "rgb_array"
+            else facts.require_key().picture()
+        )

@@ -28,7 +28,7 @@ class Live:
         require_display()
         self.screen, self.window = screen, Window(title)
         self.speed, self.paused = speed, False
-        self.look: Look  # the lesson sets it
+        self.look: Look  # whatever is watched sets it
         self._owed, self._batch, self._pinned = 0.0, 0, False
         self._left_at, self._overhead = time.perf_counter(), math.inf
 
@@ -79,7 +79,7 @@ class Live:
             self.window.close()
 
 
-class Film:
+class GifRecorder:
     """A GIF: step by step at first, and then in ever longer leaps to the total."""
 
     def __init__(self, screen: Screen, path: Path, total: int) -> None:
@@ -89,7 +89,7 @@ class Film:
             np.diff(np.union1d(np.arange(_SINGLE_STEPS), leaps)).astype(int).tolist()
         )
         self._pictures: list[np.ndarray] = []
-        self.look: Look  # the lesson sets it
+        self.look: Look  # whatever is watched sets it
 
     def next_steps(self) -> int:
         self.screen.follows = len(self._pictures) < _SINGLE_STEPS
@@ -100,11 +100,11 @@ class Film:
         save_gif([*self._pictures, self.screen.draw(self.look())], self.path, _GIF_FPS)
 
 
-Pacer = Live | Film
+Pacer = Live | GifRecorder
 
 
 def pacer_for(facts: EnvFacts, gamma: float, steps: int, gif: Path | None, title: str) -> Pacer:
-    if facts.no_table and not facts.is_platformer:
-        raise ValueError(f"the viewer needs a world with an answer key: {facts.no_table}")
+    if facts.no_key:
+        raise ValueError(f"the viewer needs a world with an answer key: {facts.no_key}")
     screen = Screen(facts, gamma)
-    return Live(screen, title) if gif is None else Film(screen, gif.expanduser(), steps)
+    return Live(screen, title) if gif is None else GifRecorder(screen, gif.expanduser(), steps)

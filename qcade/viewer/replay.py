@@ -6,17 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 import pygame
 
 from qcade import checks
-from qcade.agents.tabular import TabularAgent
 from qcade.envs.render.gif import save_gif
 from qcade.envs.render.window import Window, require_display
-from qcade.evaluation.evaluator import player_for
-from qcade.evaluation.inspection import EnvFacts, inspect_env
-from qcade.evaluation.values import network_values, q_table
+from qcade.evaluation.policies import Policy, as_policy
 from qcade.viewer.motion import step_pictures
 from qcade.viewer.pen import brief
 from qcade.viewer.screen import Moment, Screen
@@ -25,17 +21,17 @@ _MOST_GIF_STEPS = 500
 _KEYS = "space pauses, right steps once, Esc closes"
 
 
-def show_episode(
-    agent: Any, env: gym.Env, seed: int, gif: Path | None, plain: bool = False
-) -> None:
+def show_episode(agent: Any, env: Any, seed: int, gif: Path | None, plain: bool = False) -> None:
     """In a window, unless there is a GIF to save. `plain` shows the world alone."""
-    facts, seed = inspect_env(env), checks.integer("seed", seed)
+    policy = as_policy(agent, env, checks.integer("seed", seed))
+    facts, env = policy.facts, policy.facts.env
     if gif is None:
         require_display()
-    screen = None if plain else Screen(facts, agent.gamma)
-    each = (5 if gif is None else 2) if facts.is_platformer else 1
+    screen = None if plain else Screen(facts, 0.99 if policy.gamma is None else policy.gamma)
+    each = facts.solvable.pictures_per_step if facts.solvable else 1
+    each = each if gif is None else min(each, 2)
     fps = each * env.metadata.get("render_fps", 6) / (2 if screen and screen.panel else 1)
-    steps = _episode(agent, facts, screen, seed, each, _KEYS * (gif is None))
+    steps = _episode(policy, screen, seed, each, _KEYS * (gif is None))
     if gif is not None:
         shown = itertools.islice(steps, _MOST_GIF_STEPS + 1)
         save_gif(itertools.chain.from_iterable(shown), gif.expanduser(), fps)
@@ -62,28 +58,26 @@ def show_episode(
 
 
 def _episode(
-    agent: Any, facts: EnvFacts, screen: Screen | None, seed: int, each: int, hint: str
+    policy: Policy, screen: Screen | None, seed: int, each: int, hint: str
 ) -> Iterator[list[np.ndarray]]:
-    player, earned, ended = player_for(agent, facts, seed), 0.0, False
+    facts, earned, ended = policy.facts, 0.0, False
     observation, _ = facts.env.reset(seed=seed)
-    q = q_table(agent, facts) if screen and not facts.no_table and not facts.sees_levels else None
+    q = policy.q() if screen and policy.has_values and facts.tabular and facts.can_observe else None
     for step in range(facts.episode_limit(None) + 1):
         pictures = step_pictures(facts, each if step else 1)
         if screen is None:
             yield list(pictures)
         else:
-            state = None if screen.exact is None and q is None else int(facts.base.s)
+            state = None if screen.exact is None and q is None else facts.require_key().s
             title = f"step {step}, return {brief(earned, 4)}"
-            values = None if ended else _values(agent, observation)
+            values = (
+                None
+                if ended or not policy.has_values
+                else policy.values(np.asarray(observation)[None])[0]
+            )
             shown = [None] if screen.panel else pictures
             yield [screen.draw(Moment(title, state, values, picture, q), hint) for picture in shown]
         if ended or step == facts.episode_limit(None):
             break
-        observation, reward, *ends, _ = facts.env.step(player.act(observation, first=step == 0))
+        observation, reward, *ends, _ = facts.env.step(policy.act(observation, first=step == 0))
         earned, ended = earned + float(reward), any(ends)
-
-
-def _values(agent: Any, observation: Any) -> np.ndarray:
-    if isinstance(agent, TabularAgent):
-        return agent.values(observation)
-    return network_values(agent, observation)[0]

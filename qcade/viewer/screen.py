@@ -6,12 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pygame
 
-from qcade.envs.finite.mushrooms import Clearing
 from qcade.envs.render.sprites import to_array
-from qcade.evaluation.atlas import action_names, grid_of, state_name, world_of
 from qcade.evaluation.inspection import EnvFacts
-from qcade.evaluation.values import mistakes
-from qcade.mdp import Solution, solve
+from qcade.mdp.solver import Solution, solve_mdp
 from qcade.viewer import charts, pen
 from qcade.viewer.grid import GridPanel
 from qcade.viewer.pen import Pen
@@ -21,7 +18,6 @@ _WORLD = pygame.Rect(16, 40, 648, 560)
 _BARS = pygame.Rect(684, 66, 340, 220)
 _SCALE = pygame.Rect(684, 300, 340, 44)
 _CURVE = pygame.Rect(684, 364, 340, 236)
-_MOST_CARDS = 6
 
 
 @dataclass
@@ -40,11 +36,11 @@ class Moment:
 
 class Screen:
     def __init__(self, facts: EnvFacts, gamma: float) -> None:
-        self.facts, self.names = facts, action_names(facts)
+        self.facts, self.names = facts, facts.action_names
         self.exact: Solution | None = None
-        with contextlib.suppress(ValueError):  # no table, one too large, or no finite values
-            self.exact = solve(facts.require_table(), gamma)
-        grid = grid_of(facts)
+        with contextlib.suppress(ValueError):  # no MDP, one too large, or no finite values
+            self.exact = solve_mdp(facts.require_mdp(), gamma)
+        grid = facts.description.grid
         self.panel = grid and GridPanel(grid, _WORLD)
         self.page, self.follows, self.shows_visits = 0, True, False
         self._ink = Pen(pygame.Surface(SIZE))
@@ -67,11 +63,11 @@ class Screen:
                 else place
             )
             ink.surface.blit(pygame.transform.smoothscale(image, place.size), place)
-        if moment.q is not None and (self.panel or isinstance(world_of(self.facts), Clearing)):
+        if moment.q is not None and (self.panel or self.facts.description.landmarks(state or 0)):
             self._draw_table(moment, moment.q)
         if moment.values is not None:
-            known = state is not None and not self.facts.is_platformer
-            where = state_name(self.facts, state or 0) if known else "action values"
+            named = state is not None and self.facts.tabular
+            where = self.facts.description.state_name(state or 0) if named else "action values"
             if state is not None and moment.visits is not None:
                 where += f": {moment.visits[state].sum():,} visits"
             ink.write(where, 20, bottomleft=(_BARS.left, _BARS.top - 6))
@@ -89,7 +85,7 @@ class Screen:
             self.page = self.panel.page_of(moment.state)
         shown = self.panel.states_on(self.page) if self.panel else slice(None)
         q = q[shown]
-        wrong = np.zeros(len(q), bool) if self.exact is None else mistakes(q, self.exact, shown)
+        wrong = np.zeros(len(q), bool) if self.exact is None else self.exact.mistakes(q, shown)
         if self.shows_visits and moment.visits is not None:
             numbers, label, low, high = (
                 moment.visits[shown],
@@ -115,11 +111,9 @@ class Screen:
     def _draw_cards(
         self, state: int, numbers: np.ndarray, shades: np.ndarray, q: np.ndarray, wrong: np.ndarray
     ) -> None:
-        """Under each mushroom patch: what the agent would do there, as things stand."""
-        world, ink = world_of(self.facts), self._ink
-        here = state % world.num_patches
-        for patch in range(world.num_patches) if world.num_patches <= _MOST_CARDS else [here]:
-            other, (x, y) = state - here + patch, world.scene.foot_of(patch)
+        """At each of the picture's landmarks: what the agent would do there, as things stand."""
+        ink = self._ink
+        for other, x, y in self.facts.description.landmarks(state):
             card = pygame.Rect(0, 0, 136, 20 * len(self.names))
             card.midtop = (_WORLD.centerx + x, _WORLD.centery + y)
             card.clamp_ip(_WORLD)

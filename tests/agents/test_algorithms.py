@@ -6,7 +6,7 @@ import pytest
 
 import qcade
 from qcade import MDP, ConfidenceBonus, Decay, EpsilonGreedy, Softmax
-from qcade.agents.tabular import AGENTS
+from qcade.agents.registry import tabular_kinds
 from qcade.benchmarks import textbook
 
 GREEDY = EpsilonGreedy(0)
@@ -112,7 +112,7 @@ def test_dyna_remembers_more_than_the_last_outcome():
     assert agent.q.item() == pytest.approx(1, abs=0.4)
 
 
-@pytest.mark.parametrize("kind", AGENTS.values())
+@pytest.mark.parametrize("kind", tabular_kinds().values())
 def test_single_steps_and_a_save_between_change_nothing(kind, tmp_path):
     env = gym.make("qcade/CoinGrid-v0", slip=0.2)
     half = kind(env, seed=1).learn(3000)
@@ -127,7 +127,7 @@ def test_a_step_tells_its_update():
     assert agent.step() == (0, 0, 1, 1, False, 0.5, 0.5, 1, 0.5 + 0.5 * (1 + 0.5 * 1 - 0.5))
 
 
-@pytest.mark.parametrize("kind", AGENTS.values())
+@pytest.mark.parametrize("kind", tabular_kinds().values())
 def test_each_learns_the_mushrooms(kind):
     env = gym.make("qcade/Mushrooms-v0")
     assert qcade.evaluate(kind(env, seed=0).learn(500_000), env).regret == 0

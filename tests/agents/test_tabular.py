@@ -6,10 +6,10 @@ from stable_baselines3.common.monitor import Monitor
 
 import qcade
 from qcade import MDP, ConfidenceBonus, Decay, EpsilonGreedy, QLearning, Sarsa, Softmax
-from qcade.agents.tabular import AGENTS
+from qcade.agents.registry import tabular_kinds
 
 both_agents = pytest.mark.parametrize("kind", [QLearning, Sarsa])
-every_agent = pytest.mark.parametrize("kind", AGENTS.values())
+every_agent = pytest.mark.parametrize("kind", tabular_kinds().values())
 every_exploration = pytest.mark.parametrize("rule", [EpsilonGreedy, Softmax, ConfidenceBonus])
 GREEDY = EpsilonGreedy(0)
 

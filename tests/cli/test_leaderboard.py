@@ -126,7 +126,7 @@ def test_the_networks_keep_to_their_budgets(qcade, monkeypatch, tmp_path):
     ("options", "cause"),
     [
         ("--task RiverSwin", "Did you mean 'RiverSwim"),
-        ("--task Blackjack-v1", "no table"),
+        ("--task Blackjack-v1", "no transition model"),
         ("--agent sarza", "Did you mean 'sarsa'"),
         ("--agent nowhere:make", "no module 'nowhere'"),
         ("--agent mine.py:make", "module:factory"),
@@ -261,3 +261,25 @@ def test_the_board_says_that_entries_learned_on_their_judges_levels(qcade):
     out = qcade(f"leaderboard {task} --agent mine:Picker --steps 8 --seeds 1").out
     for text in (out, *(path.read_text() for path in Path("leaderboard").glob("leaderboard.*"))):
         assert "it learned on the levels that it is judged on" in text
+
+
+NORMALISED = """
+import numpy as np
+from stable_baselines3 import DQN
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+
+def make(env, seed):
+    model = DQN("MlpPolicy", VecNormalize(DummyVecEnv([lambda: env])), learning_starts=999)
+    # It picks only when shown something below 0, which raw features never are.
+    model.predict = lambda seen, *_, **__: ((np.min(seen, axis=-1) >= 0).astype(int), None)
+    return model
+"""
+
+
+@pytest.mark.slow
+def test_an_entry_under_vec_normalize_is_shown_normalised_observations(qcade):
+    Path("mine.py").write_text(NORMALISED)
+    line = "--task Mushrooms --set obs=features --agent mine:make --steps 800 --seeds 1 --json"
+    row = rows(qcade(f"leaderboard {line}").json)["mine:make"]
+    assert row["failures"] == []
+    assert row["regret"] < 67.875  # only moving has a regret of 167.875

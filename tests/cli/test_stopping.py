@@ -85,9 +85,9 @@ def test_a_run_that_ends_before_it_learns_leaves_nothing_and_replaces_nothing(qc
 
 @pytest.mark.slow
 def test_a_network_is_saved(qcade, send):
-    from qcade.runs.callbacks import Keeper
+    from qcade.runs.callbacks import KeepBest
 
-    send(signal.SIGTERM, Keeper, "_on_step", 50)
+    send(signal.SIGTERM, KeepBest, "_on_step", 50)
     assert qcade("train Mushrooms --agent dqn --out run").status == 143
     assert load("run/checkpoint").num_timesteps == 50
 
@@ -95,7 +95,7 @@ def test_a_network_is_saved(qcade, send):
 @pytest.mark.slow
 def test_pretraining_is_saved_and_its_checkpoints_change_nothing(qcade, send, monkeypatch):
     from qcade import DQN, pretrain
-    from qcade.agents.pretraining import pretrain
+    from qcade.agents.pretraining import pretrain as pretraining
 
     alone = pretrain(DQN("MlpPolicy", gym.make("qcade/Mushrooms-v0"), seed=0), updates=500)
     monkeypatch.setattr(stopping, "CHECKPOINT_SECONDS", 0)

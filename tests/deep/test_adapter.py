@@ -5,8 +5,8 @@ from gymnasium.wrappers import vector as wrappers
 from stable_baselines3.common.env_util import make_vec_env
 
 import qcade
-from qcade.agents.deep.adapter import facts_of
 from qcade.agents.deep.networks import Fovea
+from qcade.evaluation.inspection import training_facts
 
 SYNC, ASYNC = {"vectorization_mode": "sync"}, {"vectorization_mode": "async"}
 # Python warns of a fork once another test has started threads.
@@ -80,7 +80,7 @@ def test_every_kind_of_vector_env_gets_the_worlds_defaults(how):
 
 def test_a_wrapper_that_changes_rewards_loses_the_transition_model():
     envs = wrappers.ClipReward(gym.make_vec("qcade/CoinGrid-v0", 2), 0, 1)
-    assert "ClipReward" in facts_of(qcade.DQN("MlpPolicy", envs).learn(20)).altered
+    assert "ClipReward" in training_facts(qcade.DQN("MlpPolicy", envs).learn(20)).altered
 
 
 def test_what_cannot_reset_single_envs_is_refused():

@@ -9,8 +9,6 @@ import qcade
 from qcade import Demonstrations, Episode
 from qcade.agents.deep.losses import ranking_loss
 from qcade.agents.pretraining import teachers
-from qcade.agents.pretraining.answer_key import AnswerKey
-from qcade.envs.platformer.levels import Levels
 from qcade.evaluation.inspection import inspect_env
 from qcade.runs.demonstrations import Recorder
 
@@ -44,10 +42,10 @@ def test_labels_use_the_models_own_gamma(gamma):
 
 
 def test_the_answer_key_of_a_level_is_the_solvers():
-    world = Levels(layout=LEVEL, slip=0.2)
-    keys = world.enumeration.keys[:-2]
-    labels = AnswerKey(world, [-1], 0.9, 0.2, print)(np.zeros(len(keys), int), keys)
-    np.testing.assert_allclose(labels, qcade.solve(world.enumeration.mdp, 0.9).q[:-2], atol=0.2)
+    env = gym.make("qcade/Platformer-v0", layout=LEVEL, slip=0.2).unwrapped
+    states = env.states_at(-1, np.arange(env.mdp.num_states - 2))
+    labels = env.solve_level(-1, 0.9)(states)
+    np.testing.assert_allclose(labels, qcade.solve(env, 0.9).q[:-2], atol=0.2)
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ from stable_baselines3.common.buffers import NStepReplayBuffer
 from stable_baselines3.common.utils import LinearSchedule
 
 import qcade
-from qcade.runs.callbacks import Keeper
+from qcade.runs.callbacks import KeepBest
 from qcade.runs.saving import SHIPPED
 
 WALK = gym.make("qcade/MDP-v0").unwrapped.mdp
@@ -101,10 +101,10 @@ def test_what_has_no_name_is_refused_on_both_sides(tmp_path):
 def test_the_best_network_is_kept_and_the_latest_beside_it(tmp_path):
     env = gym.make("qcade/Mushrooms-v0")
     model = qcade.pretrain(qcade.DQN("MlpPolicy", env, seed=0), updates=300)
-    keeper = Keeper(tmp_path / "run", gym.make("qcade/Mushrooms-v0"), resumed=False)
-    model.learn(8, keeper)
+    keep_best = KeepBest(tmp_path / "run", gym.make("qcade/Mushrooms-v0"), resumed=False)
+    model.learn(8, keep_best)
     model.q_net.q_net[-1].bias.data[1] += 100  # now it only ever moves
-    keeper.check()
+    keep_best.check()
     regrets = [
         qcade.evaluate(qcade.load(tmp_path / run), env).regret for run in ("run", "run/checkpoint")
     ]

@@ -8,13 +8,13 @@ import pygame
 
 from qcade.envs.finite.drawing.scene import PIXELS_SIDE, Scene, Stamp, check_pixels_side
 from qcade.envs.render import sprites
+from qcade.envs.render.sky import sky
 from qcade.envs.render.sprites import sprite
 
 if TYPE_CHECKING:
     from qcade.envs.finite.gridworld import CoinGrid
 
 _GRASS = ((126, 200, 100), (116, 192, 94))
-_SKY_TOP, _SKY_BOTTOM = np.array([122, 186, 240]), np.array([206, 234, 250])
 _TILES = {"#": sprites.WALL, "H": sprites.HOLE, "G": sprites.FLAG, "S": sprites.START}
 
 
@@ -80,26 +80,3 @@ class GridScene(Scene):
         things = [(sprites.COIN, *coin) for coin in self.world.coins_left(taken)]
         for art, row, column in [*things, (sprites.ROBOT, here_row, here_column)]:
             yield art, left + column * unit, top + row * unit, unit, unit
-
-
-def sky(width: int, height: int, clouds: bool) -> pygame.Surface:
-    column = np.linspace(_SKY_TOP, _SKY_BOTTOM, height).astype(np.uint8)
-    surface = pygame.Surface((width, height))
-    surface.blit(pygame.transform.scale(pygame.surfarray.make_surface(column[None]), surface.size))
-    size = min(width, height) / 24
-    for across, down in (
-        (0.12, 0.07),
-        (0.7, 0.05),
-        (0.96, 0.5),
-        (0.03, 0.66),
-        (0.45, 0.97),
-    ) * clouds:
-        for dx, dy, radius in (
-            (-1.2, 0.2, 0.7),
-            (-0.3, -0.2, 1),
-            (0.7, 0.1, 0.8),
-            (1.5, 0.3, 0.55),
-        ):
-            centre = (across * width + dx * size, down * height + dy * size)
-            pygame.draw.aacircle(surface, (244, 250, 255), centre, radius * size)
-    return surface

@@ -2,21 +2,28 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from qcade.agents.tabular import EpsilonGreedy, TabularAgent
-from qcade.agents.tabular.schedules import value_after
 from qcade.evaluation.diagnosis.costs import occupancy
 from qcade.evaluation.thresholds import GAMMAS, best_policy, solved_from
-from qcade.mdp import solve
 from qcade.mdp.core import MDP
 from qcade.mdp.graph import closed_classes, reachable
 from qcade.mdp.model import follow, matrix, model_of
 from qcade.mdp.returns import exact_return
+from qcade.mdp.solver import solve_mdp
 
 _FEW_TRIES, _FEW_OF_THE_VISITS = 20, 0.001
+
+
+class TrainingRecord(NamedTuple):
+    """What an agent's `training_record()` tells of its learning. A plain Q-table has none."""
+
+    visits: np.ndarray  # [S, A]
+    learning_rates: Any  # now: one for all, or [S, A]
+    best_reward: float
+    on_policy_epsilon: float | None  # of the ε-greedy policy whose values it learns, if it does
 
 
 @dataclass
@@ -25,7 +32,7 @@ class Case:
 
     mdp: MDP
     limit: int
-    agent: Any
+    record: TrainingRecord | None
     q: np.ndarray | None
     gamma: float | None
     policy: np.ndarray
@@ -35,11 +42,10 @@ class Case:
     def __post_init__(self) -> None:
         self.model = model_of(self.mdp)
         self.best, self.attainable = best_policy(self.mdp, self.limit)
-        self.bar, self.earned = (
+        self.threshold, self.earned = (
             solved_from(self.mdp, self.limit, self.attainable),
             self.worth(self.policy),
         )
-        self.table = self.agent if isinstance(self.agent, TabularAgent) else None
         if self.gamma is None and self.q is not None:
             self.gamma = self._apparent_gamma(self.q)
 
@@ -51,19 +57,44 @@ class Case:
 
     def is_mostly(self, worth: float) -> bool:
         """Whether settling for that return accounts for most of what the agent loses."""
-        return worth < self.bar and self.attainable - worth >= 0.499 * (
+        return worth < self.threshold and self.attainable - worth >= 0.499 * (
             self.attainable - self.earned
         )
 
     @cached_property
     def tried(self) -> np.ndarray | None:
         """A bare table has no counts, but the pairs that it never tried all kept one value."""
-        if self.table is not None:
-            return self.table.visits > 0
+        if self.record is not None:
+            return self.record.visits > 0
         if self.q is None:
             return None
+        return self.q != np.median(self.first_values)
+
+    @cached_property
+    def first_values(self) -> np.ndarray:
+        """Those of the states that no episode reaches, which learning has left alone."""
+        assert self.q is not None
         unreached = np.delete(self.q, reachable(self.model, self.mdp.start), axis=0)
-        return self.q != (np.median(unreached) if unreached.size else 0)
+        return unreached if unreached.size else np.zeros(1)
+
+    @cached_property
+    def follows_bellman(self) -> bool:
+        """Whether the values along its own way are Q-learning's, to within their luck.
+
+        If not, they are noise, or far from done, or another algorithm's, and prove nothing.
+        """
+        assert self.q is not None
+        q, mean, deviation = self.on_its_way
+        errors, scatter = np.abs(q - mean), self.first_values.std()
+        close = errors <= 2 * deviation + 0.01 * np.abs(q).max()
+        return close.mean() >= 0.8 and (scatter == 0 or errors.mean() < scatter / 10)
+
+    @cached_property
+    def on_its_way(self) -> tuple[np.ndarray, ...]:
+        """The greedy values in the states that it visits, and their targets' mean and deviation."""
+        assert self.q is not None
+        states = reachable(follow(self.model, self.policy), self.mdp.start)
+        return tuple(each[states, self.policy[states]] for each in (self.q, *self.targets))
 
     @cached_property
     def visits_of_best(self) -> np.ndarray:
@@ -81,17 +112,14 @@ class Case:
         return mean.reshape(self.q.shape), deviation.reshape(self.q.shape)
 
     @cached_property
-    def restlessness(self) -> Any:
+    def td_noise(self) -> Any:
         """How far chance leaves a value from its mean target, in deviations of that target.
 
         At a learning rate α that is √(α / (2 − α)). A bare table shows it in its greedy values.
         """
-        if self.table is not None:
-            rate = value_after(self.table.learning_rate, self.table.visits)
-            return np.sqrt(rate / (2 - rate))
-        assert self.q is not None
-        states = reachable(follow(self.model, self.policy), self.mdp.start)
-        q, mean, deviation = (each[states, self.policy[states]] for each in (self.q, *self.targets))
+        if self.record is not None:
+            return np.sqrt(self.record.learning_rates / (2 - self.record.learning_rates))
+        q, mean, deviation = self.on_its_way
         if not (noisy := deviation > 1e-12).any():
             return 0.0
         return min(np.sqrt(np.mean(((q - mean)[noisy] / deviation[noisy]) ** 2)), 1.0)
@@ -114,9 +142,12 @@ class Case:
         return round(float(np.clip(middle, 0, 1)), 4) if high - low < 0.01 else None
 
 
-def likely_cause(case: Case) -> tuple[str | None, str]:
-    """The first that fits, since an earlier one brings on the later ones."""
-    if case.earned >= case.bar:
+def likely_cause(case: Case, learns: bool) -> tuple[str | None, str]:
+    """The first that fits, since an earlier one brings on the later ones.
+
+    `learns` says that the agent can be told to learn for longer.
+    """
+    if case.earned >= case.threshold:
         return None, "Nothing to fix: it earns within 2% of what the solver's policy does."
     for name, test in (
         ("reward never found", _larger_reward_unseen),
@@ -129,10 +160,12 @@ def likely_cause(case: Case) -> tuple[str | None, str]:
     ):
         if advice := test(case):
             return name, advice
-    advice = "Its values are still on their way. Learn for more steps."
-    if case.gamma is None:
+    if case.record is not None or learns:
+        return "unfinished", "Its values are still on their way. Learn for more steps."
+    advice = "The table alone does not show why it falls short."
+    if case.q is not None and case.gamma is None:
         advice += " Give its gamma to have that checked too."
-    return "unfinished", advice
+    return "unknown", advice
 
 
 _EXPLORE = "Explore more (a higher epsilon, or ConfidenceBonus), or learn for more steps."
@@ -143,8 +176,8 @@ def _larger_reward_unseen(case: Case) -> str | None:
         return None
     needed = case.mdp.reward[_outcomes_of_best(case) > 0].max(initial=0)
     seen = case.mdp.reward[_per_outcome(case.mdp, case.tried)].max(initial=0)
-    if case.table is not None:
-        seen = max(case.table.progress[0]["best_reward"], 0)
+    if case.record is not None:
+        seen = max(case.record.best_reward, 0)
     if seen >= needed:
         return None
     return f"It never saw the reward of {needed:g} that the best policy collects. {_EXPLORE}"
@@ -165,13 +198,14 @@ def _short_sighted(case: Case) -> str | None:
     if case.gamma is None:
         return None
     try:
-        worth = case.worth(solve(case.mdp, case.gamma).policy)
+        worth = case.worth(solve_mdp(case.mdp, case.gamma).policy)
     except ValueError:
         return "At gamma=1 the values of this world have no limit. Use a gamma below 1."
     if not case.is_mostly(worth):
         return None
     enough = next(
-        (g for g in (0.9, *GAMMAS) if case.worth(solve(case.mdp, g).policy) >= case.bar), GAMMAS[-1]
+        (g for g in (0.9, *GAMMAS) if case.worth(solve_mdp(case.mdp, g).policy) >= case.threshold),
+        GAMMAS[-1],
     )
     return (
         f"Even the perfect policy for gamma={case.gamma:g} earns only {worth:.4g} an episode, so "
@@ -181,17 +215,18 @@ def _short_sighted(case: Case) -> str | None:
 
 def _hardly_tried(case: Case) -> str | None:
     states = np.arange(case.mdp.num_states)
-    if case.table is not None:
-        visits = case.table.visits
+    if case.record is not None:
+        visits = case.record.visits
         few = visits[states, case.better] < np.maximum(
             _FEW_TRIES, _FEW_OF_THE_VISITS * visits.sum(axis=1)
         )
     elif case.q is not None and case.tried is not None:
-        # Or its value lags behind its own target by more than chance could explain.
-        mean, deviation = case.targets
-        stale = (np.abs(mean - case.q) > 3 * case.restlessness * deviation + 1e-6) & (
-            case.restlessness < 0.3
+        # Or its value has come less than halfway to its target, which luck cannot explain.
+        (mean, deviation), first = case.targets, np.median(case.first_values)
+        lags = np.abs(mean - case.q) > np.maximum(
+            3 * case.td_noise * deviation, np.abs(case.q - first)
         )
+        stale = lags & case.follows_bellman & (case.td_noise < 0.3)
         few = (~case.tried | stale)[states, case.better]
     else:
         return None
@@ -203,12 +238,10 @@ def _hardly_tried(case: Case) -> str | None:
 
 
 def _guards_against_itself(case: Case) -> str | None:
-    agent = case.table
-    if agent is None or not agent.on_policy or not isinstance(agent.exploration, EpsilonGreedy):
+    if case.record is None or (epsilon := case.record.on_policy_epsilon) is None:
         return None
-    epsilon = value_after(agent.exploration.epsilon, agent.steps)
     if not case.is_mostly(
-        case.worth(solve(case.mdp.with_noise(epsilon), case.workable_gamma).policy)
+        case.worth(solve_mdp(case.mdp.with_noise(epsilon), case.workable_gamma).policy)
     ):
         return None
     return (
@@ -219,16 +252,16 @@ def _guards_against_itself(case: Case) -> str | None:
 
 def _unsettled(case: Case) -> str | None:
     """Whether luck alone moves the values by as much as the actions differ."""
-    if case.q is None:
+    if case.q is None or not (case.record or case.follows_bellman):
         return None
-    wobble, exact = case.restlessness * case.targets[1], solve(case.mdp, case.workable_gamma).q
+    wobble, exact = case.td_noise * case.targets[1], solve_mdp(case.mdp, case.workable_gamma).q
     states = np.arange(case.mdp.num_states)
     taken, better = (states, case.policy), (states, case.better)
     gap = np.abs(exact[better] - exact[taken])
     if not case.mostly_in(wobble[taken] + wobble[better] > np.maximum(gap / 3, 1e-9)):
         return None
     return (
-        "Chance moves its values by as much as the actions differ, so they cannot settle. "
+        "The learning rate is too high: noise in Q is larger than the gap between actions. "
         "Lower learning_rate, or let it decay."
     )
 
@@ -242,13 +275,14 @@ def _loops(case: Case) -> str | None:
         return None  # the best policy does not end its episodes either
     if not case.mostly_in(trapped(case.policy)):
         return None
-    advice = "Its greedy actions go round in a loop until time runs out. "
+    advice = "Its actions go round in a loop until time runs out. "
     if case.gamma == 1:
-        return advice + "At gamma=1 a free detour looks as good as the goal: use a gamma below 1."
-    return (
-        advice
-        + "The values there are still too hopeful: raise learning_rate, or learn for more steps."
-    )
+        advice += "At gamma=1 a free detour looks as good as the goal: use a gamma below 1."
+    elif case.record is not None:
+        advice += (
+            "The values there are still too high: raise learning_rate, or learn for more steps."
+        )
+    return advice.strip()
 
 
 def _outcomes_of_best(case: Case) -> np.ndarray:

@@ -14,7 +14,9 @@ MOST_VISITS, MOST_STEPS = 100_000_000, 200_000
 _NEGLIGIBLE = 1e-30
 
 
-def whereabouts(mdp: MDP, limit: int, policy: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+def state_distributions(
+    mdp: MDP, limit: int, policy: np.ndarray
+) -> list[tuple[np.ndarray, np.ndarray]]:
     """At each time, the states that an episode can be in, and their chances."""
     moves, states = matrix(follow(model_of(mdp), policy)), np.flatnonzero(mdp.start)
     times: list[tuple[np.ndarray, np.ndarray]] = []
@@ -43,15 +45,20 @@ def whereabouts(mdp: MDP, limit: int, policy: np.ndarray) -> list[tuple[np.ndarr
 def occupancy(mdp: MDP, limit: int, policy: np.ndarray) -> np.ndarray:
     """How often an episode expects to be in each state."""
     visits = np.zeros(mdp.num_states)
-    for states, chances in whereabouts(mdp, limit, policy):
+    for states, chances in state_distributions(mdp, limit, policy):
         visits[states] += chances
     return visits
 
 
-def split_regret(mdp: MDP, limit: int, policy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each state's part of the regret, and the action that would have cost least there."""
-    times, costs = whereabouts(mdp, limit, policy), np.zeros((mdp.num_states, mdp.num_actions))
+def split_regret(mdp: MDP, limit: int, policy: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each state's part of the regret, its costliest action, and the one that would cost least."""
+    times, costs = (
+        state_distributions(mdp, limit, policy),
+        np.zeros((mdp.num_states, mdp.num_actions)),
+    )
     for time, gaps in action_gaps(model_of(mdp), mdp.start, limit, [states for states, _ in times]):
         states, chances = times[time]
         costs[states] += chances[:, None] * gaps
-    return costs[np.arange(mdp.num_states), policy], costs.argmin(axis=1)
+    if policy.ndim == 1:
+        return costs[np.arange(mdp.num_states), policy], policy, costs.argmin(axis=1)
+    return (policy * costs).sum(axis=1), (policy * costs).argmax(axis=1), costs.argmin(axis=1)

@@ -4,17 +4,19 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import gymnasium as gym
 import numpy as np
 
 from qcade import checks
-from qcade.evaluation.atlas import action_names, state_name
+from qcade.envs.solvable import SolvableEnv
 from qcade.evaluation.diagnosis.causes import Case, likely_cause
 from qcade.evaluation.diagnosis.costs import split_regret
-from qcade.evaluation.evaluator import player_for
-from qcade.evaluation.inspection import EnvFacts, inspect_env
-from qcade.evaluation.values import q_table
+from qcade.evaluation.levels import evaluated_levels, play_policy
+from qcade.evaluation.policies import Policy, as_policy
+from qcade.evaluation.sampled import play_episodes
 from qcade.mdp.core import MDP
+from qcade.mdp.horizon import action_gaps
+from qcade.mdp.model import model_of
+from qcade.mdp.returns import steps_to
 
 SHOWN = 5
 
@@ -31,7 +33,7 @@ class Decision(NamedTuple):
 class Explanation:
     """`parts` add up to `regret`: one for each state or, for a network on a level, each step.
 
-    `cause` is None for a policy that is good enough. On the platformer, `frame` is the picture
+    `cause` is None for a policy that is good enough. In a game with levels, `frame` is the picture
     just before the costliest step.
     """
 
@@ -65,58 +67,117 @@ class Explanation:
 
 
 def explain(
-    agent: Any, env: gym.Env | MDP, gamma: float | None = None, max_episode_steps: int | None = None
+    agent: Any, env: Any, gamma: float | None = None, max_episode_steps: int | None = None
 ) -> Explanation:
     """Name the decisions that cost an agent most, the likely cause, and the setting to change.
 
-    `agent` is anything with `predict`, or a Q-table of your own: [S, A], or a dict. `gamma` is the
-    one that the table was learned with, and is otherwise read off its values where it can be.
+    Args:
+        agent: Any policy that `evaluate` takes, such as a Q-table of your own: [S, A], or a dict.
+        env: Anything that `evaluate` takes. It needs an answer key.
+        gamma: The discount that it learned with. By default that is the agent's own, or is read off
+            its values where they show it.
+        max_episode_steps: The time limit. By default it is the env's own.
     """
-    facts = inspect_env(gym.make("qcade/MDP-v0", mdp=env) if isinstance(env, MDP) else env)
-    limit = facts.episode_limit(max_episode_steps)
-    if facts.sees_levels and not facts.altered and hasattr(agent, "predict"):
-        return _on_a_level(agent, facts, limit)
-
-    mdp = facts.require_table()
-    has_values = hasattr(agent, "q") or not hasattr(agent, "predict")
-    q = q_table(agent, facts) if has_values else None
-    player = agent if q is None or hasattr(agent, "predict") else q.argmax(axis=1)
-    if (policy := player_for(player, facts, 0).table(facts)) is None:
+    policy = as_policy(agent, env)
+    facts = policy.facts
+    key, limit = facts.require_key(), facts.episode_limit(max_episode_steps)
+    if (table := policy.table) is None:
+        if key.splits:
+            return _on_its_worst_level(policy, key, limit)
         raise ValueError("only an agent whose choice depends on the state alone can be explained")
-    gamma = getattr(agent, "gamma", None) if gamma is None else checks.probability("gamma", gamma)
-
-    parts, better = split_regret(mdp, limit, policy)
-    cause, advice = likely_cause(Case(mdp, limit, agent, q, gamma, policy, parts, better))
-    names = action_names(facts)
+    mdp, names = key.mdp, facts.action_names
+    gamma = policy.gamma if gamma is None else checks.probability("gamma", gamma)
+    parts, taken, better = split_regret(mdp, limit, table)
+    if advice := _no_goal_in_reach(mdp, key, limit):
+        cause: str | None = "no goal in reach"
+    else:
+        record = (
+            agent.training_record() if hasattr(agent, "training_record") and facts.mdp else None
+        )
+        # A network's values are not examined: it has no entries that learning left alone.
+        q = policy.q() if policy.has_table and table.ndim == 1 else None
+        case = Case(mdp, limit, record, q, gamma, table, parts, better)
+        cause, advice = likely_cause(case, hasattr(agent, "learn"))
+    name = key.description.state_name
     decisions = [
-        Decision(float(parts[s]), s, state_name(facts, s), names[policy[s]], names[better[s]])
+        Decision(float(parts[s]), s, name(s), names[taken[s]], names[better[s]])
         for s in _costliest(parts)
     ]
-    frame = _on_a_level(player, facts, limit).frame if facts.is_platformer else None
+    frame = key.picture_of(key.states_at(key.levels[0], parts.argmax())) if key.splits else None
     return Explanation(parts, decisions, cause, advice, frame)
 
 
-def _on_a_level(agent: Any, facts: EnvFacts, limit: int) -> Explanation:
-    from qcade.evaluation.diagnosis.levels import worst_playthrough
+def _no_goal_in_reach(mdp: MDP, key: SolvableEnv, limit: int) -> str | None:
+    """Goals are a grid's, a game's, or else the ends that pay, if no other step does."""
+    goals, pays = key.successes(key.levels[0]), mdp.reward > 0
+    if grid := key.description.grid:
+        goals = np.tile(grid.cells.ravel() == "G", grid.layers)
+    elif goals is None and not (pays & ~mdp.terminated).any():
+        goals = np.isin(np.arange(mdp.num_states), mdp.next_state[pays])
+    if goals is None or not goals.any():
+        return None
+    if (needed := steps_to(mdp, goals)) is None:
+        return "No policy reaches a goal: no way leads to one from the start. Change the map."
+    if needed <= limit:
+        return None
+    return (
+        f"No policy reaches a goal: the nearest is {needed:,} steps away, and the time limit is "
+        f"{limit:,}. Raise max_episode_steps."
+    )
 
-    play, names = worst_playthrough(agent, facts, limit), action_names(facts)
-    level = "your level" if play.level < 0 else f"level {play.level}"
+
+def _on_its_worst_level(policy: Policy, key: SolvableEnv, limit: int) -> Explanation:
+    """One episode, with the exact cost of each of its steps."""
+    numbers, env = evaluated_levels(key, None), policy.facts.env
+    level = numbers[0]
+    if len(numbers) > 1:
+        starts = [{"level": number} for number in numbers]
+        played = play_policy(policy, numbers, limit, 0)[0] or play_episodes(
+            policy, env, limit, starts, 0
+        )
+        level = numbers[
+            np.lexsort([played.returns, *[played.successes] * bool(played.successes.size)])[0]
+        ]
+    observation, info = env.reset(seed=0, options={"level": level})
+    states, actions, ended = list[np.ndarray](), list[int](), False
+    while not ended and len(states) < limit:
+        states.append(key.state())
+        actions.append(policy.act(observation, first=not actions))
+        observation, _, ended, _, info = env.step(actions[-1])
+    mdp, indices = key.mdp_of(level), key.index(np.array(states))
+    gaps = np.zeros((len(states), mdp.num_actions))
+    for time, row in action_gaps(model_of(mdp), mdp.start, limit, indices[:, None]):
+        gaps[time] = row
+    costs, names = gaps[np.arange(len(gaps)), actions], policy.facts.action_names
+    name = "your level" if level < 0 else f"level {level}"
     decisions = [
         Decision(
-            float(play.costs[t]), int(play.states[t]), f"{level}, step {t}", names[play.actions[t]],
-            names[play.better[t]],
+            float(costs[t]),
+            int(indices[t]),
+            f"{name}, step {t}",
+            names[actions[t]],
+            names[gaps[t].argmin()],
         )
-        for t in _costliest(play.costs)
-    ]  # fmt: skip
-    if play.cleared:
-        advice = f"It clears {level}, where it earns least."
-        advice += " Actions slip, and this is one episode." * bool(facts.base.world.slip)
-        return Explanation(play.costs, decisions, None, advice, play.frame)
-    advice = (
-        f"It loses {level} at step {play.costs.argmax()}. Learn for more steps, or pretrain on "
-        "more levels of this difficulty."
-    )
-    return Explanation(play.costs, decisions, "level lost", advice, play.frame)
+        for t in _costliest(costs)
+    ]
+    cause, advice = None, f"It earns least on {name}."
+    if info.get("is_success"):
+        advice = f"It clears {name}, where it earns least."
+    elif "is_success" in info:
+        cause, advice = (
+            "level lost",
+            (
+                f"It loses {name} at step {costs.argmax()}. Learn for more steps, or pretrain on "
+                "more levels of this kind."
+            ),
+        )
+    if cause and (unreachable := _no_goal_in_reach(mdp, key, limit)):
+        cause, advice = "no goal in reach", unreachable
+    advice += " Chance plays a part, and this is one episode." * (not key.deterministic)
+    env.reset(seed=0, options={"level": level})
+    for action in actions[: costs.argmax()]:
+        env.step(action)
+    return Explanation(costs, decisions, cause, advice, key.picture())
 
 
 def _costliest(parts: np.ndarray) -> list[int]:

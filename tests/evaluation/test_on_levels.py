@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import qcade
-from qcade.evaluation import optima
+from qcade.evaluation.policies import as_policy
 
 SHORT = "...C....\nS......G\n###..###"
 RUN_JUMP = 4
@@ -40,7 +40,7 @@ def test_a_set_is_played_once_in_batches():
     report = qcade.evaluate(agent, env)
     expected = np.mean([by_hand(env, number) for number in range(200, 400)], axis=0)
     assert (report.mean_return, report.success_rate) == pytest.approx(tuple(expected))
-    assert (report.exact, report.episodes, max(agent.batches)) == (True, 200, 200)
+    assert (report.exact, report.episodes, 200 in agent.batches) == (True, 200, True)
     assert report.success_rate > 0
 
 
@@ -60,26 +60,11 @@ def test_a_recorder_sees_every_level_and_a_wrapper_is_obeyed():
     )
 
 
-def test_the_optimum_is_found_when_asked_for_and_then_kept(tmp_path, monkeypatch):
+def test_the_optimum_of_a_set_is_the_mean_of_its_levels():
     best = [qcade.solve(env := game(levels=[n]), 1).v @ env.unwrapped.mdp.start for n in (200, 201)]
-    monkeypatch.setenv("QCADE_CACHE_DIR", str(tmp_path))
-    env = game(levels=[200, 201])
-    report = qcade.evaluate(Leaper(), env)
-    assert not (tmp_path / "optima.sqlite").exists()
+    report = qcade.evaluate(Leaper(), game(levels=[200, 201]))
     assert report.optimal_return == pytest.approx(np.mean(best))
     assert report.score <= 0  # it is one of the constant actions
-    monkeypatch.setattr(optima, "enumerate_level", None)
-    assert qcade.evaluate(Leaper(), env).optimal_return == report.optimal_return
-
-
-def test_the_cache_is_bounded_and_a_damaged_one_is_harmless(tmp_path, monkeypatch):
-    monkeypatch.setenv("QCADE_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(optima, "MOST_KEPT", 2)
-    world = game(layout=SHORT).unwrapped.world
-    values = [optima.mean_optimum(world, [-1], limit) for limit in range(5, 10)]
-    assert optima._ask("SELECT value FROM optima ORDER BY rowid") == [(v,) for v in values[-2:]]
-    (tmp_path / "optima.sqlite").write_text("damaged" * 99)
-    assert optima.mean_optimum(world, [-1], 9) == values[-1]
 
 
 def test_with_slip_the_table_and_the_game_agree():
@@ -117,9 +102,12 @@ def test_an_agent_that_is_stuck_is_not_played_to_the_limit():
             return np.where(seen.sum(axis=(-3, -2, -1)) % 3, 1, 5), None
 
     env, runner = gym.make("qcade/Platformer-v0", levels=list(range(400, 412))), Runner()
-    report = qcade.evaluate(runner, env)
-    assert runner.calls < 300
     recorded = gym.wrappers.RecordEpisodeStatistics(env)  # it sees every step
-    qcade.evaluate(runner, recorded)
+    policies = [as_policy(runner, each) for each in (env, recorded)]
+    for policy in policies:
+        policy.questions = None  # as for a kind that is known to be deterministic
+    report = qcade.evaluate(policies[0], env)
+    assert runner.calls < 300
+    qcade.evaluate(policies[1], recorded)
     assert 500 in recorded.length_queue
     assert report.mean_return == pytest.approx(np.mean(recorded.return_queue))

@@ -206,7 +206,7 @@ def test_a_fault_of_ours_is_not_called_damage(run, monkeypatch, fault):
     def rebuild(*_):
         raise fault("ours")
 
-    monkeypatch.setattr(tabular, "rebuild", rebuild)
+    monkeypatch.setattr(tabular, "_rebuild", rebuild)
     with pytest.raises(fault, match="ours"):
         qcade.load(run)
 

@@ -14,7 +14,7 @@ cached = pytest.mark.skipif("NUMBA_BOUNDSCHECK" in os.environ, reason="checked c
 
 SUMS = """
 import numpy as np
-from qcade.envs.sampling import accumulate
+from qcade.mdp.sampling import accumulate
 for dtype in (np.float64, np.float32):
     sums = np.zeros(2, dtype)
     accumulate(np.array([0, 2]), np.array([1, 2], dtype), sums)
@@ -24,7 +24,7 @@ print(sum(accumulate.stats.cache_hits.values()))
 
 RULE = """
 from qcade.agents.tabular import TabularAgent
-from qcade.envs.jit import inlined
+from qcade.jit import inlined
 
 @inlined
 def constant(agent, now, step):

@@ -59,7 +59,7 @@ def test_a_long_random_walk_to_a_state_that_pays_for_ever():
 @pytest.mark.parametrize("env_id", ["Taxi-v4", "CliffWalking-v1", "qcade/CoinMaze-v0"])
 def test_random_play_agrees_with_stepping_to_the_limit(env_id):
     env, limit = gym.make(env_id), 20_000
-    mdp = inspect_env(env).require_table()
+    mdp = inspect_env(env).require_mdp()
     pairs = np.repeat(np.arange(len(mdp.first) - 1), np.diff(mdp.first)) // mdp.num_actions
     chance = mdp.probability / mdp.num_actions
     where = (pairs, mdp.next_state)

@@ -71,7 +71,7 @@ def test_a_students_dict_names_the_decision_that_skips_the_coin():
     [
         (np.zeros((3, 2)), r"shape \(2, 2\)"),
         ([[np.nan, 0], [0, 0]], "NaN"),
-        ({-1: [0, 0]}, "below"),
+        ({-1: [0, 0]}, "entry for -1"),
     ],
 )
 def test_a_table_that_does_not_fit_is_refused(table, cause):
@@ -99,3 +99,38 @@ def test_gamma_is_read_off_a_table_only_where_it_shows():
     env = gym.make("qcade/CoinGrid-v0")
     assert "for gamma=0.5 earns" in qcade.explain(qcade.solve(env, 0.5).q, env).advice
     assert qcade.explain([[1, -1], [1, -1]], gym.make("qcade/Mushrooms-v0")).cause != "gamma"
+
+
+@pytest.mark.parametrize("exploration", [EpsilonGreedy(), EpsilonGreedy(0.1)])
+@pytest.mark.parametrize("learning_rate", [None, 0.1, 0.5])
+def test_a_plain_table_from_sarsa_is_not_told_to_explore_more(exploration, learning_rate):
+    env = gym.make("CliffWalking-v1")
+    agents = Sarsa.many(env, 5, exploration=exploration, learning_rate=learning_rate).learn(200_000)
+    causes = {qcade.explain(agent.q, env, 0.99).cause for agent in agents}
+    assert causes <= {"unknown", "greedy loop"}
+
+
+@pytest.mark.parametrize(
+    "env_id", ["CliffWalking-v1", "FrozenLake-v1", "qcade/CoinGrid-v0", "Taxi-v4"]
+)
+@pytest.mark.parametrize("draw", ["random", "standard_normal"])
+def test_noise_gets_no_cause_but_what_can_be_seen(env_id, draw):
+    env = gym.make(env_id)
+    shape = env.observation_space.n, env.action_space.n
+    tables = [getattr(np.random.default_rng(seed), draw)(shape) for seed in range(6)]
+    assert {qcade.explain(q, env).cause for q in tables} <= {"unknown", "greedy loop"}
+
+
+@pytest.mark.parametrize(
+    ("desc", "limit", "why"),
+    [(["SFH", "FHF", "HFG"], 100, "no way leads"), (["SFH", "FFH", "HHG"], 100, "no way leads"),
+     (["SFFFFFG"], 5, "6 steps away, and the time limit is 5")],
+)  # fmt: skip
+def test_a_goal_out_of_reach_is_named(desc, limit, why):
+    env = gym.make("FrozenLake-v1", limit, desc=desc)
+    with pytest.warns(qcade.QcadeWarning) as warned:
+        agent = QLearning(env, seed=0).learn(1000)
+    assert not any("more steps" in str(warning.message) for warning in warned)
+    explanation = qcade.explain(agent, env)
+    assert explanation.cause == "no goal in reach"
+    assert why in explanation.advice

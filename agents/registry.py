@@ -1,0 +1,69 @@
+"""The learners by name. A new algorithm is one file, and one line here."""
+
+import pkgutil
+import sys
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from qcade import checks
+
+_TABLES, _NETWORKS = "qcade.runs.tabular", "qcade.runs.deep"
+
+
+class Learner(NamedTuple):
+    """Names to import, since the networks bring in torch."""
+
+    entry_point: str  # its class
+    stored_by: str = _TABLES  # a module with `describe` and `load`
+    factory: str | None = None  # of a network: `make(env, device=, many_envs=, **settings)`
+
+    @property
+    def tabular(self) -> bool:
+        """Whether it is a `TabularAgent`. Any other follows SB3's conventions."""
+        return self.factory is None
+
+    @property
+    def kind(self) -> Any:
+        return pkgutil.resolve_name(self.entry_point)
+
+    @property
+    def storage(self) -> ModuleType:
+        return pkgutil.resolve_name(self.stored_by)
+
+    def make(self, env: Any, **settings: Any) -> Any:
+        return pkgutil.resolve_name(self.factory or self.entry_point)(env, **settings)
+
+
+LEARNERS = {
+    "q-learning": Learner("qcade.agents.tabular:QLearning"),
+    "sarsa": Learner("qcade.agents.tabular:Sarsa"),
+    "expected-sarsa": Learner("qcade.agents.tabular:ExpectedSarsa"),
+    "double-q": Learner("qcade.agents.tabular:DoubleQLearning"),
+    "sarsa-lambda": Learner("qcade.agents.tabular:SarsaLambda"),
+    "q-lambda": Learner("qcade.agents.tabular:QLambda"),
+    "monte-carlo": Learner("qcade.agents.tabular:MonteCarlo"),
+    "dyna-q": Learner("qcade.agents.tabular:DynaQ"),
+    "dqn": Learner("qcade.agents.deep.dqn:DQN", _NETWORKS, "qcade.agents.deep.models:dqn"),
+    "sb3-dqn": Learner("stable_baselines3:DQN", _NETWORKS, "qcade.agents.deep.models:stock_dqn"),
+}
+
+
+def learner_named(name: Any) -> Learner:
+    return LEARNERS[checks.choice("agent", name, LEARNERS)]
+
+
+def name_of(agent: Any) -> str:
+    """That of its class, or of the nearest base class that is listed."""
+    imported = {
+        learner.kind: name
+        for name, learner in LEARNERS.items()
+        if learner.entry_point.partition(":")[0] in sys.modules
+    }
+    for kind in type(agent).__mro__:
+        if kind in imported:
+            return imported[kind]
+    raise TypeError(f"qcade saves its tabular agents and DQNs, not a {type(agent).__name__}")
+
+
+def tabular_kinds() -> dict[str, Any]:
+    return {name: learner.kind for name, learner in LEARNERS.items() if learner.tabular}

@@ -1,0 +1,34 @@
+from .agents.deep.adapter import VecEnvAdapter as VecEnvAdapter
+from .agents.deep.dqn import DQN as DQN
+from .agents.pretraining.pretrain import pretrain as pretrain
+from .agents.pretraining.supervised import fit as fit
+from .agents.tabular import ConfidenceBonus as ConfidenceBonus
+from .agents.tabular import Decay as Decay
+from .agents.tabular import DoubleQLearning as DoubleQLearning
+from .agents.tabular import DynaQ as DynaQ
+from .agents.tabular import EpsilonGreedy as EpsilonGreedy
+from .agents.tabular import ExpectedSarsa as ExpectedSarsa
+from .agents.tabular import MonteCarlo as MonteCarlo
+from .agents.tabular import QLambda as QLambda
+from .agents.tabular import QLearning as QLearning
+from .agents.tabular import Sarsa as Sarsa
+from .agents.tabular import SarsaLambda as SarsaLambda
+from .agents.tabular import Softmax as Softmax
+from .checks import QcadeWarning as QcadeWarning
+from .evaluation.answer_key import solve as solve
+from .evaluation.diagnosis.explanation import Explanation as Explanation
+from .evaluation.diagnosis.explanation import explain as explain
+from .evaluation.evaluator import evaluate as evaluate
+from .evaluation.report import Report as Report
+from .mdp.core import MDP as MDP
+from .mdp.solver import Solution as Solution
+from .plots import plot_curves as plot_curves
+from .plots import plot_errors as plot_errors
+from .plots import plot_values as plot_values
+from .runs.demonstrations import Demonstrations as Demonstrations
+from .runs.demonstrations import Episode as Episode
+from .runs.demonstrations import record as record
+from .runs.saving import load as load
+from .runs.saving import save as save
+
+__version__: str

@@ -1,0 +1,143 @@
+"""The single env that stands for a vector env or an SB3 VecEnv, with the batch's wrappers."""
+
+import copy
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import vector
+
+from qcade.envs.vector import NativeVectorEnv
+
+_SB3 = "stable_baselines3.common.vec_env"
+_SB3_RECORDERS = ("VecCheckNan", "VecMonitor", "VecVideoRecorder")
+_RECORDERS = ("DictInfoToList", "HumanRendering", "RecordEpisodeStatistics", "RecordVideo")
+
+
+class FrozenTransform(gym.wrappers.TransformObservation):
+    """`VecNormalize` with its statistics left alone, or `VecTransposeImage`."""
+
+
+class SB3FrameStack(gym.Wrapper):
+    """`VecFrameStack`, which pads with zeros and joins the frames along one of their axes."""
+
+    def __init__(self, env: gym.Env, layer: Any) -> None:
+        super().__init__(env)
+        self.observation_space, self._stack = layer.observation_space, layer.stacked_obs
+        self._frames: deque[np.ndarray] = deque(maxlen=self._stack.n_stack)
+
+    def reset(self, **how: Any) -> Any:
+        observation, info = self.env.reset(**how)
+        self._frames.extend([np.zeros_like(observation)] * self._stack.n_stack)
+        return self._push(observation), info
+
+    def step(self, action: Any) -> Any:
+        observation, *rest = self.env.step(action)
+        return self._push(observation), *rest
+
+    def _push(self, observation: np.ndarray) -> np.ndarray:
+        self._frames.append(np.array(observation))
+        return np.concatenate(self._frames, 0 if self._stack.channels_first else -1)
+
+
+class OnlyInBatches(gym.Wrapper):
+    """Stands for what cannot be taken out of its batch. It has spaces, but cannot be played."""
+
+    def __init__(self, env: gym.Env | None, batch: Any) -> None:
+        super().__init__(env or gym.Env())
+        single = "single_" * isinstance(batch, vector.VectorEnv)
+        self.observation_space = getattr(batch, f"{single}observation_space")
+        self.action_space = getattr(batch, f"{single}action_space")
+        self.name = type(batch).__name__
+
+    def reset(self, **how: Any) -> Any:
+        raise ValueError(f"one env cannot be taken out of {self.name}. Give a single env like it")
+
+
+def full_name(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__qualname__}"
+
+
+def single_env(env: Any) -> gym.Env:
+    """An env itself, or for a batch one like those in it."""
+    if isinstance(env, gym.Env):
+        return env
+    if isinstance(env, vector.VectorEnv):
+        return _from_gymnasium(env)
+    if not _sb3_kind(env):
+        raise TypeError(f"expected a Gymnasium env, as gym.make returns, not {type(env).__name__}")
+    inner, layers = _sb3_layers(env)
+    while layers and _sb3_kind(layers[-1]) in ("VecTransposeImage", *_SB3_RECORDERS):
+        layers.pop()  # SB3's `predict` takes images either way round
+    return with_sb3_layers(_from_sb3(inner), layers)
+
+
+def sb3_observation_layers(agent: Any) -> tuple[Any, list[Any]]:
+    """A model's innermost VecEnv, and the wrappers that make its observations of that one's."""
+    inner, layers = _sb3_layers(getattr(agent, "env", None))
+    kinds = ("VecNormalize", "VecFrameStack", "VecTransposeImage")
+    layers = [layer for layer in layers if _sb3_kind(layer) in kinds]
+    return inner, layers[:-1] if layers and _sb3_kind(layers[-1]) == kinds[-1] else layers
+
+
+def with_sb3_layers(env: gym.Env, layers: Sequence[Any]) -> gym.Env:
+    for layer in layers:
+        kind, space = _sb3_kind(layer), layer.observation_space
+        if kind == "VecNormalize":  # it scales rewards for learning alone, so returns are the env's
+            env = FrozenTransform(env, layer.normalize_obs, space) if layer.norm_obs else env
+        elif kind == "VecTransposeImage":
+            env = FrozenTransform(env, layer.transpose_observations, space)
+        elif kind == "VecFrameStack" and isinstance(space, gym.spaces.Box):
+            env = SB3FrameStack(env, layer)
+        elif kind not in _SB3_RECORDERS:
+            env = OnlyInBatches(env, layer)
+    return env
+
+
+def _sb3_kind(envs: Any) -> str:
+    """The name of the nearest base class that is one of SB3's VecEnvs."""
+    return next((cls.__name__ for cls in type(envs).__mro__ if cls.__module__.startswith(_SB3)), "")
+
+
+def _sb3_layers(envs: Any) -> tuple[Any, list[Any]]:
+    layers: list[Any] = []
+    while _sb3_kind(envs) and "venv" in vars(envs):
+        layers, envs = [envs, *layers], envs.venv
+    return envs, layers
+
+
+def _from_sb3(envs: Any) -> gym.Env:
+    if hasattr(envs, "vector_env"):
+        return single_env(envs.vector_env)
+    if _sb3_kind(envs) == "DummyVecEnv":
+        return envs.envs[0]
+    if _sb3_kind(envs) == "SubprocVecEnv" and (spec := envs.get_attr("spec", 0)[0]):
+        wrappers = tuple(each for each in spec.additional_wrappers if each.name != "Monitor")
+        if all(each.kwargs is not None for each in wrappers):
+            return gym.make(replace(spec, additional_wrappers=wrappers))
+        return OnlyInBatches(gym.make(replace(spec, additional_wrappers=())), envs)
+    return OnlyInBatches(None, envs)
+
+
+def _from_gymnasium(envs: vector.VectorEnv) -> gym.Env:
+    if isinstance(envs, NativeVectorEnv):
+        return envs.single_env()
+    if isinstance(envs, vector.SyncVectorEnv | vector.AsyncVectorEnv):
+        return envs.env_fns[0]()
+    if not isinstance(envs, vector.VectorWrapper):
+        return OnlyInBatches(None, envs)
+    inner, kind = _from_gymnasium(envs.env), type(envs)
+    if kind.__module__.startswith("gymnasium.") and kind.__name__ in _RECORDERS:
+        return inner
+    if kind.step is not vector.VectorObservationWrapper.step or not envs.observation_space.shape:
+        return OnlyInBatches(inner, envs)
+    frozen: Any = copy.copy(envs)
+    frozen.update_running_mean = False  # where it keeps statistics
+
+    def transform(observation: Any) -> np.ndarray:
+        return np.array(frozen.observations(np.stack([observation] * envs.num_envs))[0])
+
+    return gym.wrappers.TransformObservation(inner, transform, envs.single_observation_space)

@@ -1,0 +1,131 @@
+"""Arrays and dicts of actions, probabilities or Q-values, read as people write them."""
+
+import ast
+import contextlib
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from qcade import checks
+
+ROUNDING = 0.02  # of a row of probabilities, so that 0.33 three times is one
+MISSING = -1  # the action of a state that a dict leaves out
+
+RowOf = Callable[[Any], int]  # from a dict's key
+
+
+def read_table(
+    given: Any, shape: tuple[int, int], row_of: RowOf, names: Sequence[str]
+) -> np.ndarray:
+    """Integer actions [S], or floats [S, A]. What a dict of the latter leaves out is 0."""
+    if isinstance(given, Mapping):
+        return _from_dict(given, shape, row_of, names)
+    if hasattr(given, "detach"):  # a torch tensor
+        given = given.detach().cpu()
+    try:
+        array = np.asarray(given)
+    except ValueError:
+        raise ValueError("the policy's rows differ in length") from None
+    if array.shape == shape[:1] and array.dtype.kind in "UO":
+        return _from_dict(dict(enumerate(array.tolist())), shape, int, names)
+    if array.shape == shape[:1]:
+        return checks.indices("actions", array, shape[1])
+    if array.shape != shape or array.dtype.kind not in "biuf":
+        raise ValueError(
+            f"a policy is an object with predict, a function, actions of shape {shape[:1]}, or "
+            f"probabilities or Q-values of shape {shape}; not {type(given).__name__} of "
+            f"{array.dtype} and shape {array.shape}"
+        )
+    return array.astype(np.float64, copy=False)
+
+
+def probabilities(table: np.ndarray, live: Callable[[], np.ndarray]) -> np.ndarray | None:
+    """Rows that sum to 1, or to 0 where the table is blank; or None if it holds Q-values.
+
+    `live` gives a mask of the states in which there is a choice to make.
+    """
+    with np.errstate(invalid="ignore"):
+        sums = table.sum(axis=1)
+        whole = (table >= 0).all(axis=1) & (np.abs(sums - 1) <= ROUNDING)
+    if not whole.any():
+        return None
+    others = ~whole & table.any(axis=1)
+    if others.any() and (others := others & live()).any():
+        mixed = whole & (table.max(axis=1) < 1 - ROUNDING)
+        if np.count_nonzero(mixed) > 3 * np.count_nonzero(others):
+            raise ValueError(
+                f"these look like probabilities, but those of state {others.argmax()} are not at "
+                "least 0 with a sum of 1"
+            )
+        return None
+    return np.divide(table, sums[:, None], out=np.zeros(table.shape), where=whole[:, None])
+
+
+def refuse_nan(values: np.ndarray, what: str) -> None:
+    if np.isnan(values).any():
+        row = np.argwhere(np.isnan(values))[0][0]
+        raise ValueError(f"{what} holds NaN, first in row {row}. Its learning has diverged")
+
+
+def _from_dict(
+    given: Mapping[Any, Any], shape: tuple[int, int], row_of: RowOf, names: Sequence[str]
+) -> np.ndarray:
+    actions, table, has_rows = np.full(shape[0], MISSING), np.zeros(shape), False
+    for key, entry in given.items():
+        try:
+            row, action = _place(_parsed(key), row_of, names)
+            if action is not None:
+                table[row, action], has_rows = _number(entry), True
+            elif isinstance(entry, Mapping) or np.ndim(entry):
+                table[row], has_rows = _row(entry, names), True
+            else:
+                actions[row] = _action(entry, names)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"the policy's entry for {key!r} cannot be read: {error}") from None
+    if has_rows and (actions != MISSING).any():
+        raise ValueError(
+            f"state {actions.argmax()} has an action, but others have a row of numbers"
+        )
+    return actions if given and not has_rows else table
+
+
+def _parsed(value: Any) -> Any:
+    """JSON has only text for keys, and people write its values as text too."""
+    with contextlib.suppress(ValueError, SyntaxError):
+        return ast.literal_eval(value.strip()) if isinstance(value, str) else value
+    return value
+
+
+def _place(key: Any, row_of: RowOf, names: Sequence[str]) -> tuple[int, int | None]:
+    """A key is a state, or a state and an action."""
+    try:
+        return row_of(key), None
+    except (TypeError, ValueError):
+        if not (isinstance(key, tuple | list) and len(key) == 2):
+            raise
+    return row_of(key[0]), _action(key[1], names)
+
+
+def _action(value: Any, names: Sequence[str]) -> int:
+    if isinstance(value := _parsed(value), str):
+        return names.index(checks.choice("action", value.strip().lower(), names))
+    return checks.action(value, len(names))
+
+
+def _row(entry: Any, names: Sequence[str]) -> np.ndarray:
+    if not isinstance(entry, Mapping):
+        if len(entry) != len(names):
+            raise ValueError(f"it needs one number for each of {len(names)} actions")
+        entry = dict(enumerate(entry))
+    row = np.zeros(len(names))
+    for action, value in entry.items():
+        row[_action(action, names)] = _number(value)
+    return row
+
+
+def _number(value: Any) -> float:
+    if not isinstance(value, numbers.Real | str) and np.shape(value) != ():
+        raise ValueError("a state and an action need one number. States go by their index")
+    return float(value)
