@@ -37,19 +37,19 @@ def windy(seeds: int) -> Curves:
 
 def maximisation_bias(seeds: int) -> Curves:
     """Example 6.7: whether each episode went left, which makes it two steps long."""
-    world, settings = "qcade/MaximisationBias-v0", {"gamma": 1, "learning_rate": 0.1}
+    env_id, settings = "qcade/MaximisationBias-v0", {"gamma": 1, "learning_rate": 0.1}
     return {
-        name: 100.0 * (_episodes(kind, world, seeds, 300, **settings)[1] == 2)
+        name: 100.0 * (_episodes(kind, env_id, seeds, 300, **settings)[1] == 2)
         for name, kind in (("Q-learning", QLearning), ("Double Q-learning", DoubleQLearning))
     }
 
 
 def dyna(seeds: int) -> Curves:
     """Example 8.1: the steps of each episode."""
-    world, settings = "qcade/DynaMaze-v0", {"gamma": 0.95, "learning_rate": 0.1}
+    env_id, settings = "qcade/DynaMaze-v0", {"gamma": 0.95, "learning_rate": 0.1}
     return {
         f"{count} planning steps": _episodes(
-            DynaQ, world, seeds, 50, planning_steps=count, **settings
+            DynaQ, env_id, seeds, 50, planning_steps=count, **settings
         )[1]
         for count in (0, 5, 50)
     }

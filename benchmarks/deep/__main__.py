@@ -2,7 +2,6 @@
 
 import json
 import multiprocessing
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -24,11 +23,6 @@ def main(only: str = "", seeds: tuple[int, ...] = (0, 1, 2), out: Path = Path("r
     out.mkdir(parents=True, exist_ok=True)
     file = out / "results.json"
     results: dict[str, dict[str, Any]] = json.loads(file.read_text()) if file.exists() else {}
-
-    def stock(difficulty: str, seed: int) -> Callable[[int], Any]:
-        ours = results[f"scratch {difficulty}"][str(seed)]["curve"][-1]["seconds"]
-        return partial(pixels.stock, difficulty=difficulty, seconds=ours)
-
     experiments: dict[str, Any] = {
         "finite CoinGrid": partial(small.from_scratch, name="CoinGrid"),
         "finite Mushrooms": partial(small.from_scratch, name="Mushrooms"),
@@ -38,15 +32,13 @@ def main(only: str = "", seeds: tuple[int, ...] = (0, 1, 2), out: Path = Path("r
         "fine-tune half": partial(pixels.fine_tune, folder=out, half_trained=True),
     }
     for difficulty in ("easy", "normal"):
-        experiments[f"scratch {difficulty}"] = partial(pixels.from_scratch, difficulty=difficulty)
-        experiments[f"stock {difficulty}"] = None  # it gets the time that ours took
+        experiments[f"scratch {difficulty}"] = partial(pixels.from_scratch, difficulty)
+        experiments[f"stock {difficulty}"] = partial(pixels.stock, difficulty, results)
     for name, experiment in experiments.items():
         for seed in seeds:
             if only in name and str(seed) not in results.setdefault(name, {}):
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                    result = process.submit(
-                        experiment or stock(name.split()[1], seed), seed
-                    ).result()
+                    result = process.submit(experiment, seed).result()
                 results[name][str(seed)] = result
                 file.write_text(json.dumps(results) + "\n")
                 print(name, seed, json.dumps(result), flush=True)

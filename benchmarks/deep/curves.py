@@ -47,10 +47,6 @@ def learn_for(
     seconds: float, policy: str, env: gym.Env, seed: int, curve: Curve
 ) -> stable_baselines3.DQN:
     """Stock SB3 DQN with rl-zoo's Atari settings, stopped at that wall time."""
-    settings = {
-        name: value for name, value in ATARI.items() if name not in ("policy", "n_timesteps")
-    }
-    curve.deadline = seconds
-    return stable_baselines3.DQN(policy, env, seed=seed, **settings).learn(
-        ATARI["n_timesteps"], curve
-    )
+    settings, curve.deadline = {**ATARI, "policy": policy}, seconds
+    steps = settings.pop("n_timesteps")
+    return stable_baselines3.DQN(env=env, seed=seed, **settings).learn(steps, curve)

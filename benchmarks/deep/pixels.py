@@ -69,20 +69,21 @@ def fine_tune(seed: int, folder: Path, half_trained: bool) -> dict[str, Any]:
     return {"curve": curve.points}
 
 
-def from_scratch(seed: int, difficulty: str) -> dict[str, Any]:
-    """As `qcade train` does it: what is judged is the best network so far by validation."""
+def from_scratch(difficulty: str, seed: int) -> dict[str, Any]:
+    """As `qcade train` does it: what is evaluated is the best network so far by validation."""
     with tempfile.TemporaryDirectory() as folder:
         run, env = Path(folder, "run"), game(difficulty)
         curve = Curve(lambda: {difficulty: cleared(qcade.load(run), difficulty)}, 50_000)
         model = models.dqn(env, seed=seed)
-        model.learn(
-            inspect_env(env).settings.steps, [KeepBest(run, game(difficulty), False), curve]
-        )
+        keep_best = KeepBest(run, game(difficulty), resumed=False)
+        model.learn(inspect_env(env).settings.steps, [keep_best, curve])
         curve.take(model.num_timesteps)
     return {"curve": curve.points}
 
 
-def stock(seed: int, difficulty: str, seconds: float) -> dict[str, Any]:
+def stock(difficulty: str, results: dict[str, Any], seed: int) -> dict[str, Any]:
+    """It gets the time that ours took."""
+    seconds = results[f"scratch {difficulty}"][str(seed)]["curve"][-1]["seconds"]
     curve: Curve = Curve(lambda: {difficulty: cleared(curve.model, difficulty)}, 52_000)
     learn_for(seconds, "CnnPolicy", game(difficulty), seed, curve)
     return {"curve": curve.points}

@@ -9,6 +9,7 @@ import shutil
 import sys
 import time
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,14 @@ import numpy as np
 
 from qcade.benchmarks.leaderboard import jobs
 from qcade.benchmarks.leaderboard.counting import CountingEnv, OverBudget
-from qcade.benchmarks.leaderboard.jobs import Job, Result, check_code, in_slices, mean_or_none
+from qcade.benchmarks.leaderboard.jobs import Job, Result, check_code, mean_or_none
+from qcade.evaluation.determinism import THOROUGH, Questions
 from qcade.evaluation.evaluator import evaluate
 from qcade.evaluation.inspection import inspect_env
+from qcade.evaluation.policies import as_policy
+
+# Between the first checkpoint and the last, thorough questions would take longer than learning.
+_BRIEF = Questions(repeats=2, played=300, singles=100)
 
 
 def main(folder: Path) -> None:
@@ -39,10 +45,10 @@ def main(folder: Path) -> None:
 def _play(job: Job, scratch: Path) -> Result:
     check_code(job)
     task, entrant, [seed] = job.task, job.entrant, job.seeds
-    world = task.make()
-    counter = CountingEnv(world, inspect_env(world).episode_limit(None), seed)
+    inner = task.make()
+    counter = CountingEnv(inner, inspect_env(inner).episode_limit(None), seed)
     env = gym.wrappers.TimeLimit(counter, counter.limit)
-    judges = {changed: task.make(changed, judged=True) for changed in {False, bool(task.later)}}
+    evaluation_envs = {changed: task.make(changed, evaluation=True) for changed in task.phases}
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002
 
@@ -58,41 +64,43 @@ def _play(job: Job, scratch: Path) -> Result:
     setting_up = time.perf_counter() - began
     if given is None and getattr(agent, "pretraining", None):
         given = f"pretraining: {agent.pretraining['teacher']}"
-    learn_more, notes = _learning_of(agent, task.steps), set()
-
-    def learn(checkpoint: int) -> None:
-        if task.has_changed(checkpoint) and not task.has_changed(counter.allowed):
-            counter.swap(task.make(changed=True))
-        steps, counter.allowed = checkpoint - counter.allowed, checkpoint
-        learn_more(steps)
+    result: Result = {"given": given and str(given)}
+    exact: list[bool] = []
 
     def score(checkpoint: int) -> float:
-        report = evaluate(agent, judges[task.has_changed(checkpoint)], seed=seed)
+        policy = as_policy(agent, evaluation_envs[task.has_changed(checkpoint)], seed)
+        if policy.questions is THOROUGH and exact and exact[0] and checkpoint < task.steps:
+            policy.questions = _BRIEF
+        report = evaluate(policy, policy.facts.env, seed=seed)
         if counter.overran:  # even if the agent caught the error
             raise OverBudget(counter.overran)
-        if not report.exact:
-            notes.add("its returns are sampled, not exact")
+        exact.append(report.exact)
         return report.mean_return
 
-    result = in_slices(task, learn, score)
+    def slices() -> Iterator[int]:
+        for checkpoint in jobs.scored_checkpoints(task, score, result):
+            if task.has_changed(checkpoint) and not task.has_changed(counter.allowed):
+                counter.swap(task.make(changed=True))
+            steps, counter.allowed = checkpoint - counter.allowed, checkpoint
+            yield steps
+
+    _learn(agent, task.steps, slices())
+    result["seconds"] += setting_up
+    notes = [] if all(exact) else ["its returns are sampled, not exact"]
     if counter.steps < task.steps / 2:
-        notes.add("it took under half of its steps on the env that it was given")
-    return {
-        **result,
-        "seconds": result["seconds"] + setting_up,
-        "earned": mean_or_none(counter.episode_returns),
-        "given": given and str(given),
-        "notes": sorted(notes),
-    }
+        notes.append("it took under half of its steps on the env that it was given")
+    return {**result, "earned": mean_or_none(counter.episode_returns), "notes": sorted(notes)}
 
 
-def _learning_of(agent: Any, budget: int) -> Any:
+def _learn(agent: Any, budget: int, slices: Iterator[int]) -> None:
     sb3 = sys.modules.get("stable_baselines3.common.base_class")
-    if sb3 is None or not isinstance(agent, sb3.BaseAlgorithm):
-        return agent.learn
-    from qcade.benchmarks.leaderboard.networks import as_one_run
+    if sb3 is not None and isinstance(agent, sb3.BaseAlgorithm):
+        from qcade.benchmarks.leaderboard.networks import learn_as_one_run
 
-    return as_one_run(agent, budget)
+        learn_as_one_run(agent, budget, slices)
+    else:
+        for steps in slices:
+            agent.learn(steps)
 
 
 def _describe(error: BaseException) -> str:

@@ -1,4 +1,4 @@
-"""The env that an entered agent gets: it counts the steps, and shows no table."""
+"""The env that an entered agent gets: it counts the steps, and hides the transition model."""
 
 from typing import Any, NoReturn
 
@@ -51,7 +51,7 @@ class CountingEnv(gym.Env):
         return observation, float(reward), bool(terminated), truncated, {}
 
     def swap(self, inner: gym.Env) -> None:
-        """Go on from the same state, in a world with another table."""
+        """Go on from the same state, in an env with another transition model."""
         fresh: Any = inner.unwrapped
         fresh.reset(seed=int(self.__inner.np_random.integers(2**31)))
         if self._elapsed is not None:

@@ -26,6 +26,7 @@ from qcade.runs.saving import SHIPPED
 TABULAR = tabular_kinds()
 NETWORKS = (*(name for name in LEARNERS if name not in TABULAR), "sb3-ppo", "pretrained-dqn")
 _TABULAR_SETTINGS = ("gamma", "learning_rate", "exploration")
+_OPTIONS = [name for kind in TABULAR.values() for name in kind.options]
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,8 @@ def entrants_for(agents: Sequence[str], settings: dict[str, list[Any]]) -> list[
             label = " ".join([name or agent, *(f"{key}={value}" for key, value in chosen.items())])
             entrants.append(Entrant(label, agent, chosen, sources))
     if unused:
-        known = [*_TABULAR_SETTINGS, *(name for kind in TABULAR.values() for name in kind.options)]
-        hint = checks.closest(min(unused), [name for name in known if name not in unused])
+        known = [name for name in (*_TABULAR_SETTINGS, *_OPTIONS) if name not in unused]
+        hint = checks.closest(min(unused), known)
         raise ValueError(f"none of these agents has the setting {min(unused)!r}. {hint}".strip())
     names = [entrant.name for entrant in entrants]
     if twice := {name for name in names if names.count(name) > 1}:
@@ -95,5 +96,4 @@ def entrants_for(agents: Sequence[str], settings: dict[str, list[Any]]) -> list[
 def _takes(agent: str, setting: str) -> bool:
     if agent in TABULAR:
         return setting in (*_TABULAR_SETTINGS, *TABULAR[agent].options)
-    tabular_only = ["exploration", *(name for kind in TABULAR.values() for name in kind.options)]
-    return agent not in NETWORKS or setting not in tabular_only
+    return agent not in NETWORKS or setting not in ("exploration", *_OPTIONS)

@@ -31,45 +31,31 @@ def write_all(board: Board, folder: Path, name: str) -> list[Path]:
 
 
 def as_csv(board: Board) -> str:
-    rows = []
-    for row in board["entries"]:
-        low, high = row["interval"] or (None, None)
-        rows.append({**row, "task": ALL_TASKS, "score_low": low, "score_high": high})
+    rows = [row | _ends("score", row["interval"]) | {"task": ALL_TASKS} for row in board["entries"]]
     for task in board["tasks"]:
         for row in task["entries"]:
-            low, high = row["regret_interval"] or (None, None)
-            extras = {
-                "regret_low": low,
-                "regret_high": high,
-                "failures": "; ".join(row["failures"]),
-                "notes": "; ".join(row["notes"]),
-            }
-            rows.append({**row, "task": task["name"], **extras})
-        for name, worth in (("optimal play", task["optimum"]), ("random play", task["random"])):
-            figures = {"regret": task["optimum"] - worth, "earned": worth}
+            texts = {column: "; ".join(row[column]) for column in ("failures", "notes")}
+            ends = _ends("regret", row["regret_interval"])
+            rows.append(row | texts | ends | {"task": task["name"]})
+        for name, earned in (("optimal play", task["optimum"]), ("random play", task["random"])):
+            figures = {"regret": task["optimum"] - earned, "earned": earned}
             rows.append({"task": task["name"], "name": name, **figures})
     return csv_text(_COLUMNS, rows)
 
 
+def _ends(column: str, interval: list[float] | None) -> dict[str, float]:
+    return {f"{column}_low": interval[0], f"{column}_high": interval[1]} if interval else {}
+
+
 def as_markdown(board: Board) -> str:
-    lines = [
-        "# qcade leaderboard",
-        "",
-        f"From {_plain(board['command'])}, on {_plain(board['hardware'])}.",
-    ]
+    origin = f"From {_plain(board['command'])}, on {_plain(board['hardware'])}."
+    paragraphs = ["# qcade leaderboard", origin]
     for table in tables_of(board):
-        lines += [
-            "",
-            f"## {_plain(table.title)}",
-            "",
-            _line(table.header),
-            "|---" * len(table.header) + "|",
-        ]
-        lines += [
-            _line([_plain(cell.text) for cell in row]) for row in table.rows + table.references
-        ]
-        lines += [part for note in table.notes for part in ("", _plain(note))]
-    return "\n".join([*lines, "", LEGEND, ""])
+        lines = [_line(table.header), "|---" * len(table.header) + "|"]
+        for row in table.rows + table.references:
+            lines.append(_line([_plain(cell.text) for cell in row]))
+        paragraphs += [f"## {_plain(table.title)}", "\n".join(lines), *map(_plain, table.notes)]
+    return "\n\n".join([*paragraphs, LEGEND]) + "\n"
 
 
 def _line(cells: list[str] | tuple[str, ...]) -> str:

@@ -1,5 +1,6 @@
 """A job: one entrant on one task, for some seeds. It needs nothing but its own data to run."""
 
+import functools
 import hashlib
 import json
 import os
@@ -10,7 +11,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +28,6 @@ from qcade.mdp.returns import exact_return
 # of learning, `scoring_seconds`, what it was `given` and any `notes`; or else why it `failed`.
 Result = dict[str, Any]
 
-_KEPT_WORLDS = 12
 _GRACE = 5  # seconds past the deadline, in which a child reports where it hung
 
 
@@ -60,16 +60,16 @@ def run(job: Job) -> dict[str, Result]:
     return dict(zip(keys_of(job.task, job.entrant, job.seeds), results, strict=True))
 
 
-def in_slices(task: Task, learn: Callable[[int], object], score: Callable[[int], float]) -> Result:
-    """Both functions take the checkpoint."""
-    returns, seconds, scoring = [], 0.0, 0.0
+def scored_checkpoints(task: Task, score: Callable[[int], float], result: Result) -> Iterator[int]:
+    """Yields each checkpoint to learn up to, and then adds its return and the times to `result`."""
+    result.update(returns=[], seconds=0.0, scoring_seconds=0.0)
     for checkpoint in task.checkpoints:
         began = time.perf_counter()
-        learn(checkpoint)
+        yield checkpoint
         learned = time.perf_counter()
-        returns.append(score(checkpoint))
-        seconds, scoring = seconds + learned - began, scoring + time.perf_counter() - learned
-    return {"returns": returns, "seconds": seconds, "scoring_seconds": scoring}
+        result["returns"].append(score(checkpoint))
+        result["seconds"] += learned - began
+        result["scoring_seconds"] += time.perf_counter() - learned
 
 
 def mean_or_none(values: Any) -> float | None:
@@ -95,49 +95,36 @@ def end_after(wait: Callable[[], object]) -> None:
 
 def _compiled(job: Job) -> list[Result]:
     task = job.task
-    worlds = {changed: _world(task, changed) for changed in (False, bool(task.later))}
-    worths: dict[tuple[bool, bytes], float] = {}  # seeds and checkpoints share many a policy
-    job.entrant.tabular_agent(worlds[False], 0).learn_quietly(1)  # compiling is not learning
+    envs = {changed: _facts(task, changed) for changed in task.phases}
+    known: dict[tuple[bool, bytes], float] = {}  # seeds and checkpoints share many a policy
+    job.entrant.tabular_agent(envs[False], 0).learn_quietly(1)  # compiling is not learning
 
     def one(seed: int) -> Result:
-        agent = job.entrant.tabular_agent(worlds[False], seed)
-
-        def learn(checkpoint: int) -> None:
-            agent.facts = worlds[task.has_changed(checkpoint)]
-            agent.learn_quietly(checkpoint - agent.steps)
+        agent = job.entrant.tabular_agent(envs[False], seed)
 
         def score(checkpoint: int) -> float:
             policy = agent.policy
             key = task.has_changed(checkpoint), hashlib.sha1(policy.data).digest()
-            if key not in worths:
-                table = agent.facts.require_mdp()
-                worths[key] = exact_return(table, agent.max_episode_steps, policy)
-            return worths[key]
+            if key not in known:
+                mdp = agent.facts.require_mdp()
+                known[key] = exact_return(mdp, agent.max_episode_steps, policy)
+            return known[key]
 
-        result = in_slices(task, learn, score)
-        returns = agent.episode_returns
-        return {
-            **result,
-            "earned": float(np.average(returns, weights=agent.episode_counts))
-            if len(returns)
-            else None,
-            "given": None,
-        }
+        result: Result = {"earned": None, "given": None}
+        for checkpoint in scored_checkpoints(task, score, result):
+            agent.facts = envs[task.has_changed(checkpoint)]
+            agent.learn_quietly(checkpoint - agent.steps)
+        if len(returns := agent.episode_returns):
+            result["earned"] = float(np.average(returns, weights=agent.episode_counts))
+        return result
 
     return [one(seed) for seed in job.seeds]
 
 
-_worlds: dict[tuple[str, bool], EnvFacts] = {}
-
-
-def _world(task: Task, changed: bool) -> EnvFacts:
-    """Building a table can take longer than a job, so a worker keeps the last few."""
-    key = json.dumps(task.identity), changed
-    if (world := _worlds.get(key)) is None:
-        if len(_worlds) >= _KEPT_WORLDS:
-            _worlds.clear()
-        world = _worlds[key] = inspect_env(task.make(changed))
-    return world
+@functools.lru_cache(maxsize=12)
+def _facts(task: Task, changed: bool) -> EnvFacts:
+    """Building a transition model can take longer than a job, so a worker keeps the last few."""
+    return inspect_env(task.make(changed))
 
 
 def _in_a_child(job: Job) -> Result:

@@ -1,11 +1,12 @@
 """Our DQN and stock SB3's agents as entries."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
 import stable_baselines3
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space
 
@@ -35,12 +36,12 @@ def build(entrant: Entrant, task: Task, env: gym.Env, seed: int) -> tuple[Any, s
             return stable_baselines3.PPO("CnnPolicy", env, **_PIXEL_PPO | settings), None
         return stable_baselines3.PPO("MlpPolicy", env, **settings), None
 
-    # It is built on the world itself, whose kind picks its defaults, and never steps that one.
-    world, given = task.make(), None
+    # It is built on the task's own env, whose kind picks its defaults, and never steps that one.
+    own_env, given = task.make(), None
     model, pretrained = None, entrant.agent == "pretrained-dqn"
     if pretrained and task.pixels:
         with contextlib.suppress(OtherWorld):
-            model = load(SHIPPED["pretrained"], world, settings["device"])
+            model = load(SHIPPED["pretrained"], own_env, settings["device"])
             given = "exact Q* of 360 normal training levels; one network for all seeds"
     if model is not None and entrant.settings.keys() - {"device"}:
         raise ValueError("the pretrained platformer network takes no setting but device")
@@ -49,7 +50,7 @@ def build(entrant: Entrant, task: Task, env: gym.Env, seed: int) -> tuple[Any, s
         if task.pixels and name in _PIXEL_SHARES:
             setting, share = _PIXEL_SHARES[name]
             settings = {setting: max(1, task.steps // share), **settings}
-        model = LEARNERS[name].make(world, many_envs=False, **settings)
+        model = LEARNERS[name].make(own_env, many_envs=False, **settings)
         if pretrained:
             given = "exact Q* of the task, as it begins"
             pretrain(model, progress=False)
@@ -58,21 +59,27 @@ def build(entrant: Entrant, task: Task, env: gym.Env, seed: int) -> tuple[Any, s
     return model, given
 
 
-def as_one_run(model: Any, budget: int) -> Callable[[int], None]:
+def learn_as_one_run(model: Any, budget: int, slices: Iterator[int]) -> None:
     """SB3's `learn` starts its schedules again with each call, and overshoots to end a rollout."""
-    start, update = model.num_timesteps, model._update_current_progress_remaining
-    model._update_current_progress_remaining = lambda *_: update(
-        model.num_timesteps - start, budget
-    )
-    on_policy = isinstance(model, OnPolicyAlgorithm)
-    rollout = model.n_envs * (model.n_steps if on_policy else model.train_freq.frequency)
+    with contextlib.suppress(StopIteration):
+        model.learn(budget, callback=_WithinSlices(slices))
+    for _ in slices:  # what is left of them is still scored
+        pass
 
-    owed = 0
 
-    def learn(steps: int) -> None:
-        nonlocal owed
-        rollouts, owed = divmod(owed + steps, rollout)
-        if rollouts:
-            model.learn(rollouts * rollout, reset_num_timesteps=False)
+class _WithinSlices(BaseCallback):
+    """Takes slices of steps until the next rollout fits. With none left, StopIteration ends it."""
 
-    return learn
+    def __init__(self, slices: Iterator[int]) -> None:
+        super().__init__()
+        self._slices, self._allowed = slices, next(slices)
+
+    def _on_rollout_start(self) -> None:
+        model: Any = self.model
+        on_policy = isinstance(model, OnPolicyAlgorithm)
+        rollout = model.n_envs * (model.n_steps if on_policy else model.train_freq.frequency)
+        while model.num_timesteps + rollout > self._allowed:
+            self._allowed += next(self._slices)
+
+    def _on_step(self) -> bool:
+        return True

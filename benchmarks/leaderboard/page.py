@@ -22,9 +22,8 @@ def page(board: Board) -> str:
         row["name"]: f'color="{colour}" stroke-dasharray="{dash}"'
         for row, (dash, colour) in zip(board["entries"], styles, strict=False)
     }
-    return Template(
-        resources.files(__package__).joinpath("page.html").read_text("utf-8")
-    ).substitute(
+    template = resources.files(__package__).joinpath("page.html").read_text("utf-8")
+    return Template(template).substitute(
         command=escape(board["command"]),
         hardware=escape(board["hardware"]),
         legend=escape(LEGEND),

@@ -24,11 +24,11 @@ class Reference:
 
 def references_of(task: Task) -> dict[bool, Reference]:
     """Before any change, and after it."""
-    return {changed: _reference(task, changed) for changed in {False, bool(task.later)}}
+    return {changed: _reference(task, changed) for changed in task.phases}
 
 
 def _reference(task: Task, changed: bool) -> Reference:
-    env = task.make(changed, judged=True)
+    env = task.make(changed, evaluation=True)
     facts = inspect_env(env)
     report = Report(math.nan, False, facts.episode_limit(None))
     add_references(report, facts.require_key(), facts.require_key().levels)

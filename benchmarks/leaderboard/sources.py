@@ -41,9 +41,7 @@ class Sources:
 def gather(spec: str) -> Sources:
     """For `module:factory`, with the module in the current folder or on Python's path."""
     module, _, factory = spec.partition(":")
-    if not all(part.isidentifier() for part in [*module.split("."), factory]) or module.endswith(
-        ".py"
-    ):
+    if module.endswith(".py") or not all(map(str.isidentifier, [*module.split("."), factory])):
         raise ValueError(f"an agent of your own is module:factory, as in my_agent:make, not {spec}")
     top = module.partition(".")[0]
     found = PathFinder.find_spec(top, [str(Path.cwd()), *sys.path])

@@ -102,7 +102,7 @@ def _row(task: Task, along: list[Reference], seeds: list[Result]) -> tuple[Row, 
     solved &= [task.has_changed(each) == task.has_changed(task.steps) for each in steps]
     stays = np.logical_and.accumulate(solved[:, ::-1], axis=1).sum(axis=1)
     notes = {note for result in done for note in result.get("notes", [])}
-    if task.pixels and not task.judged:
+    if task.pixels and not task.evaluation:
         notes.add("it learned on the levels that it is judged on")
     scored, (low, high) = along[-1].zero is not None, statistics.band(scores)
     row = {
@@ -130,22 +130,15 @@ def _given(name: str, results: Results) -> str | None:
 
 def _rank(rows: list[Row], means: list[statistics.Mean | None]) -> None:
     """Within each class. The rows are left in order, best first."""
-    for row in rows:
-        row["rank"] = None
+    ranked = {row["name"]: mean for row, mean in zip(rows, means, strict=True) if mean}
+    ranks: dict[str, int | None] = {}
     for helped in (False, True):
-        peers = [
-            (row, mean)
-            for row, mean in zip(rows, means, strict=True)
-            if mean and bool(row["given"]) == helped
-        ]
-        for (row, _), rank in zip(
-            peers, statistics.ranks([mean for _, mean in peers]), strict=True
-        ):
-            row["rank"] = rank
-    values = {
-        row["name"]: mean.value if mean else -np.inf for row, mean in zip(rows, means, strict=True)
-    }
-    rows.sort(key=lambda row: (bool(row["given"]), -values[row["name"]]))
+        names = [r["name"] for r in rows if r["name"] in ranked and bool(r["given"]) == helped]
+        ranks.update(zip(names, statistics.ranks([ranked[name] for name in names]), strict=True))
+    for row in rows:
+        row["rank"] = ranks.get(row["name"])
+    values = {name: mean.value for name, mean in ranked.items()}
+    rows.sort(key=lambda row: (bool(row["given"]), -values.get(row["name"], -np.inf)))
 
 
 def _hardware() -> str:

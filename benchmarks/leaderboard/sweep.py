@@ -40,9 +40,8 @@ class Sweep:
     def __post_init__(self) -> None:
         checks.number("deadline", self.deadline, 1, 1e7)
         if self.seeds is not None:
-            checks.integer(
-                "seeds", self.seeds, 1, MOST_RUNS // len(self.tasks) // len(self.entrants)
-            )
+            pairs = len(self.tasks) * len(self.entrants)
+            checks.integer("seeds", self.seeds, 1, MOST_RUNS // pairs)
         if len({task.name for task in self.tasks}) < len(self.tasks):
             raise ValueError("two tasks have the same name")
         for entrant in filter(lambda entrant: entrant.is_tabular, self.entrants):

@@ -48,19 +48,14 @@ def tables_of(board: Board) -> list[Table]:
     for task in board["tasks"]:
         heading = f"{task['name']}, {task['steps']:,} steps"
         for title, rows in _classes(heading, task["entries"]):
-            notes = [
-                f"The optimum is {task['optimum']:,.5g}. Solved is {task['solved']:,.5g} or more."
-            ]
+            optimum, solved = task["optimum"], task["solved"]
+            notes = [f"The optimum is {optimum:,.5g}. Solved is {solved:,.5g} or more."]
             notes += [f"{row['name']} failed: {why}" for row in rows for why in row["failures"]]
             notes += [f"{row['name']}: {note}." for row in rows for note in row["notes"]]
-            references = [
-                _reference("optimal play", task["optimum"], task),
-                _reference("random play", task["random"], task),
-            ]
-            shown = {**task, "entries": rows}
-            tables.append(
-                Table(title, ON_A_TASK, [*map(_on_a_task, rows)], references, notes, shown)
-            )
+            baselines = {"optimal play": optimum, "random play": task["random"]}
+            references = [_reference(name, earned, task) for name, earned in baselines.items()]
+            cells, charted = [_on_a_task(row) for row in rows], {**task, "entries": rows}
+            tables.append(Table(title, ON_A_TASK, cells, references, notes, charted))
     return tables
 
 
@@ -73,16 +68,14 @@ def _classes(title: str, rows: list[Row]) -> list[tuple[str, list[Row]]]:
 
 
 def _overall(row: Row) -> list[Cell]:
+    failed = f" ({row['failed']} runs failed)" if row["failed"] else ""
     return [
         _rank(row),
         Cell(row["name"]),
         _number(row["score"], ".3f"),
         _spread(row["interval"], row["scores"] or [], ".3f"),
         _number(row["interquartile_mean"], ".3f"),
-        Cell(
-            f"{row['seeds']}" + f" ({row['failed']} runs failed)" * bool(row["failed"]),
-            row["seeds"],
-        ),
+        Cell(f"{row['seeds']}{failed}", row["seeds"]),
     ]
 
 
@@ -102,10 +95,10 @@ def _on_a_task(row: Row) -> list[Cell]:
     ]
 
 
-def _reference(name: str, worth: float, task: Row) -> list[Cell]:
-    score = None if task["zero"] is None else _number(worth == task["optimum"], ".3f")
-    cells = [Cell(""), Cell(name), _number(task["optimum"] - worth), Cell(""), score or Cell("–")]
-    return [*cells, Cell(""), _number(worth), *[Cell("")] * 3]
+def _reference(name: str, earned: float, task: Row) -> list[Cell]:
+    score = None if task["zero"] is None else _number(earned == task["optimum"], ".3f")
+    cells = [Cell(""), Cell(name), _number(task["optimum"] - earned), Cell(""), score or Cell("–")]
+    return [*cells, Cell(""), _number(earned), *[Cell("")] * 3]
 
 
 def _rank(row: Row) -> Cell:
@@ -124,6 +117,5 @@ def _spread(interval: list[float] | None, each: list[float], style: str = "") ->
 def _number(value: Any, style: str = "") -> Cell:
     if value is None:
         return Cell("–")
-    return Cell(
-        format(value + 0, style or (",.0f" if abs(value) >= 999.5 else ".3g")), float(value)
-    )
+    style = style or (",.0f" if abs(value) >= 999.5 else ".3g")
+    return Cell(format(value + 0, style), float(value))

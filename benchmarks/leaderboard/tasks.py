@@ -1,5 +1,6 @@
-"""What agents are set to learn: a versioned world, a budget of steps, and where it is judged."""
+"""What agents are set to learn: a versioned env, a budget of steps, and where it is evaluated."""
 
+import json
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,32 +10,39 @@ import gymnasium as gym
 from qcade.evaluation.inspection import inspect_env, limited
 
 FINITE_STEPS, PIXEL_STEPS = 500_000, 10_000
-_PLATFORMER = "qcade/Platformer-v0"
 _TEST_LEVELS = 50  # the first so many
 _UNSEEN = {"levels": list(range(_TEST_LEVELS))}
-# Shares of the budget after which an agent is scored. A table learns most in its first steps.
+# Shares of the budget after which an agent is scored. A Q-table learns most at first.
 _FINITE_CHECKS = (0.002, 0.005, 0.01, 0.02, 0.035, *(n / 20 for n in range(1, 21)))
 _PIXEL_CHECKS = (0.25, 0.5, 0.75, 1)
 
 
 @dataclass(frozen=True)
 class Task:
-    """`later` are arguments that change halfway, and `judged` those that differ in scoring."""
+    """`later` are arguments that change halfway, and `evaluation` those of the evaluation env."""
 
     name: str
     env_id: str
     arguments: dict[str, Any] = field(default_factory=dict)
     steps: int = FINITE_STEPS
     later: dict[str, Any] = field(default_factory=dict)
-    judged: dict[str, Any] = field(default_factory=dict)
+    evaluation: dict[str, Any] = field(default_factory=dict)
     pixels: bool = False
 
     @cached_property
     def identity(self) -> dict[str, Any]:
-        """All that results depend on: also the table and the limit that the id now stands for."""
+        """All that results depend on: also the MDP and the limit that the id now stands for."""
         facts = inspect_env(self.make())
-        table = None if self.pixels else facts.require_mdp().fingerprint
-        return {**asdict(self), "name": None, "limit": facts.limit, "table": table}
+        mdp = None if self.pixels else facts.require_mdp().fingerprint
+        return {**asdict(self), "name": None, "limit": facts.limit, "mdp": mdp}
+
+    def __hash__(self) -> int:
+        return hash(json.dumps(self.identity))
+
+    @property
+    def phases(self) -> set[bool]:
+        """The values that `has_changed` takes."""
+        return {False, bool(self.later)}
 
     @property
     def checkpoints(self) -> list[int]:
@@ -47,30 +55,28 @@ class Task:
         """Whether the slice that ends at the checkpoint is after the change."""
         return bool(self.later) and checkpoint > round(self.steps / 2)
 
-    def make(self, changed: bool = False, judged: bool = False) -> gym.Env:
+    def make(self, changed: bool = False, evaluation: bool = False) -> gym.Env:
         arguments = self.arguments | (self.later if changed else {})
-        return limited(gym.make(self.env_id, **arguments | (self.judged if judged else {})))
+        return limited(gym.make(self.env_id, **arguments | (self.evaluation if evaluation else {})))
 
 
 def task_for(name: str, env_id: str, arguments: dict[str, Any]) -> Task:
-    """A task on any world that has an answer key. It holds a map as text, and not its file."""
+    """A task on any env that has an answer key. It holds a map as text, and not its file."""
     facts = inspect_env(Task(name, env_id, arguments).make())
     own = facts.require_key().arguments or {}
     arguments = {**arguments, **own, "max_episode_steps": facts.limit}
     if facts.tabular:
         task = Task(name, env_id, arguments)
-        if facts.require_mdp().fingerprint != task.identity["table"]:
+        if facts.require_mdp().fingerprint != task.identity["mdp"]:
             raise ValueError(f"{name} is another world each time it is made. Give it a fixed map")
         return task
     key = facts.require_key()
-    judged = {"levels": list(key.splits["test"][:_TEST_LEVELS])} if key.endless else {}
-    return Task(name, env_id, arguments, PIXEL_STEPS, judged=judged, pixels=True)
+    evaluation = {"levels": list(key.splits["test"][:_TEST_LEVELS])} if key.endless else {}
+    return Task(name, env_id, arguments, PIXEL_STEPS, evaluation=evaluation, pixels=True)
 
 
-def _unseen(difficulty: str) -> Task:
-    arguments = {"difficulty": difficulty}
-    name = f"Unseen{difficulty.title()}-v0"
-    return Task(name, _PLATFORMER, arguments, PIXEL_STEPS, judged=_UNSEEN, pixels=True)
+def _platformer(name: str, evaluation: dict[str, Any], **arguments: Any) -> Task:
+    return Task(name, "qcade/Platformer-v0", arguments, PIXEL_STEPS, {}, evaluation, pixels=True)
 
 
 TRACKS = {
@@ -90,13 +96,9 @@ TRACKS = {
         ),
     ],
     "pixel": [
-        Task(
-            "OneLevel-v0",
-            _PLATFORMER,
-            {"levels": [0], "difficulty": "easy"},
-            PIXEL_STEPS,
-            pixels=True,
-        ),
-        *map(_unseen, ("easy", "normal", "hard")),
+        _platformer("OneLevel-v0", {}, levels=[0], difficulty="easy"),
+        _platformer("UnseenEasy-v0", _UNSEEN, difficulty="easy"),
+        _platformer("UnseenNormal-v0", _UNSEEN, difficulty="normal"),
+        _platformer("UnseenHard-v0", _UNSEEN, difficulty="hard"),
     ],
 }

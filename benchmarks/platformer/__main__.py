@@ -1,12 +1,12 @@
 """Prints, for each difficulty, what blind play clears and whether every level has its answer."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Literal
 
 import numpy as np
 import tyro
 
+from qcade.benchmarks.columns import print_columns
 from qcade.benchmarks.platformer import blind
 from qcade.benchmarks.platformer.answers import check_answer
 from qcade.envs.platformer.generator import DIFFICULTIES
@@ -24,7 +24,7 @@ def main(
     """Check the generated levels.
 
     Args:
-        levels: The set on which blind policies are fitted and judged.
+        levels: The set on which blind policies are fitted and evaluated.
         solved: How many of its levels are solved and replayed.
         searched: In how many training levels a search must find the flag.
         tries: How many patterns of each length are tried.
@@ -33,7 +33,7 @@ def main(
     def column(difficulty: str) -> dict[str, str]:
         world = Levels(levels, difficulty)
         tiles = world.stacked(world.numbers)
-        answers = list(map(partial(check_answer, difficulty=difficulty), world.numbers[:solved]))
+        answers = [check_answer(number, difficulty) for number in world.numbers[:solved]]
         replays, pauses, states = np.array(answers).T
         found = sum(dead_end(world.level(number)) is None for number in SETS["train"][:searched])
         return {
@@ -47,10 +47,7 @@ def main(
         }
 
     with ThreadPoolExecutor(cores()) as pool:
-        columns = list(pool.map(column, DIFFICULTIES))
-    print("| |", " | ".join(DIFFICULTIES), "|\n" + "|---" * 4 + "|")
-    for name in columns[0]:
-        print(f"| {name} |", " | ".join(figures[name] for figures in columns), "|")
+        print_columns(dict(zip(DIFFICULTIES, pool.map(column, DIFFICULTIES), strict=True)))
 
 
 if __name__ == "__main__":

@@ -22,15 +22,15 @@ def best_pattern(tiles: np.ndarray, tries: int) -> tuple[float, list[int]]:
     """The best share cleared, by annealing at each length on these very levels."""
     rng, found = np.random.default_rng(0), []
     for length in range(2, LONGEST_PATTERN + 1):
-        pattern, worth = rng.integers(1, 5, size=length), -math.inf
-        best = worth, pattern.tolist()
+        pattern, fitness = rng.integers(1, 5, size=length), -math.inf
+        best = fitness, pattern.tolist()
         for done in range(tries):
             other = pattern.copy()
             changed = rng.integers(length, size=rng.integers(1, 3))
             other[changed] = rng.integers(NUM_ACTIONS, size=len(changed))
             cleared, nearness = _repeat(tiles, other, 48)
-            if cleared + nearness > worth - rng.exponential(1 - done / tries):
-                pattern, worth = other, cleared + nearness
+            if cleared + nearness > fitness - rng.exponential(1 - done / tries):
+                pattern, fitness = other, cleared + nearness
             best = max(best, (cleared + nearness / len(tiles), other.tolist()))
         found.append((_repeat(tiles, np.array(best[1]), LIMIT)[0] / len(tiles), best[1]))
     return max(found)

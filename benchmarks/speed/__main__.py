@@ -11,14 +11,8 @@ from pathlib import Path
 
 import tyro
 
-from qcade.benchmarks.speed.comparisons import (
-    COMPARISONS,
-    OURSELVES,
-    REQUIREMENTS,
-    SBX_REQUIREMENTS,
-    Call,
-    Comparison,
-)
+from qcade.benchmarks.speed import comparisons
+from qcade.benchmarks.speed.comparisons import COMPARISONS, OURSELVES, Call, Comparison
 from qcade.jit import cache_folder
 
 Measurement = tuple[float, float]  # the figure, and the process's peak memory in MB
@@ -47,19 +41,18 @@ def main(
         sys.exit(f"no row's name contains {only!r}")
     home = (peers or cache_folder() / "peers").absolute()
     theirs = with_sbx = ""
-    if any(row.peer not in ("", OURSELVES) and not row.networks for row in chosen):
-        theirs = _install(python, home, REQUIREMENTS)
+    if any(row.peer not in ("", OURSELVES) and row.module == "ours" for row in chosen):
+        theirs = _install(python, home, comparisons.REQUIREMENTS)
     if any(row.peer == "SBX" for row in chosen):
-        with_sbx = _install(sys.executable, home / "sbx", SBX_REQUIREMENTS, sees_ours=True)
+        with_sbx = _install(sys.executable, home / "sbx", comparisons.SBX, sees_ours=True)
     print("| Path | qcade | Peer | Its figure | Ratio | Target | Met |", "|---" * 7 + "|", sep="\n")
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(Path(__file__).parent, Path(folder, "speed"))  # for the peers to import
         for row in chosen:
-            ours, peer = [], []
+            module, ours, peer = f"{__package__}.{row.module}", [], []
             for _ in range(max(1, rounds)):
-                module = row.module or f"{__package__}.{'networks' if row.networks else 'ours'}"
                 ours.append(_measure(sys.executable, module, row.ours, folder))
-                if row.networks or row.peer == OURSELVES:
+                if row.module == "networks" or row.peer == OURSELVES:
                     runner = with_sbx if row.peer == "SBX" else sys.executable
                     peer.append(_measure(runner, module, row.theirs, folder))
                 elif row.peer:

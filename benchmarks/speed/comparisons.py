@@ -14,8 +14,7 @@ class Comparison(NamedTuple):
     peer: str = ""
     theirs: Call = ()
     unit: str = "/s"
-    networks: bool = False  # both sides are functions of `networks`
-    module: str = ""  # where our side is, if it is outside this package
+    module: str = "ours"  # or "networks", which holds both sides
     gpu_target: float | None = None  # where it differs
 
 
@@ -30,7 +29,7 @@ REQUIREMENTS = [
 ]
 
 # SBX runs on our envs, so it gets an environment that sees qcade's.
-SBX_REQUIREMENTS = ["sbx-rl"]
+SBX = ["sbx-rl"]
 OURSELVES = "our Q-learning"
 _MLP, _CNN = "MlpPolicy", "CnnPolicy"
 _IN_FP32 = ("learn", "qcade", _CNN, False)
@@ -89,7 +88,7 @@ COMPARISONS = [
     ),
     Comparison("platformer: solving a level", ("solve_level",), 1, unit="s"),
     *(
-        Comparison(f"deep: {name}", ours, target, peer, theirs, unit, networks=True)
+        Comparison(f"deep: {name}", ours, target, peer, theirs, unit, module="networks")
         for name, ours, target, peer, theirs, unit in (
             ("DQN, MLP", ("learn", "qcade", _MLP), 2, "SB3", ("learn", "sb3", _MLP), "/s"),
             ("DQN, MLP", ("learn", "qcade", _MLP), 2, "SBX", ("learn", "sbx", _MLP), "/s"),
@@ -100,7 +99,7 @@ COMPARISONS = [
     ),
     Comparison(
         "deep: supervised", ("supervised", "qcade"),
-        2, "DataLoader", ("supervised", "torch"), networks=True, gpu_target=4,
+        2, "DataLoader", ("supervised", "torch"), module="networks", gpu_target=4,
     ),
     Comparison("start: a map of 1,000,000 states", ("build_map", 1000), 2, unit="s"),
     Comparison("start: import qcade", ("added_import",), 0.03, unit="s"),
@@ -114,8 +113,5 @@ COMPARISONS = [
         )
     ),
     Comparison("qcade leaderboard: the runner adds", ("runner_overhead",), 20, unit="%"),
-    Comparison(
-        "viewer: a frame of a 50×50 map", ("viewer", 50), 0.033, unit="s",
-        module="qcade.benchmarks.speed.viewer",
-    ),
+    Comparison("viewer: a frame of a 50×50 map", ("viewer", 50), 0.033, unit="s"),
 ]  # fmt: skip

@@ -9,7 +9,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
+from functools import partial
+from typing import Any
 
 import gymnasium as gym
 import joblib
@@ -55,12 +56,29 @@ def solve(kind: str, states: int) -> float:
 def solve_level() -> float:
     """The median of ten `normal` levels, from `gym.make` on."""
 
-    def seconds(number: int) -> float:
-        began = time.perf_counter()
+    def solve_one(number: int) -> None:
         qcade.solve(gym.make("qcade/Platformer-v0", levels=[number]))
-        return time.perf_counter() - began
 
-    return statistics.median(map(seconds, range(10)))
+    return statistics.median(timing.once(partial(solve_one, number)) for number in range(10))
+
+
+def viewer(side: int) -> float:
+    """The mean seconds of a frame at full speed with its learning, in a hidden window."""
+    from qcade.viewer import pacing, screen, tabular  # pygame would add to the other rows' memory
+
+    class TimedScreen(screen.Screen):
+        def draw(self, *arguments: Any, **keywords: Any) -> Any:
+            frames.append(time.perf_counter())
+            return super().draw(*arguments, **keywords)
+
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+    rows = ["C" + "." * (side - 2) + "G", *["." * side] * (side - 1)]
+    agent = qcade.QLearning(gym.make("qcade/CoinGrid-v0", layout=rows, slip=0.1), seed=0)
+    agent.learn(100_000).step()
+    frames: list[float] = []
+    pacer = pacing.Live(TimedScreen(agent.facts, agent.gamma), "qcade", len(pacing.SPEEDS) - 1)
+    tabular.TabularView(agent, pacer, 40_000_000).run(None)
+    return (frames[-1] - frames[1]) / (len(frames) - 2)
 
 
 def build_map(side: int) -> float:
@@ -76,36 +94,28 @@ def added_import() -> float:
 
 def command(line: str, first_time: bool) -> float:
     with tempfile.TemporaryDirectory() as cache:
-        seconds = _run(line, cache)[0]
-        return seconds if first_time else min(_run(line, cache)[0] for _ in range(2))
+        times = [time_command(line, cache) for _ in range(1 if first_time else 3)]
+    return times[0] if first_time else min(times[1:])
 
 
 def runner_overhead() -> float:
     """What the default leaderboard's wall time adds to that of its learning and scoring."""
-    with tempfile.TemporaryDirectory() as cache:
-        _run("leaderboard --steps 99 --seeds 1 --workers 1", cache)
-        seconds, work = _run("leaderboard", cache)
+    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as folder:
+        time_command("leaderboard --steps 99 --seeds 1 --workers 1", cache)
+        seconds = time_command("leaderboard", cache, folder)
+        with contextlib.closing(sqlite3.connect(f"{folder}/leaderboard/results.sqlite")) as store:
+            results = [json.loads(text) for [text] in store.execute("SELECT result FROM results")]
+    work = sum(result["seconds"] + result["scoring_seconds"] for result in results)
     return 100 * (seconds * joblib.cpu_count() / work - 1)
 
 
-def time_command(line: str, cache: str, folder: str) -> float:
-    words, began = [sys.executable, "-m", "qcade", *line.split()], time.perf_counter()
+def time_command(line: str, cache: str, folder: str | None = None) -> float:
+    """In that folder, or else in an empty one."""
+    words = [sys.executable, "-m", "qcade", *line.split()]
     env = {**os.environ, "QCADE_CACHE_DIR": cache}
-    subprocess.run(words, cwd=folder, env=env, check=True, capture_output=True)
-    return time.perf_counter() - began
-
-
-def _run(line: str, cache: str) -> tuple[float, float]:
-    """A command's seconds, and those that any leaderboard of its spent learning and scoring."""
-    with tempfile.TemporaryDirectory() as folder:
-        seconds, work = time_command(line, cache, folder), 0.0
-        for path in Path(folder).glob("*/results.sqlite"):
-            with contextlib.closing(sqlite3.connect(path)) as store:
-                results = [
-                    json.loads(text) for [text] in store.execute("SELECT result FROM results")
-                ]
-            work = sum(result["seconds"] + result["scoring_seconds"] for result in results)
-    return seconds, work
+    with tempfile.TemporaryDirectory() as empty:
+        run = partial(subprocess.run, words, cwd=folder or empty, env=env, capture_output=True)
+        return timing.once(lambda: run(check=True))
 
 
 if __name__ == "__main__":

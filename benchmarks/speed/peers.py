@@ -75,10 +75,9 @@ def jax_scan(seeds: int, steps: int) -> float:
     import jax
     import jax.numpy as jnp
 
-    table = gym.make("CliffWalking-v1").unwrapped.P  # type: ignore[attr-defined]
+    P = gym.make("CliffWalking-v1").unwrapped.P  # type: ignore[attr-defined]
     successor, reward, ends = (
-        jnp.array([[table[s][a][0][field] for a in range(4)] for s in range(48)])
-        for field in (1, 2, 3)
+        jnp.array([[P[s][a][0][field] for a in range(4)] for s in range(48)]) for field in (1, 2, 3)
     )
 
     def update(carry: Any, draws: Any) -> Any:

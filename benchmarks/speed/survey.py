@@ -16,9 +16,10 @@ import tyro
 
 import qcade
 from qcade.agents.registry import tabular_kinds
+from qcade.benchmarks.columns import Row, print_columns
 from qcade.benchmarks.speed import ours, problems, timing
 
-_TABLES = (
+_MDPS = (
     ("random", 10, 2), ("random", 1000, 500), *(("random", 10**n, 4) for n in (5, 6, 7)),
     *(("maze", 10**n, 4) for n in (4, 6, 7)),
 )  # fmt: skip
@@ -31,14 +32,6 @@ _COMMANDS = (  # in order, in one folder
 _ENVS = (1, 100, 10_000, 100_000)
 _MOST_BYTES = 1 << 29  # in one batch of observations
 
-Row = dict[str, str]
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
-
 
 def _brief(seconds: float) -> str:
     return f"{float(f'{seconds:.2g}'):g} s"
@@ -46,7 +39,7 @@ def _brief(seconds: float) -> str:
 
 def _each_step(work: Callable[[int], object], steps: int, width: int = 1) -> str:
     work(1)
-    return f"{_seconds(lambda: work(steps)) / steps / width * 1e9:,.0f} ns"
+    return f"{timing.once(lambda: work(steps)) / steps / width * 1e9:,.0f} ns"
 
 
 def _stepping(env: Any, steps: int) -> None:
@@ -56,7 +49,7 @@ def _stepping(env: Any, steps: int) -> None:
             env.reset()
 
 
-def on_a_table(kind: str, states: int, actions: int) -> Row:
+def on_an_mdp(kind: str, states: int, actions: int) -> Row:
     arrays = problems.planning_problem(kind, states, actions)
     began = time.perf_counter()
     env = gym.make("qcade/MDP-v0", 200, mdp=qcade.MDP.from_arrays(*arrays))
@@ -67,30 +60,29 @@ def on_a_table(kind: str, states: int, actions: int) -> Row:
     for name, agent in tabular_kinds().items():
         row[name] = _each_step(agent(env, seed=0).learn, steps)
     for rule in (qcade.Softmax(), qcade.ConfidenceBonus()):
-        row[f"q-learning, {rule.name}"] = _each_step(
-            qcade.QLearning(env, exploration=rule).learn, steps
-        )
+        exploring = qcade.QLearning(env, exploration=rule)
+        row[f"q-learning, {rule.name}"] = _each_step(exploring.learn, steps)
     row["q-learning, wrapped env"] = _each_step(qcade.QLearning(gym.Wrapper(env)).learn, 100_000)
 
-    table, network = qcade.QLearning(env, seed=0).learn(steps), qcade.DQN("MlpPolicy", env)
+    learned, network = qcade.QLearning(env, seed=0).learn(steps), qcade.DQN("MlpPolicy", env)
     with tempfile.TemporaryDirectory() as folder:
         jobs: dict[str, Callable[[], object]] = {
             "solve": lambda: qcade.solve(env),
-            "evaluate, with the optimum": lambda: qcade.evaluate(table, env).score,
+            "evaluate, with the optimum": lambda: qcade.evaluate(learned, env).score,
             "evaluate a network": lambda: qcade.evaluate(network, env),
-            "explain, within 8 steps": lambda: qcade.explain(table, env, max_episode_steps=8),
-            "plot_values": lambda: qcade.plot_values(table, env).savefig(io.BytesIO()),
-            "save": lambda: qcade.save(table, folder),
+            "explain, within 8 steps": lambda: qcade.explain(learned, env, max_episode_steps=8),
+            "plot_values": lambda: qcade.plot_values(learned, env).savefig(io.BytesIO()),
+            "save": lambda: qcade.save(learned, folder),
             "load": lambda: qcade.load(folder),
         }
-        return row | {name: _brief(_seconds(job)) for name, job in jobs.items()}
+        return row | {name: _brief(timing.once(job)) for name, job in jobs.items()}
 
 
-def _in_a_fresh_process(*table: Any) -> Row:
+def _in_a_fresh_process(problem: tuple[str, int, int]) -> Row:
     warnings.simplefilter("ignore", qcade.QcadeWarning)
     for kind in ("random", "maze"):
-        on_a_table(kind, 2500, 4)  # compiling
-    return on_a_table(*table) | {"peak memory": f"{timing.peak_megabytes() / 1e3:.2g} GB"}
+        on_an_mdp(kind, 2500, 4)  # compiling
+    return on_an_mdp(*problem) | {"peak memory": f"{timing.peak_megabytes() / 1e3:.2g} GB"}
 
 
 def commands() -> dict[str, Row]:
@@ -108,7 +100,7 @@ def commands() -> dict[str, Row]:
 def in_a_batch(count: int) -> Row:
     kinds = {"CoinGrid": ("index", "features", "pixels"), "Platformer": ("tiles", "gray", "rgb")}
     row, actions = {}, np.ones(count, np.int64)
-    for name, obs in [(world, kind) for world in kinds for kind in kinds[world]]:
+    for name, obs in [(game, kind) for game in kinds for kind in kinds[game]]:
         size = gym.make(f"qcade/{name}-v0", obs=obs).observation_space.sample().nbytes * count
         row[f"{name}, {obs}"] = ""
         if size <= _MOST_BYTES:
@@ -123,24 +115,17 @@ def in_a_batch(count: int) -> Row:
     return row
 
 
-def _print(columns: dict[str, Row]) -> None:
-    print(f"| | {' | '.join(columns)} |", "|---" * (1 + len(columns)) + "|", sep="\n")
-    for name in next(iter(columns.values())):
-        print(f"| {name} | {' | '.join(column[name] for column in columns.values())} |")
-    print(flush=True)
-
-
 def main(most_states: int = 10**6) -> None:
     """Time qcade alone. Let nothing else run meanwhile.
 
     Args:
-        most_states: Leave out larger tables. 10,000,000 takes 23 GB.
+        most_states: Leave out larger MDPs. 10,000,000 takes 23 GB.
     """
-    tables = {f"{kind}, {s:,} × {a}": (kind, s, a) for kind, s, a in _TABLES if s <= most_states}
+    mdps = {f"{kind}, {s:,} × {a}": (kind, s, a) for kind, s, a in _MDPS if s <= most_states}
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        _print({name: pool.submit(_in_a_fresh_process, *t).result() for name, t in tables.items()})
-    _print({f"{count:,} at once": in_a_batch(count) for count in _ENVS})
-    _print(commands())
+        print_columns(dict(zip(mdps, pool.map(_in_a_fresh_process, mdps.values()), strict=True)))
+    print_columns({f"{count:,} at once": in_a_batch(count) for count in _ENVS})
+    print_columns(commands())
 
 
 if __name__ == "__main__":

@@ -12,13 +12,17 @@ import numpy as np
 SECONDS = 1.0
 
 
+def once(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
 def seconds(work: Callable[[], object]) -> float:
     """The fastest of the calls that fit in a second, and of at least two: one may compile."""
     times: list[float] = []
     while len(times) < 2 or sum(times[1:]) < SECONDS:
-        began = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - began)
+        times.append(once(work))
     return min(times)
 
 

@@ -283,3 +283,52 @@ def test_an_entry_under_vec_normalize_is_shown_normalised_observations(qcade):
     row = rows(qcade(f"leaderboard {line}").json)["mine:make"]
     assert row["failures"] == []
     assert row["regret"] < 67.875  # only moving has a regret of 167.875
+
+
+NOTING = """
+import stable_baselines3
+
+def note(value):
+    with open("notes", "a") as file:
+        print(value, file=file)
+
+class Asked:
+    def __init__(self, env, seed): self.asked = 0
+
+    def learn(self, steps):
+        note(self.asked)
+        self.asked = 0
+
+    def predict(self, observation, deterministic):
+        self.asked += 1
+        if self.asked == 20_000:
+            note("thorough")
+        return 0, None
+
+def scheduled(env, seed, kind):
+    rate = lambda left: note(left) or 1e-3
+    if kind == "a2c":
+        return stable_baselines3.A2C("MlpPolicy", env, rate, n_steps=30)
+    return stable_baselines3.DQN("MlpPolicy", env, rate, 999, 0, train_freq=30)
+"""
+
+
+@pytest.mark.slow
+def test_an_entry_is_questioned_thoroughly_only_at_the_first_and_the_last_checkpoint(qcade):
+    Path("mine.py").write_text(NOTING.replace("import stable_baselines3", ""))
+    qcade("leaderboard --task Mushrooms --agent mine:Asked --steps 1000 --seeds 1 --workers 1")
+    _, first, _, *between, last = Path("notes").read_text().split()
+    assert first == last == "thorough"
+    assert len(between) == 23
+    assert all(100 < int(count) < 1000 for count in between)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["a2c", "dqn"])
+def test_an_sb3_entrys_schedule_runs_once_over_the_whole_budget(qcade, kind):
+    Path("mine.py").write_text(NOTING)
+    line = "--task Mushrooms --agent mine:scheduled --steps 200 --seeds 1 --workers 1 --json"
+    [row] = rows(qcade(f"leaderboard {line} --setting kind={kind}").json).values()
+    assert (row["failures"], len(row["curve"][1])) == ([], 24)
+    left = sorted(set(map(float, Path("notes").read_text().split())), reverse=True)
+    assert left == pytest.approx([1, 0.85, 0.7, 0.55, 0.4, 0.25, 0.1])  # six rollouts of 30 fit
