@@ -16,6 +16,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from llvmlite import ir
 from numba.core import caching, cgutils, serialize
 from numba.extending import intrinsic, overload
 
@@ -93,6 +94,24 @@ def copy_back(_: Any, record: Any, copy: Any) -> Any:
         cgutils.raw_memcpy(builder, *arguments, cgutils.intp_t(record.size), 1)
 
     return numba.void(record, copy), build
+
+
+@intrinsic
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring `array[index]` into the cache. It is safe past the end."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, arguments[1:]), cgutils.voidptr_t)
+        values = [address, *map(cgutils.int32_t, (0, 3, 1))]  # to read, into each cache, as data
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, values)
+
+    return numba.void(array, numba.uint64), build
+
+
+prefetch: Any = (lambda *_: None) if numba.config.DISABLE_JIT else _prefetch
 
 
 class _Checksummed(caching.CompileResultCacheImpl):

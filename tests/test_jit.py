@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from qcade.jit import copy_back, inlined, kernel, local_copy, specialised
+from qcade.jit import copy_back, inlined, kernel, local_copy, prefetch, specialised
 
 cached = pytest.mark.skipif("NUMBA_BOUNDSCHECK" in os.environ, reason="checked code is not cached")
 
@@ -127,6 +127,15 @@ def test_a_copied_record_changes_nothing_until_it_is_copied_back():
     records = np.array([(1, 5.0)], np.dtype([("count", "i8"), ("total", "f8")], align=True))
     assert specialised(add, records, 0.0)(records, 2.0) == 5
     assert records.tolist() == [(1, 7)]
+
+
+def test_a_prefetch_changes_nothing_and_is_safe_past_the_end():
+    @kernel
+    def first(numbers):
+        prefetch(numbers, 10**12)
+        return numbers[0]
+
+    assert first(np.array([7.0])) == 7
 
 
 def test_a_helper_is_compiled_once_for_all_constants():

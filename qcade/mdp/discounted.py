@@ -23,7 +23,6 @@ from qcade.mdp.policy_iteration import policy_iteration
 from qcade.mdp.value_iteration import sweeps
 from qcade.threads import in_parts
 
-ROUGH = 0.1  # a tolerance from here up asks for a quick estimate, not for the optimal policy
 _FAINT = 1e-8  # a remainder below this share of a value has lost half of its digits
 _NEARLY_UNDERFLOW = 1e-200
 _PATIENCE = 8  # rounds in which the bounds must halve
@@ -41,7 +40,7 @@ def solve_discounted(
             if error <= 0.9 * aim or final:
                 error += _rounding(model, gamma, values)
                 best = greedy(model, gamma, values, 0.0, 2 * error)
-                if tolerance >= ROUGH or not best.undecided().any():  # the rest are provably worse
+                if not best.undecided.any():  # the rest are provably worse
                     return best.q, best.policy, error
                 v, aim = np.where(np.abs(values) > error, values, 0), error / 100
             if final:
@@ -49,9 +48,8 @@ def solve_discounted(
     graph = Predecessors(model)
     v = _optimal_values(model, graph, gamma, method, tolerance, v)
     best = greedy(model, gamma, v, _tie(gamma))
-    if tolerance < ROUGH:
-        _magnify_faint_values(model, gamma, v, best)
-        break_ties(model, graph, best)
+    _magnify_faint_values(model, graph, gamma, v, best)
+    break_ties(model, graph, best)
     return best.q, best.policy, gamma * best.residual / (1 - gamma) + _rounding(model, gamma, v)
 
 
@@ -114,9 +112,6 @@ def _optimal_values(
     enough = 0.9 * tolerance * (1 - gamma)
     if method == "policy_iteration":
         next(run(0.0, patience=0))  # or news of a far reward would spread one step an iteration
-    elif tolerance >= ROUGH:
-        if any(change <= enough for change in run(enough)):
-            return v
     else:
         for change in run(0.0):
             if change <= 0:
@@ -143,7 +138,9 @@ def _best_rewards(model: Model) -> np.ndarray:
     return best[:-1]
 
 
-def _magnify_faint_values(model: Model, gamma: float, v: np.ndarray, best: Greedy) -> None:
+def _magnify_faint_values(
+    model: Model, graph: Predecessors, gamma: float, v: np.ndarray, best: Greedy
+) -> None:
     """Mend `best` far from any reward, where float64 holds too little of what sets actions apart.
 
     A value there is nearly r/(1 - γ), for a step reward r that may be 0. Those states are solved
@@ -157,16 +154,18 @@ def _magnify_faint_values(model: Model, gamma: float, v: np.ndarray, best: Greed
         if not faint.any():
             return
         potential = np.append(np.where(faint, baseline, v[:-1]), 0)
-        faint &= ~absorbing(model)
-        if not (faint & part.undecided()).any() or (faint.all() and part is not best):
+        faint &= ~graph.absorbing
+        if not (faint & part.undecided).any() or (faint.all() and part is not best):
             return
         model, states = _shaped(model, gamma, faint, step, potential), states[faint]
         if not (scale := np.abs(_best_rewards(model)).max()):
             return
         model = model.paying(model.reward.clip(min=-1e50 * scale) / scale)
-        v = _optimal_values(model, Predecessors(model), gamma, "value_iteration", 1e-6)
+        graph = Predecessors(model)
+        v = _optimal_values(model, graph, gamma, "value_iteration", 1e-6)
         part = greedy(model, gamma, v, _tie(gamma))
         best.policy[states], best.tied[states] = part.policy, part.tied
+        best.undecided[states] = part.undecided
 
 
 def _shaped(

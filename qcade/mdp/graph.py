@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from qcade.jit import kernel
-from qcade.mdp.model import Model
+from qcade.jit import kernel, prefetch
+from qcade.mdp.model import Model, matrix
 
 UNREACHED = np.iinfo(np.int32).max
 
@@ -66,33 +66,39 @@ class Predecessors:
             first.flags.writeable = False
             model = model._replace(first=first, num_actions=1)
         self.model, self.choices = model, model.num_actions
-        self._first = np.zeros(model.num_states + 3, np.uint32)
-        self._pairs = np.empty(len(model.successor), np.uint32)
-        _invert(model, self._first, self._pairs)
+        edges = np.ones(len(model.successor), bool)
+        inverse = matrix(model._replace(probability=edges)).tocsc()
+        self._first, self._pairs = inverse.indptr.view(np.uint32), inverse.indices.view(np.uint32)
 
     def everything(self) -> np.ndarray:
         return np.ones((self.model.num_states, self.choices), bool)
 
-    def steps_to_end(self, allowed: np.ndarray, ends: np.ndarray | None = None) -> np.ndarray:
-        """The fewest steps, by allowed pairs and with luck, to termination or one of `ends`.
+    def walk_back(
+        self, allowed: np.ndarray, ends: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each state's depth [S + 1], and the states that have one, nearest first.
 
+        Depth is the fewest steps, by allowed pairs and with luck, to termination or one of `ends`.
         `ends` masks the states. With one more entry, that says whether termination counts.
         """
-        depth = np.full(self.model.num_states + 1, UNREACHED, np.int32)
+        depth = np.full(self.model.num_states + 1, -1, np.int32)
         depth[-1] = 0
         if ends is not None:
-            depth[: len(ends)] = np.where(ends, 0, UNREACHED)
-        queue = np.empty(len(depth), np.uint32)
-        _walk_back(self._first, self._pairs, allowed.ravel(), self.choices, depth, queue)
-        return depth
+            depth[: len(ends)] = np.where(ends, 0, -1)
+        order = self._walk(allowed.copy(), depth)
+        depth[depth < 0] = UNREACHED
+        return depth, order
 
     def prune(self, allowed: np.ndarray) -> np.ndarray:
         """Without the pairs that risk a state with no allowed pair, until none is left to drop."""
         allowed = allowed.copy()
-        left = allowed.sum(axis=1, dtype=np.int32)
-        queue = np.empty(len(left), np.uint32)
-        _prune(self._first, self._pairs, allowed.ravel(), self.choices, left, queue)
+        self._walk(allowed, np.append(-allowed.sum(axis=1), -1).astype(np.int32))
         return allowed
+
+    def _walk(self, allowed: np.ndarray, depth: np.ndarray) -> np.ndarray:
+        queue = np.empty(len(depth), np.uint32)
+        count = _walk_back(self._first, self._pairs, allowed.ravel(), self.choices, depth, queue)
+        return queue[:count]
 
     def toward_end(self, allowed: np.ndarray, depth: np.ndarray) -> np.ndarray:
         """In each state, the allowed action likeliest to lower `depth`, or -1 if none can."""
@@ -120,52 +126,30 @@ def _spread(model: Model, depth: np.ndarray, queue: np.ndarray) -> int:
 
 
 @kernel
-def _invert(model: Model, first: np.ndarray, pairs: np.ndarray) -> None:
-    for state in model.successor:  # a counting sort, which leaves `first` shifted into place
-        first[state + 2] += 1
-    for i in range(1, len(first)):
-        first[i] += first[i - 1]
-    for pair in range(len(model.first) - 1):
-        for state in model.successor[model.first[pair] : model.first[pair + 1]]:
-            pairs[first[state + 1]] = pair
-            first[state + 1] += 1
-
-
-@kernel
 def _walk_back(
     first: np.ndarray, pairs: np.ndarray, allowed: np.ndarray, choices: int, depth: np.ndarray,
     queue: np.ndarray,
-) -> None:  # fmt: skip
+) -> int:  # fmt: skip
+    """A breadth-first search back from depth 0, which strikes each pair it uses from `allowed`.
+
+    A state with a depth of -n is reached once n of its pairs are. Returns how many were reached.
+    """
     head = tail = 0
     for state in range(len(depth)):
         if depth[state] == 0:
             queue[tail], tail = state, tail + 1
     while head < tail:
         here, head = queue[head], head + 1
+        prefetch(pairs, first[queue[min(head + 8, tail - 1)]])
         for pair in pairs[first[here] : first[here + 1]]:
             state = pair // np.uint32(choices)
-            if allowed[pair] and depth[state] == UNREACHED:
-                depth[state] = depth[here] + 1
-                queue[tail], tail = state, tail + 1
-
-
-@kernel
-def _prune(
-    first: np.ndarray, pairs: np.ndarray, allowed: np.ndarray, choices: int, left: np.ndarray,
-    queue: np.ndarray,
-) -> None:  # fmt: skip
-    head = tail = 0
-    for state in range(len(left)):
-        if left[state] == 0:
-            queue[tail], tail = state, tail + 1
-    while head < tail:
-        here, head = queue[head], head + 1
-        for pair in pairs[first[here] : first[here + 1]]:
-            if allowed[pair]:
-                allowed[pair], state = False, pair // np.uint32(choices)
-                left[state] -= 1
-                if left[state] == 0:
+            if allowed[pair] and depth[state] < 0:
+                allowed[pair] = False
+                depth[state] += 1
+                if depth[state] == 0:
+                    depth[state] = depth[here] + 1
                     queue[tail], tail = state, tail + 1
+    return tail
 
 
 @kernel

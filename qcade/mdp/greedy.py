@@ -16,17 +16,17 @@ class Greedy(NamedTuple):
     q: np.ndarray
     policy: np.ndarray
     tied: np.ndarray
+    undecided: np.ndarray  # [S], where more than one action is
     residual: float  # the largest |max Q - V|
-
-    def undecided(self) -> np.ndarray:
-        """A mask of the states with more than one best action."""
-        return np.einsum("sa->s", self.tied, dtype=np.int32) > 1  # far quicker than sum(axis=1)
 
 
 def greedy(model: Model, gamma: float, v: np.ndarray, rtol: float, atol: float = 0.0) -> Greedy:
     """Look one step ahead of v. `rtol` is a share of each state's own future, however small."""
-    shape = model.num_states, model.num_actions
-    arrays = np.empty(shape), np.empty(model.num_states, np.int64), np.empty(shape, bool)
+    q, policy = (
+        np.empty((model.num_states, model.num_actions)),
+        np.empty(model.num_states, np.int64),
+    )
+    arrays = q, policy, np.empty(q.shape, bool), np.empty(len(q), bool)
     residuals = in_parts(
         lambda part: _compare(model, gamma, v, rtol, atol, part.start, part.stop, *arrays),
         model.num_states,
@@ -38,13 +38,13 @@ def greedy(model: Model, gamma: float, v: np.ndarray, rtol: float, atol: float =
 def break_ties(model: Model, graph: Predecessors, best: Greedy) -> None:
     """Among tied actions, take a shortest way to an end that pays, or else to any end."""
     ends = graph.absorbing
-    undecided = best.undecided() & ~ends
+    undecided = best.undecided & ~ends
     if not undecided.any():
         return
     graph = Predecessors(model._replace(noise=0.0)) if model.noise else graph
 
     def head_for_end(allowed: np.ndarray) -> np.ndarray:
-        depth = graph.steps_to_end(allowed, ends)
+        depth, _ = graph.walk_back(allowed, ends)
         action = graph.toward_end(allowed & undecided[:, None], depth)
         np.copyto(best.policy, action, where=action >= 0)
         return depth[:-1] == UNREACHED
@@ -62,7 +62,7 @@ def break_ties(model: Model, graph: Predecessors, best: Greedy) -> None:
 @kernel
 def _compare(
     model: Model, gamma: float, v: np.ndarray, rtol: float, atol: float, start: int, stop: int,
-    q: np.ndarray, policy: np.ndarray, tied: np.ndarray,
+    q: np.ndarray, policy: np.ndarray, tied: np.ndarray, undecided: np.ndarray,
 ) -> float:  # fmt: skip
     """Rewards and futures are compared apart, so that an equal reward hides no small future."""
     residual = 0.0
@@ -80,10 +80,13 @@ def _compare(
             best_reward = model.reward[pair] if better else best_reward
             best_future = future if better else best_future
             total += model.reward[pair] + future
+        ties = 0
         for action in range(model.num_actions):
             reward, future = model.reward[first + np.uint64(action)], q[state, action]
             gap = (best_reward - reward) + (best_future - future)
             tied[state, action] = gap <= atol + rtol * (best_size + abs(best_reward - reward))
+            ties += tied[state, action]
             q[state, action] = with_noise(model, reward + future, total)
-        policy[state], residual = best, max(residual, abs(q[state, best] - v[state]))
+        policy[state], undecided[state] = best, ties > 1
+        residual = max(residual, abs(q[state, best] - v[state]))
     return residual

@@ -37,15 +37,8 @@ class Model(NamedTuple):
 
 def model_of(mdp: MDP) -> Model:
     successor = np.where(mdp.terminated, np.uint32(mdp.num_states), mdp.next_state)
-    model = Model(
-        mdp.first,
-        mdp.probability,
-        successor,
-        mdp.reward,
-        mdp.num_states,
-        mdp.num_actions,
-        mdp.noise,
-    )
+    arrays = mdp.first, mdp.probability, successor, mdp.reward
+    model = Model(*arrays, mdp.num_states, mdp.num_actions, mdp.noise)
     if mdp.deterministic:
         return model
     expected = np.empty(len(mdp.first) - 1)
@@ -56,7 +49,7 @@ def model_of(mdp: MDP) -> Model:
 def matrix(model: Model) -> sparse.csr_array:
     """[pairs, states + 1], sharing the model's memory."""
     parts = (model.probability, model.successor.view(np.int32), model.first.view(np.int32))
-    return sparse.csr_array(parts, shape=(len(model.reward), model.num_states + 1))
+    return sparse.csr_array(parts, shape=(len(model.first) - 1, model.num_states + 1))
 
 
 def follow(model: Model, policy: np.ndarray) -> Model:

@@ -54,7 +54,7 @@ def _safe_pairs(graph: Predecessors, can_rest: np.ndarray) -> tuple[np.ndarray, 
     """The pairs after which it is still possible to be sure of an end, and the steps to one."""
     safe = graph.everything()
     while True:
-        depth = graph.steps_to_end(safe, can_rest)
+        depth, _ = graph.walk_back(safe, can_rest)
         lost = depth[:-1] == UNREACHED
         if not safe[lost].any():
             return safe, depth
@@ -92,10 +92,10 @@ def _greedy(
     tied = graph.everything() if model.noise else q >= (value - margin)[:, None]
     tied[stops & (value < -margin)] = False
 
-    depth = graph.steps_to_end(tied)
+    depth, _ = graph.walk_back(tied)
     policy, endless = graph.toward_end(tied, depth), depth[:-1] == UNREACHED
     if endless.any():
-        depth = graph.steps_to_end(tied, stops | ~endless)
+        depth, _ = graph.walk_back(tied, stops | ~endless)
         policy[endless] = graph.toward_end(tied, depth)[endless]
     if model.noise:
         policy = np.where(policy == STOP, STOP, q.argmax(axis=1))

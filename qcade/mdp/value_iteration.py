@@ -7,17 +7,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from qcade.jit import inlined, kernel
-from qcade.mdp.graph import UNREACHED, Predecessors
+from qcade.jit import inlined, kernel, prefetch
+from qcade.mdp.graph import Predecessors
 from qcade.mdp.model import ROUNDING, UNDERFLOW, Model, all_states, outcomes, with_noise
 
 _ROUNDS = 60  # after these, solving linear systems is the quicker way
 _POLICY_SWEEPS = 30
 _WAVE_DEPTH = 64
+_AHEAD = 8  # states, about as long as a read from memory takes
 _STATES_PER_CALL = 100_000  # Ctrl-C is heard between calls
 
 
-@kernel
+@inlined
 def sweep(
     model: Model, gamma: float, states: np.ndarray, v: np.ndarray, floor: np.ndarray,
     policy: np.ndarray,
@@ -27,7 +28,8 @@ def sweep(
     No value falls below its `floor`. Returns the largest change beyond rounding.
     """
     largest = 0.0
-    for state in states:
+    for i, state in enumerate(states):
+        _fetch_ahead(model, states, i)
         best, total, argmax = -np.inf, 0.0, 0
         for action in range(model.num_actions):
             q = _action_value(model, gamma, state, action, v)
@@ -38,14 +40,15 @@ def sweep(
     return largest
 
 
-@kernel
+@inlined
 def evaluation_sweep(
     model: Model, gamma: float, states: np.ndarray, v: np.ndarray, floor: np.ndarray,
     policy: np.ndarray,
 ) -> float:  # fmt: skip
     """Policy evaluation: V(s) ← Q(s, π(s)), for the states in turn. It needs a noise of 0."""
     largest = 0.0
-    for state in states:
+    for i, state in enumerate(states):
+        _fetch_ahead(model, states, i)
         q = _action_value(model, gamma, state, policy[state], v)
         largest = max(largest, _assign(v, state, max(q, floor[state])))
     return largest
@@ -75,6 +78,19 @@ def _action_value(model: Model, gamma: float, state: int, action: int, v: np.nda
 def _assign(v: np.ndarray, state: int, value: float) -> float:
     old, v[state] = v[state], value if abs(value) > UNDERFLOW else 0.0
     return abs(v[state] - old) - ROUNDING * abs(value)
+
+
+@inlined
+def _fetch_ahead(model: Model, states: np.ndarray, i: int) -> None:
+    """A wave's states lie far apart in memory, and waiting for each would double its time."""
+    if i + 2 * _AHEAD < len(states):
+        later = states[i + 2 * _AHEAD] * model.num_actions
+        prefetch(model.first, later)
+        prefetch(model.reward, later)
+        sooner = model.first[np.uint64(states[i + _AHEAD] * model.num_actions)]
+        prefetch(model.successor, sooner)
+        prefetch(model.probability, sooner)
+        prefetch(model.probability, sooner + 8)  # the next cache line
 
 
 def sweeps(
@@ -117,11 +133,10 @@ def _largest_rewards(model: Model, graph: Predecessors) -> np.ndarray:
 
 def _layers(graph: Predecessors, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """The states by their distance from an end, and where each layer of them stops."""
-    depth = graph.steps_to_end(graph.everything(), ends)[:-1]
-    layer_ends = np.cumsum(np.bincount(depth[depth < UNREACHED]))
-    if len(layer_ends) <= _WAVE_DEPTH:  # a shallower wave is only a plain sweep
-        return None
-    return np.argsort(depth, kind="stable").astype(np.uint32), layer_ends
+    depth, order = graph.walk_back(graph.everything(), ends)
+    order = order[order < graph.model.num_states]
+    layer_ends = np.cumsum(np.bincount(depth[order]))
+    return (order, layer_ends) if len(layer_ends) > _WAVE_DEPTH else None  # or it is a plain sweep
 
 
 @kernel

@@ -150,6 +150,12 @@ def test_a_far_goal_beats_a_near_hole(method, gamma):
     assert walk(mdp, qcade.solve(mdp, gamma, method).policy, 0) == (8000, 1)
 
 
+@pytest.mark.parametrize("tolerance", [0.1, 100])
+def test_a_loose_tolerance_leaves_the_policy_optimal(tolerance):
+    mdp = corridor(8000)
+    assert walk(mdp, qcade.solve(mdp, 0.9, tolerance=tolerance).policy, 0) == (8000, 1)
+
+
 @both_methods
 def test_a_near_small_reward_meets_a_far_large_one_below_the_least_float(method):
     # From s, the left is worth 2^-s and the right 2^(100.5 - (4999 - s)): more from s = 2450 on.
