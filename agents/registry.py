@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 from qcade import checks
 
-_TABLES, _NETWORKS = "qcade.runs.tabular", "qcade.runs.deep"
+_TABULAR, _DQNS = "qcade.runs.tabular", "qcade.runs.deep"
 
 
 class Learner(NamedTuple):
     """Names to import, since the networks bring in torch."""
 
     entry_point: str  # its class
-    stored_by: str = _TABLES  # a module with `describe` and `load`
+    stored_by: str = _TABULAR  # a module, perhaps its own, with `describe` and `load`
     factory: str | None = None  # of a network: `make(env, device=, many_envs=, **settings)`
 
     @property
@@ -43,8 +43,8 @@ LEARNERS = {
     "q-lambda": Learner("qcade.agents.tabular:QLambda"),
     "monte-carlo": Learner("qcade.agents.tabular:MonteCarlo"),
     "dyna-q": Learner("qcade.agents.tabular:DynaQ"),
-    "dqn": Learner("qcade.agents.deep.dqn:DQN", _NETWORKS, "qcade.agents.deep.models:dqn"),
-    "sb3-dqn": Learner("stable_baselines3:DQN", _NETWORKS, "qcade.agents.deep.models:stock_dqn"),
+    "dqn": Learner("qcade.agents.deep.dqn:DQN", _DQNS, "qcade.agents.deep.models:dqn"),
+    "sb3-dqn": Learner("stable_baselines3:DQN", _DQNS, "qcade.agents.deep.models:stock_dqn"),
 }
 
 

@@ -79,11 +79,8 @@ class Graphed:
             }
             return torch.func.functional_call(holder, aliases, ([*aliases.values()], *recorded))
 
-        device, kernels, collecting = (
-            self._parameters[0].device,
-            torch.cuda.CUDAGraph(),
-            gc.isenabled(),
-        )
+        device, kernels = self._parameters[0].device, torch.cuda.CUDAGraph()
+        collecting = gc.isenabled()
         stream = _recording_stream(device)
         stream.wait_stream(torch.cuda.current_stream(device))
         gc.disable()  # freeing an old graph would break the recording

@@ -1,6 +1,8 @@
 """Observations with their action values. Large observations are drawn when a batch needs them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -11,19 +13,15 @@ from stable_baselines3.common.preprocessing import maybe_transpose
 from torch import Tensor
 
 from qcade.agents.deep import devices
-from qcade.envs.solvable import SolvableEnv
-from qcade.evaluation.inspection import EnvFacts
+from qcade.envs.solvable import Arrays, SolvableEnv
 
-Arrays = dict[str, np.ndarray]
 MOST_KEPT_BYTES = 16 << 20
 
 
 @dataclass
 class Examples:
     q: np.ndarray  # [examples, actions]
-
-    def observations(self, numbers: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+    observations: Callable[[np.ndarray], np.ndarray]  # from the numbers of examples
 
     def inputs(self, numbers: np.ndarray, space: spaces.Space, device: torch.device) -> Tensor:
         """As a model with that observation space takes them."""
@@ -36,35 +34,18 @@ class Examples:
         return {"q": self.q[numbers], "observations": self.observations(numbers)}
 
 
-@dataclass
-class StoredExamples(Examples):
-    stored: np.ndarray
-
-    def observations(self, numbers: np.ndarray) -> np.ndarray:
-        return self.stored.take(numbers, axis=0)
+def stored(q: np.ndarray, observations: np.ndarray) -> Examples:
+    return Examples(q, partial(observations.take, axis=0))
 
 
-@dataclass
-class StateExamples(Examples):
-    """Any env's that can show a state, through its wrappers."""
-
-    facts: EnvFacts
-    states: np.ndarray
-
-    def observations(self, numbers: np.ndarray) -> np.ndarray:
-        return self.facts.observe(self.states[numbers])
-
-
-@dataclass
 class PackedExamples(Examples):
-    """A game's own observations, of states as `SolvableEnv.pack` stores them."""
+    """A game's own observations, of `states` as `SolvableEnv.pack` stores them."""
 
-    env: SolvableEnv
-    packed: Arrays
-    states: np.ndarray | None = None  # before they were packed
-
-    def observations(self, numbers: np.ndarray) -> np.ndarray:
-        return self.env.observe_packed(self.packed, numbers)
+    def __init__(
+        self, q: np.ndarray, env: SolvableEnv, packed: Arrays, states: np.ndarray | None = None
+    ) -> None:
+        super().__init__(q, partial(env.observe_packed, packed))
+        self.env, self.packed, self.states = env, packed, states
 
     def inputs(self, numbers: np.ndarray, space: spaces.Space, device: torch.device) -> Tensor:
         own: Any = self.env.observation_space
@@ -77,9 +58,8 @@ class PackedExamples(Examples):
 
     def sample(self, rng: np.random.Generator) -> Arrays:
         assert self.states is not None
-        numbers = rng.permutation(len(self.q))[
-            : MOST_KEPT_BYTES // (self.q[0].nbytes + self.states[0].nbytes)
-        ]
+        each = self.states[0].nbytes + self.q[0].nbytes
+        numbers = rng.permutation(len(self.q))[: MOST_KEPT_BYTES // each]
         return {"q": self.q[numbers], **self.env.pack(self.states[numbers])}
 
     @property
@@ -91,7 +71,7 @@ class PackedExamples(Examples):
 def restore(arrays: Arrays, origin: dict[str, Any] | None) -> Examples:
     """The arrays may come from a file, so only a registered id is made, and it checks them."""
     if origin is None:
-        return StoredExamples(arrays["q"], arrays["observations"])
+        return stored(arrays["q"], arrays["observations"])
     env: Any = gym.make(gym.registry[origin["id"]], **origin["arguments"]).unwrapped
     env.check_packed(arrays)
     return PackedExamples(arrays["q"], env, {k: v for k, v in arrays.items() if k != "q"})

@@ -10,7 +10,7 @@ from stable_baselines3.common.utils import LinearSchedule
 from qcade.agents.deep.networks import Fovea
 from qcade.evaluation.inspection import EnvFacts
 
-_ANY_WORLD: dict[str, Any] = {
+_ANY_ENV: dict[str, Any] = {
     "learning_rate": 5e-4,
     "buffer_size": 100_000,
     "learning_starts": 1000,
@@ -21,7 +21,7 @@ _ANY_WORLD: dict[str, Any] = {
     "n_steps": 1,
     "steps_per_update": 4,
 }
-FINITE = {**_ANY_WORLD, "learning_rate": 1e-3, "steps_per_update": 8, "exploration_final_eps": 0.2}
+FINITE = {**_ANY_ENV, "learning_rate": 1e-3, "steps_per_update": 8, "exploration_final_eps": 0.2}
 PIXELS = {
     "learning_rate": 2.5e-4,
     "batch_size": 32,
@@ -33,7 +33,7 @@ _EXTRACTORS = {"Fovea": Fovea}
 
 def default_settings(facts: EnvFacts, space: spaces.Space) -> dict[str, Any]:
     """`space` is the model's own, after any wrappers."""
-    settings = dict(_ANY_WORLD)
+    settings = dict(_ANY_ENV)
     if facts.tabular:
         settings.update(FINITE)
     if is_image_space(space):

@@ -28,7 +28,7 @@ from qcade.agents.deep.replay import FrameReplay, check_memory
 from qcade.agents.deep.stock import is_library_code
 from qcade.evaluation.inspection import inspect_env, limited, training_facts
 
-_OURS = ("double_q", "dueling", "mixed_precision", "exploration_steps")
+OWN_SETTINGS = ("double_q", "dueling", "mixed_precision", "exploration_steps")
 _LEAST = {
     "buffer_size": 1, "batch_size": 1, "n_steps": 1, "target_update_interval": 1,
     "learning_starts": 0, "gradient_steps": -1,
@@ -66,7 +66,7 @@ class DQN(stable_baselines3.DQN):
         _init_setup_model: bool = True,
         **settings: Any,
     ) -> None:
-        checks.keywords("DQN", stable_baselines3.DQN, settings, *_OURS)
+        checks.keywords("DQN", stable_baselines3.DQN, settings, *OWN_SETTINGS)
         super().__init__(
             policy, env, device=devices.resolve(device), _init_setup_model=False, **settings
         )

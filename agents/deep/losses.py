@@ -12,9 +12,8 @@ def ranking_loss(q: Tensor, labels: Tensor, temperature: float) -> Tensor:
     """
     chosen = functional.log_softmax(q / temperature, dim=1)
     regret = (labels.amax(dim=1, keepdim=True) - labels) / temperature
-    divergence = functional.kl_div(
-        chosen, functional.softmax(-regret, dim=1), reduction="batchmean"
-    )
+    wanted = functional.softmax(-regret, dim=1)
+    divergence = functional.kl_div(chosen, wanted, reduction="batchmean")
     return divergence + (chosen.exp() * regret).sum(dim=1).mean()
 
 

@@ -1,4 +1,4 @@
-"""A DQN for any world, with the policy and the envs that suit it."""
+"""A DQN for any env, with the policy and the envs that suit it."""
 
 from typing import Any
 

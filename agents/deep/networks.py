@@ -25,9 +25,8 @@ class Fovea(BaseFeaturesExtractor):
         super().__init__(observation_space, features_dim)
         frames, self._height, _ = observation_space.shape
         self.patches = nn.Linear(frames * self.PATCH**2, self.CHANNELS)
-        self.combine = nn.Linear(
-            self.ROWS * self.COLUMNS // self.PATCH**2 * self.CHANNELS, features_dim
-        )
+        patches = self.ROWS * self.COLUMNS // self.PATCH**2
+        self.combine = nn.Linear(patches * self.CHANNELS, features_dim)
         self.place = nn.Linear(2, features_dim, bias=False)
 
     def forward(self, stacks: Tensor) -> Tensor:
@@ -52,9 +51,8 @@ class Fovea(BaseFeaturesExtractor):
         count, frames, height, width = stacks.shape
         rows = (top[:, None] + torch.arange(self.ROWS, device=top.device)).clamp(0, height - 1)
         planes = torch.arange(count * frames, device=top.device).view(count, 1, frames, 1)
-        starts = (planes * height + rows.view(count, -1, 1, self.PATCH)) * width + left.view(
-            -1, 1, 1, 1
-        )
+        starts = (planes * height + rows.view(count, -1, 1, self.PATCH)) * width
+        starts = starts + left.view(-1, 1, 1, 1)
         lines = stacks.view(-1).unfold(0, self.COLUMNS, 1).index_select(0, starts.view(-1))
         # A patch's four pixels in a line move as one int32, which is four times as quick.
         words = lines.view(torch.int32).view(-1, frames * self.PATCH, self.COLUMNS // self.PATCH)

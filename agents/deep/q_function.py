@@ -85,7 +85,7 @@ class QFunction(nn.Module):
 
     def greedy(self, observations: Any) -> np.ndarray:
         """The best action for each of a batch. For a few, NumPy takes a fifth of torch's time."""
-        if not isinstance(observations, np.ndarray):  # only a loop of ours is worth a CUDA graph
+        if not isinstance(observations, np.ndarray):  # a CUDA graph pays only in our own loops
             return self._without_gradients([], observations).cpu().numpy().argmax(axis=1)
         if self._arrays is None or len(observations) > 8:
             return self._graphed(send(observations, self._device)).cpu().numpy().argmax(axis=1)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from qcade.agents.deep.datasets import Examples, PackedExamples, StateExamples
+from qcade.agents.deep.datasets import Examples, PackedExamples
 from qcade.envs.solvable import states_of
 from qcade.evaluation import wrappers
 from qcade.evaluation.inspection import EnvFacts
@@ -17,6 +17,11 @@ Label = Callable[[np.ndarray], np.ndarray]  # from states to Q
 _ENVS = 256
 _EPSILON = 0.08  # random actions, for variety
 _MOST_EXAMPLES = 1_000_000
+
+
+def state_examples(q: np.ndarray, facts: EnvFacts, states: np.ndarray) -> Examples:
+    """For any env that can show a state, through its wrappers."""
+    return Examples(q, lambda numbers: facts.observe(states[numbers]))
 
 
 class DAgger:
@@ -41,12 +46,11 @@ class DAgger:
             else:
                 actions = act(wrappers.applied(outer, self._seen))
             random = self._rng.integers(self._q.shape[1], size=_ENVS)
-            self._seen = self._envs.step(
-                np.where(self._rng.random(_ENVS) < _EPSILON, random, actions)
-            )[0]
+            explores = self._rng.random(_ENVS) < _EPSILON
+            self._seen = self._envs.step(np.where(explores, random, actions))[0]
         new = np.concatenate(states)
         self._states = np.concatenate([self._states, new])[-_MOST_EXAMPLES:]
         self._q = np.concatenate([self._q, self._label(new)], dtype=np.float32)[-_MOST_EXAMPLES:]
         if outer:
-            return StateExamples(self._q, self._facts, self._states)
+            return state_examples(self._q, self._facts, self._states)
         return PackedExamples(self._q, self._key, self._key.pack(self._states), self._states)

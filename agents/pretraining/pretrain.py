@@ -20,13 +20,8 @@ from qcade.agents.deep.datasets import Examples, PackedExamples
 from qcade.agents.deep.dqn import DQN
 from qcade.agents.deep.losses import label_loss, temperature_for
 from qcade.agents.deep.q_function import QFunction
-from qcade.agents.pretraining.sources import (
-    BATCH_SIZE,
-    UPDATES_PER_ROUND,
-    Source,
-    from_answer_key,
-    from_teacher,
-)
+from qcade.agents.pretraining import sources
+from qcade.agents.pretraining.sources import BATCH_SIZE, UPDATES_PER_ROUND, Source
 from qcade.agents.pretraining.supervised import fit
 from qcade.evaluation.inspection import training_facts
 from qcade.progress import progress_bar
@@ -88,16 +83,16 @@ def pretrain(
     if model.env is None or model.get_vec_normalize_env() is not None:
         raise ValueError("pretrain needs the model's env, and one without VecNormalize")
     if teacher is None and demonstrations is None:
-        source = from_answer_key(model, facts, levels, noise, seed, progress)
+        source = sources.from_answer_key(model, facts, levels, noise, seed, progress)
     else:
-        source = from_teacher(model, facts, teacher, demonstrations, seed)
+        source = sources.from_teacher(model, facts, teacher, demonstrations, seed)
     model.trained_on = facts.solvable and facts.solvable.arguments  # type: ignore[attr-defined]
     source.updates = updates or source.updates
-    _teach(model, source, anchor, seed, progress, callback)
+    _fit_in_rounds(model, source, anchor, seed, progress, callback)
     return model
 
 
-def _teach(
+def _fit_in_rounds(
     model: stable_baselines3.DQN, source: Source, anchor: str, seed: int, progress: bool,
     callback: Callable[[int], object] | None,
 ) -> None:  # fmt: skip
@@ -117,13 +112,12 @@ def _teach(
     # An optimizer of its own, or Adam's state would carry over into `learn`.
     optimizer = torch.optim.Adam(network.parameters(), source.learning_rate, fused=True)
     scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, partial(_rate, source.updates))
-    record = {
-        "teacher": source.name,
-        **source.details,
-        "gamma": model.gamma,
-        "updates": 0,
-        "loss": [],
-    }
+    about = {"teacher": source.name, **source.details, "gamma": model.gamma}
+    record = {**about, "updates": 0, "loss": []}
+    loss = partial(label_loss, temperature=temperature, weights=source.error_weights)
+
+    def inputs(batch: np.ndarray) -> torch.Tensor:
+        return examples.inputs(picks[batch], space, model.device)
 
     def make_ready() -> None:
         """To be saved or to go on learning. The rounds that follow are the same without it."""
@@ -141,10 +135,8 @@ def _teach(
                 count = min(UPDATES_PER_ROUND, source.updates - done)
                 picks = np.resize(rng.permutation(len(examples.q)), size * count)
                 curve = fit(
-                    network, partial(_inputs, examples, picks, model), examples.q[picks],
-                    partial(label_loss, temperature=temperature, weights=source.error_weights),
-                    optimizer, epochs=1, batch_size=size, scheduler=scheduler, seed=seed + done,
-                    device=model.device, progress=False,
+                    network, inputs, examples.q[picks], loss, optimizer, epochs=1, batch_size=size,
+                    scheduler=scheduler, seed=seed + done, device=model.device, progress=False,
                 )  # fmt: skip
                 record["updates"] = done + count
                 record["loss"] += curve.training_loss
@@ -159,12 +151,6 @@ def _teach(
 def _plays_levels(model: stable_baselines3.DQN) -> bool:
     inner = training_facts(model).solvable
     return inner is not None and not inner.tabular
-
-
-def _inputs(
-    examples: Examples, picks: np.ndarray, model: stable_baselines3.DQN, batch: np.ndarray
-) -> torch.Tensor:
-    return examples.inputs(picks[batch], model.observation_space, model.device)
 
 
 def _rate(updates: int, done: int) -> float:

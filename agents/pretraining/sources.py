@@ -11,9 +11,9 @@ import stable_baselines3
 from stable_baselines3.common.preprocessing import is_image_space
 
 from qcade import checks
-from qcade.agents.deep.datasets import Examples, StateExamples
+from qcade.agents.deep.datasets import Examples
 from qcade.agents.pretraining import teachers
-from qcade.agents.pretraining.dagger import DAgger, Label
+from qcade.agents.pretraining.dagger import DAgger, Label, state_examples
 from qcade.evaluation.inspection import EnvFacts
 from qcade.mdp.returns import visited_states
 from qcade.progress import progress_bar
@@ -21,7 +21,7 @@ from qcade.runs.demonstrations import Demonstrations
 from qcade.threads import cores
 
 BATCH_SIZE, UPDATES_PER_ROUND = 256, 250
-_PLAYED_SHARE = 0.25  # new examples for each one that a round trains on
+_PLAYED_PER_ROUND = UPDATES_PER_ROUND * BATCH_SIZE // 4  # a new example for each four trained on
 _MOST_THREADS = 8  # each holds a level's transition model
 
 
@@ -61,7 +61,7 @@ def from_answer_key(
         for rows in np.split(order, np.flatnonzero(np.diff(states[order, 0])) + 1):
             q[rows] = solved[states[rows[0], 0]](states[rows])
         finite = q[np.isfinite(q)]
-        return np.maximum(q, finite.min() - np.ptp(finite) - 1)  # at γ = 1, a trap is worth -inf
+        return np.maximum(q, finite.min() - np.ptp(finite) - 1)  # at γ = 1, a trap's value is -inf
 
     return _labelled("answer key", model, facts, numbers, label, seed, noise=noise)
 
@@ -70,25 +70,22 @@ def from_teacher(
     model: stable_baselines3.DQN, facts: EnvFacts, teacher: Any, demonstrations: Any, seed: int
 ) -> Source:
     if demonstrations is not None:
-        shown = (
-            demonstrations
-            if isinstance(demonstrations, Demonstrations)
-            else Demonstrations.load(demonstrations)
-        )
-        examples = teachers.demonstrated_examples(shown, facts, model.gamma)
-        return _fixed("demonstrations", examples, model, episodes=len(shown.episodes))
-    table = teachers.teachers_table(teacher, facts, model.gamma)
-    if table is None:
-        return _fixed("agent", teachers.teachers_examples(teacher, facts, model.gamma, seed), model)
+        if not isinstance(demonstrations, Demonstrations):
+            demonstrations = Demonstrations.load(demonstrations)
+        examples = teachers.demonstrated_examples(demonstrations, facts, model.gamma)
+        return _fixed("demonstrations", examples, model, episodes=len(demonstrations.episodes))
+    q = teachers.teacher_q(teacher, facts, model.gamma)
+    if q is None:
+        return _fixed("agent", teachers.teacher_examples(teacher, facts, model.gamma, seed), model)
     key = facts.require_key()
-    return _labelled("agent", model, facts, key.levels, lambda s: table[key.index(s)], seed)
+    return _labelled("agent", model, facts, key.levels, lambda s: q[key.index(s)], seed)
 
 
 def _fixed(name: str, examples: Examples, model: stable_baselines3.DQN, **details: Any) -> Source:
-    passes = 200 * len(examples.q) // BATCH_SIZE
+    updates = 200 * len(examples.q) // BATCH_SIZE
     if is_image_space(model.observation_space):
-        return Source(name, lambda _: examples, min(max(passes, 1500), 5000), 1e-3, details)
-    return Source(name, lambda _: examples, min(max(passes, 3000), 30_000), 1e-2, details)
+        return Source(name, lambda _: examples, min(max(updates, 1500), 5000), 1e-3, details)
+    return Source(name, lambda _: examples, min(max(updates, 3000), 30_000), 1e-2, details)
 
 
 def _labelled(
@@ -99,10 +96,8 @@ def _labelled(
     key, tuned = facts.require_key(), facts.settings
     if key.tabular:
         states = key.states_at(levels[0], visited_states(key.mdp))
-        examples = StateExamples(label(states).astype(np.float32), facts, states)
+        examples = state_examples(label(states).astype(np.float32), facts, states)
         return _fixed(name, examples, model, **details)
-    play = partial(
-        DAgger(facts, levels, label, seed).play, int(_PLAYED_SHARE * UPDATES_PER_ROUND * BATCH_SIZE)
-    )
+    play = partial(DAgger(facts, levels, label, seed).play, _PLAYED_PER_ROUND)
     updates, details = min(2000 + 40 * len(levels), 30_000), {"levels": len(levels), **details}
     return Source(name, play, updates, 1e-3, details, tuned.label_temperature, tuned.error_weights)

@@ -149,23 +149,21 @@ def _finite(loss: Tensor) -> float:
 
 def _is_column(outputs: Any, targets: Tensor) -> bool:
     """[N, 1] against [N] would be broadcast to [N, N], and the loss be silently wrong."""
-    return isinstance(outputs, Tensor) and {outputs.shape, targets.shape} == {
-        (len(targets), 1),
-        (len(targets),),
-    }
+    if not isinstance(outputs, Tensor):
+        return False
+    return {outputs.shape, targets.shape} == {(len(targets), 1), (len(targets),)}
 
 
 def _rows(data: Any, device: torch.device, as_floats: bool) -> Rows:
     """An array stays on the card if it takes under half the free memory, and is streamed if not."""
     if callable(data):
         return lambda numbers: devices.send(data(numbers), device)
-    tensor = (
-        data.detach()
-        if isinstance(data, Tensor)
-        else torch.from_numpy(np.require(data, requirements=["C", "W"]))
-    )
-    plain_doubles = not isinstance(data, Tensor) and tensor.dtype == torch.float64
-    if plain_doubles or (as_floats and not tensor.is_floating_point()):
+    if isinstance(data, Tensor):
+        tensor = data.detach()
+    else:
+        tensor = torch.from_numpy(np.require(data, requirements=["C", "W"]))
+        tensor = tensor.float() if tensor.dtype == torch.float64 else tensor
+    if as_floats and not tensor.is_floating_point():
         tensor = tensor.float()
     if device.type == "cuda" and tensor.nbytes < torch.cuda.mem_get_info(device)[0] / 2:
         tensor = tensor.to(device)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from qcade.agents.deep.datasets import Examples, StoredExamples
+from qcade.agents.deep.datasets import Examples, stored
 from qcade.evaluation.inspection import EnvFacts, inspect_env
 from qcade.evaluation.policies import as_policy
 from qcade.mdp.model import action_values, follow, model_of
@@ -12,11 +12,11 @@ from qcade.mdp.policy_iteration import chain_values
 from qcade.runs.demonstrations import Demonstrations, record
 
 _TEACHER_STEPS = 20_000
-_MARGIN = 0.25  # of the spread of the returns: how much less an action that was not shown is worth
+_MARGIN = 0.25  # of the spread of the returns: how much lower the other actions' values are
 
 
-def teachers_table(teacher: Any, facts: EnvFacts, gamma: float) -> np.ndarray | None:
-    """Its own table if it has one for this γ; else the exact values of its policy, if any."""
+def teacher_q(teacher: Any, facts: EnvFacts, gamma: float) -> np.ndarray | None:
+    """Its own Q-table if it has one for this γ; else the exact values of its policy, if any."""
     own = facts if getattr(teacher, "env", None) is None else inspect_env(teacher.env)
     if facts.no_key or len(facts.require_key().levels) > 1 or not (own.tabular or own is facts):
         return None
@@ -42,12 +42,10 @@ def teachers_table(teacher: Any, facts: EnvFacts, gamma: float) -> np.ndarray | 
     return action_values(model, gamma, values)
 
 
-def teachers_examples(teacher: Any, facts: EnvFacts, gamma: float, seed: int) -> Examples:
+def teacher_examples(teacher: Any, facts: EnvFacts, gamma: float, seed: int) -> Examples:
     """Without a transition model: from the teacher's episodes, with its values if it has any."""
-    shown = record(
-        teacher, facts.env, episodes=_TEACHER_STEPS, seed=seed, most_steps=_TEACHER_STEPS
-    )
-    examples = demonstrated_examples(shown, facts, gamma)
+    recorded = record(teacher, facts.env, _TEACHER_STEPS, seed, most_steps=_TEACHER_STEPS)
+    examples = demonstrated_examples(recorded, facts, gamma)
     policy = as_policy(teacher, facts.env)
     if policy.has_values and not policy.has_table and policy.gamma in (None, gamma):
         for batch in np.array_split(np.arange(len(examples.q)), len(examples.q) // 256 + 1):
@@ -55,13 +53,12 @@ def teachers_examples(teacher: Any, facts: EnvFacts, gamma: float, seed: int) ->
     return examples
 
 
-def demonstrated_examples(shown: Demonstrations, facts: EnvFacts, gamma: float) -> Examples:
-    """The action shown is worth the return that followed, and the others a margin less.
+def demonstrated_examples(recorded: Demonstrations, facts: EnvFacts, gamma: float) -> Examples:
+    """The value of the action taken is the return that followed, and the others' a margin less.
 
     So values stay on the scale of returns. Where a teacher wavers, its usual action comes out top.
     """
-    observations = shown.observations_for(facts)
-    episodes = shown.episodes
+    observations, episodes = recorded.observations_for(facts), recorded.episodes
     ended = [_returns(episode.rewards, gamma, 0) for episode in episodes if episode.terminated]
     # An episode that was cut would have gone on like those that ended or, with none, for ever.
     if ended:
@@ -72,10 +69,10 @@ def demonstrated_examples(shown: Demonstrations, facts: EnvFacts, gamma: float) 
     returns = np.concatenate(
         [_returns(e.rewards, gamma, 0 if e.terminated else tail) for e in episodes]
     )
-    actions = np.concatenate([episode.actions for episode in shown.episodes])
+    actions = np.concatenate([episode.actions for episode in episodes])
     others = actions[:, None] != np.arange(facts.env.action_space.n)  # type: ignore[attr-defined]
     margin = _MARGIN * (np.std(returns) or 1)
-    return StoredExamples((returns[:, None] - margin * others).astype(np.float32), observations)
+    return stored((returns[:, None] - margin * others).astype(np.float32), observations)
 
 
 def _returns(rewards: np.ndarray, gamma: float, tail: float) -> np.ndarray:

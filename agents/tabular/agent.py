@@ -23,7 +23,7 @@ from qcade.mdp.core import MDP
 from qcade.mdp.returns import exact_return
 
 MAX_PAIRS = 250_000_000
-_VALUES_PER_SLICE = 2_000_000  # about 10 ms on a table; Ctrl-C is heard between slices
+_VALUES_PER_SLICE = 2_000_000  # about 10 ms, compiled; Ctrl-C is heard between slices
 _STEPS_PER_ENV_SLICE = 2_000
 
 
@@ -121,7 +121,7 @@ class TabularAgent:
         now = self.progress[0]
         now["state"], now["action"], now["best_reward"] = NONE, NONE, -math.inf
         now["stream"] = rng.seeded(self.seed)[0]
-        now["world_stream"] = rng.seeded(self._world_seed())[0]
+        now["world_stream"] = rng.seeded(self._env_seed())[0]
         self._predictions = rng.seeded(self.seed + 2**63)
         self.history = History(np.empty(0), np.empty(0, np.int64))
         self.curve_points: list[tuple[int, float]] = []
@@ -200,13 +200,13 @@ class TabularAgent:
     def step(self, evaluate_every: int | None = None) -> Update:
         """Learn from one more step of the transition model, and tell what was learned."""
         self._prepare(1)
-        table = self._require_mdp().table
+        model = self._require_mdp().table
         if not self.compiled:
             raise ValueError(
                 "step works on the transition model, and this env's recorder would miss it"
             )
         self.history = with_room(self.history, self.progress[0])
-        step, (old, bootstrap) = learning.step_on_model(self._learner(), table)
+        step, (old, bootstrap) = learning.step_on_model(self._learner(), model)
         self._start_optimistically()
         self._extend_curve(evaluate_every)
         new = old + step.learning_rate * (step.reward + self.gamma * bootstrap - old)
@@ -229,17 +229,12 @@ class TabularAgent:
         if deterministic:
             return self.q[states].argmax(axis=-1) + self._first_action, None
         self.validate(states.size)
-        agent, actions = self._learner(), np.empty(states.shape, np.int64)
-        amount = schedules.value_at(agent.exploration_amount, self.steps)
+        actions = np.empty(states.shape, np.int64)
+        amount = schedules.value_at(schedules.compiled(self.exploration.amount), self.steps)
         for place, index in np.ndenumerate(states):
-            self._predictions[0], actions[place] = explore(
-                agent.exploration,
-                amount,
-                agent.q[index],
-                agent.visits[index],
-                agent.num_actions,
-                self._predictions[0],
-            )
+            q, visits, stream = self.q[index], self.visits[index], self._predictions[0]
+            choice = explore(self.exploration.code, amount, q, visits, len(q), stream)
+            self._predictions[0], actions[place] = choice
         return actions + self._first_action, None
 
     @property
@@ -249,7 +244,7 @@ class TabularAgent:
 
     @property
     def found_no_reward(self) -> bool:
-        """Whether the world pays, or for all we know may pay, and the agent has never seen it."""
+        """Whether the env pays, or for all we know may pay, and the agent has never seen it."""
         if self.progress[0]["best_reward"] > 0:
             return False
         return not self.q.any() if self.facts.mdp is None else self.facts.mdp.pays
@@ -265,7 +260,7 @@ class TabularAgent:
         if evaluate_every is not None:
             every = checks.integer("evaluate_every", evaluate_every, 1)
             self._require_mdp()
-        env_seed: int | None = None if self.compiled else self._world_seed()
+        env_seed: int | None = None if self.compiled else self._env_seed()
         width = 1 + int(_VALUES_PER_SLICE / max(4, self._shape[1]) / self._updates_per_step())
         usual = self._shape[1] == 4 and isinstance(self.exploration, EpsilonGreedy)
         learn_on_model = learning.learn_on_grid if usual else learning.learn_on_model
@@ -274,8 +269,8 @@ class TabularAgent:
             stop = min(stop, OPTIMISM_STEP) if self.steps < OPTIMISM_STEP else stop
             self.history = with_room(self.history, self.progress[0])
             if self.compiled:
-                table = self._require_mdp().table
-                learn_on_model(self._learner(), table, min(stop, self.steps + width))
+                model = self._require_mdp().table
+                learn_on_model(self._learner(), model, min(stop, self.steps + width))
             else:
                 stop = min(stop, self.steps + _STEPS_PER_ENV_SLICE)
                 learn_on_env(self._learner(), self.env, self._indexer, stop, env_seed)
@@ -301,8 +296,8 @@ class TabularAgent:
 
     def _extend_curve(self, every: int | None) -> None:
         if every and self.steps % every == 0:
-            worth = exact_return(self._require_mdp(), self.max_episode_steps, self.policy)
-            self.curve_points.append((self.steps, worth))
+            exact = exact_return(self._require_mdp(), self.max_episode_steps, self.policy)
+            self.curve_points.append((self.steps, exact))
 
     def _prepare(self, steps: int) -> None:
         """Take in what the user has changed, in the agent or in its env."""
@@ -327,7 +322,7 @@ class TabularAgent:
     def validate(self, steps: float = math.inf) -> None:
         """Check the attributes that users may have set, before compiled code takes some steps.
 
-        A large table's entries are not read through again for the sake of a few.
+        A large Q-table's entries are not read through again for the sake of a few.
         """
         if not isinstance(self.exploration, Exploration):
             raise ValueError(
@@ -337,13 +332,13 @@ class TabularAgent:
         self.gamma = checks.probability("gamma", self.gamma)
         self.learning_rate = schedules.checked("learning_rate", self.learning_rate, 1)
         for name, dtype in (("q", np.float64), ("visits", np.int64)):
-            table = np.require(getattr(self, name), dtype, ["C", "W"])
-            if table.shape != self._shape:
-                raise ValueError(f"{name} must have the shape {self._shape}, not {table.shape}")
-            setattr(self, name, table)
+            array = np.require(getattr(self, name), dtype, ["C", "W"])
+            if array.shape != self._shape:
+                raise ValueError(f"{name} must have the shape {self._shape}, not {array.shape}")
+            setattr(self, name, array)
         new = self.q is not self._checked[0] or self.visits is not self._checked[1]
-        worth_it = new or self.q.size <= 50_000 + 20 * steps
-        if worth_it and (not np.isfinite(self.q).all() or self.visits.min() < 0):
+        affordable = new or self.q.size <= 50_000 + 20 * steps
+        if affordable and (not np.isfinite(self.q).all() or self.visits.min() < 0):
             raise ValueError("q must be finite, and visits at least 0")
         self._checked = self.q, self.visits
 
@@ -365,14 +360,11 @@ class TabularAgent:
         return 1
 
     def _learner(self) -> Learner:
-        known = self.memory
-        parts = [
-            known[name] if name in known else getattr(self, name) for name in self.rule._fields
-        ]
+        parts = {**{name: getattr(self, name) for name in self.options}, **self.memory}
         return Learner(
             self.exploration.code,
             self._shape[1],
-            self.rule(*parts),
+            self.rule(*(parts[name] for name in self.rule._fields)),
             self.gamma,
             schedules.compiled(self.learning_rate),
             schedules.compiled(self.exploration.amount),
@@ -383,7 +375,7 @@ class TabularAgent:
             self.history,
         )
 
-    def _world_seed(self) -> int:
+    def _env_seed(self) -> int:
         return int(np.random.SeedSequence([self.seed, self.steps]).generate_state(1)[0])
 
     def __repr__(self) -> str:

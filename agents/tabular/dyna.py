@@ -1,7 +1,7 @@
 """Dyna-Q: Sutton and Barto, section 8.2.
 
 The book's model keeps each pair's last outcome, which misleads where chance plays a part. This one
-keeps the last few and draws among them. In a deterministic world the two are the same.
+keeps the last few and draws among them. In a deterministic env the two are the same.
 """
 
 import math

@@ -74,14 +74,9 @@ def act(agent: Learner, now: Progress) -> int:
     """The action for the present state, unless an update has already chosen it."""
     if now.action == NONE:
         state, amount = np.uint64(now.state), value_at(agent.exploration_amount, now.steps)
-        now.stream, now.action = explore(
-            agent.exploration,
-            amount,
-            agent.q[state],
-            agent.visits[state],
-            agent.num_actions,
-            now.stream,
-        )
+        q, visits = agent.q[state], agent.visits[state]
+        choice = explore(agent.exploration, amount, q, visits, agent.num_actions, now.stream)
+        now.stream, now.action = choice
     return now.action
 
 
@@ -89,9 +84,8 @@ def act(agent: Learner, now: Progress) -> int:
 def expected_value(agent: Learner, now: Progress) -> float:
     """The mean of Q over what `act` might choose."""
     state, amount = np.uint64(now.state), value_at(agent.exploration_amount, now.steps)
-    return expectation(
-        agent.exploration, amount, agent.q[state], agent.visits[state], agent.num_actions
-    )
+    q, visits = agent.q[state], agent.visits[state]
+    return expectation(agent.exploration, amount, q, visits, agent.num_actions)
 
 
 @inlined
@@ -120,39 +114,39 @@ def observe(
 
 
 @inlined
-def _play(agent: Learner, now: Progress, table: Table) -> tuple[Transition, Estimates]:
+def _play(agent: Learner, now: Progress, model: Table) -> tuple[Transition, Estimates]:
     if now.state == NONE:
-        now.world_stream, now.state = sample_start(table, now.world_stream)
+        now.world_stream, now.state = sample_start(model, now.world_stream)
     now.world_stream, next_state, reward, terminated = sample_step(
-        table, now.state, act(agent, now), now.world_stream
+        model, now.state, act(agent, now), now.world_stream
     )
     return observe(agent, now, reward, next_state, terminated, False)
 
 
 @inlined
-def _learn(agent: Learner, table: Table, until: int) -> None:
+def _learn(agent: Learner, model: Table, until: int) -> None:
     now = local_copy(agent.progress[0])
     capacity = len(agent.history.ends) << now.block_bits
     while now.steps < until and now.episodes < capacity:
-        _play(agent, now, table)
+        _play(agent, now, model)
     copy_back(agent.progress[0], now)
 
 
 @kernel
-def learn_on_model(agent: Learner, table: Table, until: int) -> None:
+def learn_on_model(agent: Learner, model: Table, until: int) -> None:
     """Learn until that many steps in all, or until the episode history is full."""
-    _learn(agent, table, until)
+    _learn(agent, model, until)
 
 
 @kernel
-def learn_on_grid(agent: Learner, table: Table, until: int) -> None:
+def learn_on_grid(agent: Learner, model: Table, until: int) -> None:
     """The same for the usual case, spelled out so that the compiler unrolls it."""
-    _learn(Learner(EPSILON_GREEDY, 4, *agent[2:]), table, until)
+    _learn(Learner(EPSILON_GREEDY, 4, *agent[2:]), model, until)
 
 
 @kernel
-def step_on_model(agent: Learner, table: Table) -> tuple[Transition, Estimates]:
-    return _play(agent, agent.progress[0], table)
+def step_on_model(agent: Learner, model: Table) -> tuple[Transition, Estimates]:
+    return _play(agent, agent.progress[0], model)
 
 
 @kernel

@@ -2,16 +2,10 @@
 
 import numpy as np
 
+from qcade.agents.tabular import learning
 from qcade.agents.tabular.agent import Memory, TabularAgent
 from qcade.agents.tabular.exploration import largest
-from qcade.agents.tabular.learning import (
-    Estimates,
-    Learner,
-    Progress,
-    Transition,
-    act,
-    expected_value,
-)
+from qcade.agents.tabular.learning import Estimates, Learner, Progress, Transition, act
 from qcade.agents.tabular.schedules import Decay
 from qcade.jit import inlined
 from qcade.rng import below
@@ -53,7 +47,7 @@ class Sarsa(TabularAgent):
 def expected_sarsa(agent: Learner, now: Progress, step: Transition) -> Estimates:
     """Q(s, a) ← Q(s, a) + α [r + γ Σ π(a' | s') Q(s', a') − Q(s, a)]"""
     q, old = agent.q, agent.q[step.state, step.action]
-    bootstrap = 0.0 if step.terminated else expected_value(agent, now)
+    bootstrap = 0.0 if step.terminated else learning.expected_value(agent, now)
     td_error = step.reward + agent.gamma * bootstrap - old
     q[step.state, step.action] = old + step.learning_rate * td_error
     return old, bootstrap
@@ -92,7 +86,7 @@ class DoubleQLearning(TabularAgent):
     """
 
     name, update, bootstrap, arrays = "double-q", double_q_learning, "Q'(s', argmax Q)", ("gap",)
-    # At a rate near 1, a cliff that one table has met and the other has not spreads to both.
+    # At a rate near 1, a cliff that one Q-table has met and the other has not spreads to both.
     default_learning_rate = Decay(0.3, 100, 0.6)
     remark = "A coin chose which of the two tables is Q, and which Q'."
 

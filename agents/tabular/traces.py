@@ -1,6 +1,6 @@
 """Eligibility traces: Sutton and Barto, sections 12.7 and 12.10, with replacing traces.
 
-Only the pairs whose trace has not yet faded are kept, so a step costs the same in any table.
+Only the pairs whose trace has not yet faded are kept, so a step costs the same in any Q-table.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""A DQN's run folder as it learns: the best network, the latest, and going on from there."""
+"""A network's run folder as it learns: the best network, the latest, and going on from there."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,7 +8,7 @@ import gymnasium as gym
 import stable_baselines3
 from stable_baselines3.common.callbacks import BaseCallback
 
-from qcade.agents.deep.dqn import DQN, resuming_seed
+from qcade.agents.deep.dqn import resuming_seed
 from qcade.evaluation.evaluator import evaluate
 from qcade.evaluation.inspection import held_out, inspect_env
 from qcade.evaluation.report import Report
@@ -20,9 +20,9 @@ _REFILL, _LEAST_STEPS_ON_LEVELS = 5000, 10_000
 _CHECKS, _MOST_STEPS_UNCHECKED = 20, 50_000
 
 
-def refill(model: stable_baselines3.DQN, most: int) -> int:
+def refill(model: Any, most: int) -> int:
     """Let a loaded stock DQN play before it trains, as ours does by itself. Returns the steps."""
-    if isinstance(model, DQN):
+    if type(model) is not stable_baselines3.DQN:
         return 0
     model.set_random_seed(resuming_seed(model))
     if model.num_timesteps < model.learning_starts:
@@ -55,7 +55,7 @@ class KeepBest(BaseCallback):
     ) -> None:  # fmt: skip
         super().__init__()
         self._folder, self._env, self._show = folder, held_out(env, "validation"), show
-        self.best = self._judge(load(folder, env, "cpu")) if resumed else None
+        self.best = self._evaluate(load(folder, env, "cpu")) if resumed else None
         self.checks: list[tuple[int, float]] = []  # steps and returns
         self._checked_at = 0
         self.checkpoints = Checkpoints(lambda: save(self.model, folder / CHECKPOINT, True))
@@ -82,7 +82,7 @@ class KeepBest(BaseCallback):
         self.check()
 
     def check(self) -> None:
-        report, self._checked_at = self._judge(self.model), self.model.num_timesteps
+        report, self._checked_at = self._evaluate(self.model), self.model.num_timesteps
         self.checks.append((self._checked_at, report.mean_return))
         with uninterrupted():
             if self.best is None or report.mean_return >= self.best.mean_return:
@@ -90,11 +90,7 @@ class KeepBest(BaseCallback):
                 self.best = report
             self.checkpoints.save()
 
-    def _judge(self, model: Any) -> Report:
-        facts = inspect_env(self._env)
-        return evaluate(
-            model,
-            self._env,
-            episodes=None if facts.solvable and facts.solvable.splits else 20,
-            seed=2**31,
-        )
+    def _evaluate(self, model: Any) -> Report:
+        inner = inspect_env(self._env).solvable
+        episodes = None if inner and inner.splits else 20
+        return evaluate(model, self._env, episodes=episodes, seed=2**31)

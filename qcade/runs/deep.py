@@ -10,37 +10,31 @@ import numpy as np
 import stable_baselines3
 import torch
 from gymnasium.vector import VectorEnv
-from stable_baselines3.common import torch_layers
 from stable_baselines3.common.buffers import DictReplayBuffer, NStepReplayBuffer, ReplayBuffer
+from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor, NatureCNN
 from stable_baselines3.common.type_aliases import TrainFreq
 from stable_baselines3.common.utils import LinearSchedule
-from stable_baselines3.dqn import policies
+from stable_baselines3.dqn.policies import CnnPolicy, DQNPolicy, MultiInputPolicy
 from torch import nn, optim
 
 from qcade import checks
 from qcade.agents.deep import anchor, devices
 from qcade.agents.deep.adapter import VecEnvAdapter
-from qcade.agents.deep.dqn import DQN, resuming_seed
+from qcade.agents.deep.dqn import DQN, OWN_SETTINGS, resuming_seed
 from qcade.agents.deep.networks import DuelingPolicy, Fovea
 from qcade.agents.deep.optimizer import fuse_adam
 from qcade.agents.registry import LEARNERS
 from qcade.evaluation.inspection import EnvFacts
-from qcade.runs.folders import Arrays, reading
+from qcade.runs.folders import Arrays
 
 if TYPE_CHECKING:
     from qcade.runs.saving import SavedRun
 
 
-_POLICIES = (policies.DQNPolicy, policies.CnnPolicy, policies.MultiInputPolicy, DuelingPolicy)
-_EXTRACTORS = (
-    torch_layers.FlattenExtractor,
-    torch_layers.NatureCNN,
-    torch_layers.CombinedExtractor,
-)
 _CLASSES: dict[str, tuple[type, ...]] = {
-    "policy": _POLICIES,
+    "policy": (DQNPolicy, CnnPolicy, MultiInputPolicy, DuelingPolicy),
     "replay_buffer_class": (ReplayBuffer, NStepReplayBuffer, DictReplayBuffer),
-    "features_extractor_class": (*_EXTRACTORS, Fovea),
+    "features_extractor_class": (FlattenExtractor, NatureCNN, CombinedExtractor, Fovea),
     "activation_fn": (nn.ReLU, nn.Tanh, nn.ELU, nn.GELU, nn.LeakyReLU, nn.SiLU, nn.Sigmoid),
     "optimizer_class": (optim.Adam, optim.AdamW, optim.RMSprop, optim.SGD),
 }
@@ -50,7 +44,6 @@ _SETTINGS = (
     "exploration_final_eps", "max_grad_norm", "seed",
 )  # fmt: skip
 _REPLAY = ("replay_buffer_class", "replay_buffer_kwargs", "optimize_memory_usage")
-_OUR_SETTINGS = ("double_q", "dueling", "mixed_precision", "exploration_steps")
 _COUNTERS = ("num_timesteps", "_total_timesteps", "_n_updates", "_n_calls", "_episode_num")
 
 
@@ -70,7 +63,7 @@ def describe(model: stable_baselines3.DQN, name: str) -> tuple[dict[str, Any], A
         "network": {
             key: _name(key, v) if key in _CLASSES else v for key, v in model.policy_kwargs.items()
         },
-        "settings": {name: getattr(model, name) for name in _SETTINGS + _OUR_SETTINGS * ours},
+        "settings": {name: getattr(model, name) for name in _SETTINGS + OWN_SETTINGS * ours},
         "replay": {
             "replay_buffer_class": replay and _name("replay_buffer_class", replay),
             "replay_buffer_kwargs": model.replay_buffer_kwargs,
@@ -104,7 +97,7 @@ def describe(model: stable_baselines3.DQN, name: str) -> tuple[dict[str, Any], A
 
 def load(run: "SavedRun", facts: EnvFacts, env: Any, device: str) -> stable_baselines3.DQN:
     place, envs = devices.resolve(device), VecEnvAdapter(env) if isinstance(env, VectorEnv) else env
-    with reading(run.folder):
+    with run.reading():
         _check_network(run.description, run.arrays)
         return _rebuild(run.description, run.arrays, facts.env if env is None else envs, place)
 
@@ -129,29 +122,24 @@ def _rebuild(
         {key: _class(key, v) if key in _CLASSES and v else v for key, v in named.items()}
         for named in (description["network"], description.get("replay", {}))
     )
-    widths = [
-        *(network.get("net_arch") or []),
-        *(network.get("features_extractor_kwargs") or {}).values(),
-    ]
+    extractor = network.get("features_extractor_kwargs") or {}
+    widths = [*(network.get("net_arch") or []), *extractor.values()]
     shapes = [array.shape[0] for array in weights.values() if array.ndim > 1]
     if any(type(w) is not bool and widths.count(w) > shapes.count(w) for w in widths):
         raise ValueError("the network's description does not fit its weights")  # before it is built
-    settings = {name: description["settings"][name] for name in _SETTINGS + _OUR_SETTINGS * ours}
+    settings = {name: description["settings"][name] for name in _SETTINGS + OWN_SETTINGS * ours}
     if settings["n_steps"] > 1 and replay.get("replay_buffer_class") is NStepReplayBuffer:
         del replay["replay_buffer_class"]  # SB3 chose it, and warns if it is told to
     settings |= {name: replay[name] for name in _REPLAY if name in replay}
     dueling, rate = settings.pop("dueling", False), description["learning_rate"]
     frequency, unit = description["train_freq"]
     if unit == "step":  # the same steps for each update, whatever the number of envs
-        steps = checks.integer("train_freq", frequency, 1) * checks.integer(
-            "n_envs", description["n_envs"], 1
-        )
+        steps = checks.integer("train_freq", frequency, 1)
+        steps *= checks.integer("n_envs", description["n_envs"], 1)
         count = getattr(envs, "num_envs", 1)
         frequency = max(1, steps // count)
-        if settings["gradient_steps"] > 0:
-            settings["gradient_steps"] = max(
-                1, round(settings["gradient_steps"] * frequency * count / steps)
-            )
+        if (updates := settings["gradient_steps"]) > 0:
+            settings["gradient_steps"] = max(1, round(updates * frequency * count / steps))
 
     with _own_randomness():
         model = kind(
@@ -253,6 +241,4 @@ def _below(prefix: str, arrays: Arrays) -> Arrays:
 
 
 def _equal(one: Arrays, other: Arrays) -> bool:
-    return one.keys() == other.keys() and all(
-        np.array_equal(one[name], other[name]) for name in one
-    )
+    return one.keys() == other.keys() and all(np.array_equal(one[k], other[k]) for k in one)

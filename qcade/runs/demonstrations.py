@@ -97,7 +97,7 @@ class Demonstrations:
         return np.array([episode.rewards.sum() for episode in self.episodes])
 
     def observations_for(self, facts: EnvFacts) -> np.ndarray:
-        """The observation before each action, as this env shows it. They must be for its world."""
+        """The observation before each action, as this env shows it. They must be for that env."""
         self._observation_shape()
         seen = np.concatenate([episode.observations[:-1] for episode in self.episodes])
         space, actions = facts.env.observation_space, facts.env.action_space
@@ -112,9 +112,7 @@ class Demonstrations:
             if difference := environments.difference(self.world, facts, spaces=False):
                 raise ValueError(f"the demonstrations are for a different world: {difference}")
         if seen.ndim == 1 and facts.mdp is not None:
-            seen = facts.observations(
-                checks.indices("the states", seen, facts.require_mdp().num_states)
-            )
+            seen = facts.observations(checks.indices("the states", seen, facts.mdp.num_states))
         if isinstance(space, gym.spaces.Discrete) and seen.ndim == 1:
             checks.indices("the demonstrated observations", seen - space.start, int(space.n))
         if seen.shape[1:] != space.shape:
@@ -160,15 +158,12 @@ class Demonstrations:
         with folders.reading(folder):
             ends, dtype = arrays["lengths"].cumsum(), np.dtype(manifest["dtype"])
             shape = (int(ends[-1]) + len(ends), *manifest["shape"])
-            size = checks.integer(
-                "the observations' bytes", math.prod(shape) * dtype.itemsize, 1, MAX_BYTES
-            )
+            size = math.prod(shape) * dtype.itemsize
+            checks.integer("the observations' bytes", size, 1, MAX_BYTES)
             unpacked = zlib.decompressobj().decompress(arrays["observations"].data, size)
+            observations = np.frombuffer(unpacked, dtype).reshape(shape)
             parts = zip(
-                np.split(
-                    np.frombuffer(unpacked, dtype).reshape(shape),
-                    (ends + np.arange(len(ends)) + 1)[:-1],
-                ),
+                np.split(observations, (arrays["lengths"] + 1).cumsum()[:-1]),
                 np.split(arrays["actions"], ends[:-1]),
                 np.split(arrays["rewards"], ends[:-1]),
                 arrays["terminated"],
@@ -256,14 +251,11 @@ class Recorder(gym.Wrapper):
         self.folder, self.shown = folder, Demonstrations.on(env)
         if folder is not None:
             folders.check_destination(folder, True, folders.DEMONSTRATIONS)
-            if (folder / folders.MANIFEST).exists():
-                self.shown = Demonstrations.load(folder)
-                if self.shown.world and (
-                    cause := environments.difference(self.shown.world, inspect_env(env))
-                ):
-                    raise ValueError(
-                        f"the demonstrations in {folder} are for another world: {cause}"
-                    )
+        if folder is not None and (folder / folders.MANIFEST).exists():
+            self.shown = Demonstrations.load(folder)
+            world = self.shown.world
+            if cause := world and environments.difference(world, inspect_env(env)):
+                raise ValueError(f"the demonstrations in {folder} are for another world: {cause}")
         self._packer = _Packer()
         self._seen: list[np.ndarray] = []
         self._steps: list[tuple[Any, float, bool]] = []
@@ -304,11 +296,9 @@ def record(
         most_steps: No episode is begun after so many steps in all. By default there is no limit.
     """
     policy = as_policy(policy, env, seed)
-    facts, recorder = policy.facts, Recorder(policy.facts.env)
+    recorder, limit = Recorder(policy.facts.env), policy.facts.episode_limit(None)
     for episode in range(checks.integer("episodes", episodes, 1)):
-        play_episodes(
-            policy, recorder, facts.episode_limit(None), [None], None if episode else seed
-        )
+        play_episodes(policy, recorder, limit, [None], None if episode else seed)
         recorder.end_episode()
         if (most_steps := most_steps - len(recorder.shown.episodes[-1].actions)) <= 0:
             break

@@ -1,4 +1,4 @@
-"""A run's world, as plain data that rebuilds it and a fingerprint that recognises it."""
+"""A run's env, as plain data that rebuilds it and a fingerprint that recognises it."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from qcade.evaluation.inspection import EnvFacts, inspect_env
 from qcade.mdp.core import MDP
 from qcade.runs.folders import Arrays
 
-_TABLE = "world."
+_MDP = "world."
 
 
 def describe(facts: EnvFacts) -> tuple[dict[str, Any], Arrays]:
@@ -31,26 +31,26 @@ def describe(facts: EnvFacts) -> tuple[dict[str, Any], Arrays]:
         return world, {}
     world["noise"], world["obs"] = mdp.noise, (given or {}).get("obs", "index")
     names = [*MDP.ARRAYS, *["available"] * (not mdp.available.all())]
-    return world, {_TABLE + name: getattr(mdp, name) for name in names}
+    return world, {_MDP + name: getattr(mdp, name) for name in names}
 
 
 def rebuild(world: dict[str, Any], arrays: Arrays) -> EnvFacts | None:
-    """The world, if it could be described. Only ids that are already registered are built."""
+    """The env, if it could be described. Only ids that are already registered are built."""
     limit, facts = world["max_episode_steps"] or -1, None
     if world["arguments"] is not None and world["id"] in gym.registry:
         # The spec, not the id: gym.make imports whatever stands before a colon.
         arguments = {**world["arguments"]}
         arguments.pop("render_mode", None)
         facts = inspect_env(gym.make(gym.registry[world["id"]], limit, **arguments))
-    if _TABLE + "first" in arrays and (facts is None or difference(world, facts)):
-        parts = {name: arrays[_TABLE + name] for name in MDP.ARRAYS}
-        mdp = MDP(**parts, noise=world["noise"], available=arrays.get(_TABLE + "available"))
+    if _MDP + "first" in arrays and (facts is None or difference(world, facts)):
+        parts = {name: arrays[_MDP + name] for name in MDP.ARRAYS}
+        mdp = MDP(**parts, noise=world["noise"], available=arrays.get(_MDP + "available"))
         facts = inspect_env(gym.make("qcade/MDP-v0", limit, mdp=mdp, obs=world["obs"]))
     return facts
 
 
 def difference(world: dict[str, Any], facts: EnvFacts, spaces: bool = True) -> str | None:
-    """How an env differs from the described world, as far as one can tell."""
+    """How an env differs from the described one, as far as one can tell."""
     spec, mdp = facts.spec, world["fingerprint"] and facts.mdp
     if mdp and world["fingerprint"] != mdp.fingerprint:
         return "its map, rewards or dynamics differ"
@@ -65,7 +65,7 @@ def difference(world: dict[str, Any], facts: EnvFacts, spaces: bool = True) -> s
 
 
 def changes(world: dict[str, Any], facts: EnvFacts, ignored: tuple[str, ...]) -> list[str]:
-    """The described world's arguments and limit, where the env has others."""
+    """The described env's arguments and limit, where this one has others."""
     now = describe(facts)[0]
     saved, given = (
         {**(w["arguments"] or {}), "max_episode_steps": w["max_episode_steps"]}

@@ -1,6 +1,7 @@
 """`save` and `load`."""
 
 import os
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ SHIPPED = {"pretrained": Path(__file__).parent / "pretrained"}
 
 
 class OtherWorld(ValueError):
-    """A sound run, for a world other than the one that it is to be used in."""
+    """A sound run, for an env other than the one that it is to be used in."""
 
 
 def save(agent: Any, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
@@ -30,9 +31,9 @@ def save(agent: Any, path: str | os.PathLike[str], overwrite: bool = False) -> P
     """
     name = registry.name_of(agent)
     description, arrays = registry.LEARNERS[name].storage.describe(agent, name)
-    world, table = environments.describe(training_facts(agent))
+    world, mdp = environments.describe(training_facts(agent))
     folder = Path(path).expanduser()
-    folders.write(folder, {"agent": description, "world": world}, arrays | table, overwrite)
+    folders.write(folder, {"agent": description, "world": world}, arrays | mdp, overwrite)
     # These belong to the run that has been replaced, and resuming would go on from its checkpoint.
     for name in PICTURES:
         (folder / f"qcade-{name}.png").unlink(missing_ok=True)
@@ -64,7 +65,7 @@ class SavedRun:
         folder = Path(path).expanduser()
         self.folder = folder if folder.exists() else SHIPPED.get(str(path), folder)
         manifest, self.arrays = folders.read(self.folder)
-        with folders.reading(self.folder):
+        with self.reading():
             self.description, self._world = manifest["agent"], manifest["world"]
             self.agent_name = self.description["name"]
             self.learner = registry.learner_named(self.agent_name)
@@ -72,6 +73,10 @@ class SavedRun:
             self.limit = self._world["max_episode_steps"]
             if self.limit is not None:
                 checks.integer("max_episode_steps", self.limit, 1)
+
+    def reading(self) -> AbstractContextManager[None]:
+        """Reports whatever is wrong with its contents as damage to the folder."""
+        return folders.reading(self.folder)
 
     def agent(self, env: gym.Env | gym.vector.VectorEnv | None = None, device: str = "auto") -> Any:
         facts = self._facts(None if env is None else inspect_env(env))
@@ -81,7 +86,7 @@ class SavedRun:
 
     @property
     def observation_kind(self) -> str | None:
-        """The `obs` that it was made with, on a world of ours."""
+        """The `obs` that it was made with, on an env of ours."""
         kind = self._arguments.get("obs")
         return kind if isinstance(kind, str) else None
 
@@ -90,19 +95,19 @@ class SavedRun:
         folders.write(self.folder, {"agent": self.description, "world": world}, self.arrays, True)
 
     def other_settings(self, env: gym.Env, *ignored: str) -> list[str]:
-        """The arguments and limit of its world, where the env has others."""
-        with folders.reading(self.folder):
+        """The arguments and limit of its own env, where this one has others."""
+        with self.reading():
             return environments.changes(self._world, inspect_env(env), ignored)
 
     def check_same_world(self, env: gym.Env, *ignored: str) -> None:
-        """A network fits many worlds, and `agent` takes any. Going on with a run needs its own."""
+        """A network fits many envs, and `agent` takes any. Going on with a run needs its own."""
         if changes := self.other_settings(env, *ignored):
             raise OtherWorld(
                 f"the run in {self.folder} is for a different world, with {', '.join(changes)}"
             )
 
     def _facts(self, given: EnvFacts | None) -> EnvFacts:
-        with folders.reading(self.folder):
+        with self.reading():
             name = self._world["id"] or "an unregistered env"
             facts = given or environments.rebuild(self._world, self.arrays)
             difference = facts and environments.difference(self._world, facts)

@@ -13,7 +13,7 @@ from qcade.agents.tabular.exploration import EXPLORATIONS
 from qcade.agents.tabular.history import History, entries
 from qcade.agents.tabular.learning import NONE
 from qcade.evaluation.inspection import EnvFacts
-from qcade.runs.folders import Arrays, reading
+from qcade.runs.folders import Arrays
 
 if TYPE_CHECKING:
     from qcade.runs.saving import SavedRun
@@ -53,10 +53,10 @@ def describe(agent: TabularAgent, name: str) -> tuple[dict[str, Any], Arrays]:
 
 
 def load(run: "SavedRun", facts: EnvFacts, env: Any, device: str) -> TabularAgent:
-    with reading(run.folder):
+    with run.reading():
         agent = _rebuild(run.description, run.arrays, facts)
     if env is not None and run.limit in (None, run.description["max_episode_steps"]):
-        # It had no limit of its own, only that of its world.
+        # It had no limit of its own, only that of its env.
         agent.max_episode_steps = facts.limit or agent.max_episode_steps
     return agent
 
@@ -81,16 +81,11 @@ def _rebuild(description: dict[str, Any], arrays: Arrays, facts: EnvFacts) -> Ta
     agent.restore_memory({name: arrays[f"memory.{name}"] for name in agent.memory})
     returns, ends = _series(arrays, "episode_returns", "episode_ends")
     agent.history = History(returns.astype(np.float64), ends.astype(np.int64))
-    steps, worths = _series(arrays, "curve_steps", "curve_returns")
-    agent.curve_points = list(zip(steps.tolist(), worths.tolist(), strict=True))
+    steps, returns = _series(arrays, "curve_steps", "curve_returns")
+    agent.curve_points = list(zip(steps.tolist(), returns.tolist(), strict=True))
 
-    # Runs of version 0.1 lack these three.
-    saved = {
-        "episodes": len(ends),
-        "block_bits": 0,
-        "total_reward": None,
-        **description["progress"],
-    }
+    defaults = {"episodes": len(ends), "block_bits": 0, "total_reward": None}  # 0.1 lacks these
+    saved = {**defaults, **description["progress"]}
     now = agent.progress[0]
     for name, low, high in (
         ("steps", 0, 2**61),

@@ -81,7 +81,7 @@ def test_a_table_is_poured_into_a_network_that_sees_pixels():
 
 def test_a_teacher_with_another_gamma_is_valued_by_the_models():
     env = gym.make("qcade/Mushrooms-v0")
-    table = teachers.teachers_table(qcade.solve(env, 0.1), inspect_env(env), 0.5)  # it always picks
+    table = teachers.teacher_q(qcade.solve(env, 0.1), inspect_env(env), 0.5)  # it always picks
     np.testing.assert_allclose(table[:, 0], [0.6, 1.4])
 
 
