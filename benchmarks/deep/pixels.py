@@ -41,14 +41,14 @@ def cleared(model: Any, difficulty: str = "normal") -> float | None:
 def pretrain(seed: int, folder: Path) -> dict[str, Any]:
     """It leaves its run in the folder, for `fine_tune`."""
     curve = Curve(lambda: {"normal": cleared(model), "easy": cleared(model, "easy")}, 0)
-    model = models.dqn(game(), seed=seed)
+    model: Any = models.dqn(game(), seed=seed)
 
     def measure(updates: int) -> None:
         if updates in (250, 500, 1000, 2000) or updates % 4000 == 0:
             curve.take(updates)
 
     qcade.pretrain(model, callback=measure)
-    curve.take(model.pretraining["updates"])  # type: ignore[attr-defined]
+    curve.take(model.pretraining["updates"])
     peak = peak_megabytes() / 1e3
     qcade.save(model, folder / f"pretrained-{seed}", overwrite=True)
     return {
