@@ -72,9 +72,8 @@ def read_layout(source: Source, legend: dict[str, str]) -> Layout:
         if (empty := _empty_cell(line, margin)) is not None:
             raise _error(origin, number, empty, "empty cell. Every cell needs a symbol")
         if rows and len(row) != len(rows[0]):
-            problem = (
-                f"ragged row: it has {len(row)} cells, but line {lines[0][0]} has {len(rows[0])}"
-            )
+            first = f"line {lines[0][0]} has {len(rows[0])}"
+            problem = f"ragged row: it has {len(row)} cells, but {first}"
             if any(" " in each for _, each in lines):
                 problem += f". {spaces}"
             raise _error(origin, number, _position(line, min(len(row), len(rows[0]))), problem)

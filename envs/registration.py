@@ -19,7 +19,7 @@ SUMMARIES = {
     "qcade/DynaMaze-v0": "A maze in which only the goal pays",
     "qcade/MaximisationBias-v0": "A bad gamble that looks good to Q-learning",
     "qcade/RiverSwim-v0": "A small reward at hand, and a large one upstream",
-    "qcade/MDP-v0": "Your own table, given as mdp=",
+    "qcade/MDP-v0": "Your own MDP, given as mdp=",
 }
 
 
@@ -64,22 +64,13 @@ def _register(
     )
 
 
-def _register_finite(name: str, limit: int | None, spec: type[EnvSpec] = EnvSpec) -> None:
-    _register(
-        name, "finite.env:FiniteEnv", "finite.vector:FiniteVectorEnv", limit, spec, world=name
-    )
-
-
 def register() -> None:
-    _register_finite("CoinGrid", None, MapSpec)
-    _register_finite("Mushrooms", 100)
-    _register_finite("MushroomForest", 100)
-    _register_finite("CoinMaze", None, MapSpec)
-    _register_finite("FourByThree", 100)
-    _register_finite("WindyGrid", 1000)
-    _register_finite("DynaMaze", 10_000)
-    _register_finite("MaximisationBias", 100)
-    _register_finite("RiverSwim", 100)
-    _register_finite("MDP", None)
-    entry_points = "platformer.env:PlatformerEnv", "platformer.vector:PlatformerVectorEnv"
-    _register("Platformer", *entry_points, 500, EnvSpec)
+    finite = "finite.env:FiniteEnv", "finite.vector:FiniteVectorEnv"
+    for name in ("CoinGrid", "CoinMaze"):
+        _register(name, *finite, None, MapSpec, world=name)
+    for name in ("Mushrooms", "MushroomForest", "FourByThree", "MaximisationBias", "RiverSwim"):
+        _register(name, *finite, 100, EnvSpec, world=name)
+    for name, limit in (("WindyGrid", 1000), ("DynaMaze", 10_000), ("MDP", None)):
+        _register(name, *finite, limit, EnvSpec, world=name)
+    platformer = "platformer.env:PlatformerEnv", "platformer.vector:PlatformerVectorEnv"
+    _register("Platformer", *platformer, 500, EnvSpec)

@@ -92,9 +92,8 @@ class NativeVectorEnv(rng.SeededOnFirstUse, VectorEnv):
         arguments = {name: value for name, value in self.spec.kwargs.items() if name not in own}
         if not callable(arguments.get("world")):  # a map's file may have changed since
             arguments.update(self.world.arguments or {})
-        return gym.make(
-            gym.registry.get(self.spec.id, self.spec), self.max_episode_steps, **arguments
-        )
+        registered = gym.registry.get(self.spec.id, self.spec)
+        return gym.make(registered, self.max_episode_steps, **arguments)
 
     def _restart(self, mask: np.ndarray, options: dict[str, Any]) -> None:
         """Start a new episode in the masked envs."""

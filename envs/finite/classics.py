@@ -28,9 +28,8 @@ class WindyGrid(CoinGrid):
     wind = WIND
 
     def __init__(self) -> None:
-        super().__init__(
-            ["." * 10] * 3 + ["S......G.."] + ["." * 10] * 3, goal_reward=0, edges="wall"
-        )
+        rows = ["." * 10] * 3 + ["S......G.."] + ["." * 10] * 3
+        super().__init__(rows, goal_reward=0, edges="wall")
         self.built_from()
 
     def neighbours(self) -> np.ndarray:
@@ -48,9 +47,8 @@ def maximisation_bias() -> World:
     """
     left, right = [(1, 1, 0, False)], [(1, 2, 0, True)]
     gamble = [(0.5, 2, -1.1, True), (0.5, 2, 0.9, True)]
-    return World(
-        MDP.from_table([[left] * 5 + [right] * 5, [gamble] * 10, [right] * 10], 0)
-    ).built_from()
+    P = [[left] * 5 + [right] * 5, [gamble] * 10, [right] * 10]
+    return World(MDP.from_table(P, 0)).built_from()
 
 
 class RiverSwim(World):
@@ -61,13 +59,9 @@ class RiverSwim(World):
     def __init__(self, states: int = 6) -> None:
         last = checks.integer("states", states, 2, 10_000) - 1
         drift = [[(1, max(s - 1, 0), 5 * (s == 0), False)] for s in range(last + 1)]
-        swim = [
-            [(0.3, 1, 0, False), (0.7, 0, 0, False)],
-            *(
-                [(0.3, s + 1, 0, False), (0.6, s, 0, False), (0.1, s - 1, 0, False)]
-                for s in range(1, last)
-            ),
-            [(0.3, last, 10_000, False), (0.7, last - 1, 0, False)],
-        ]
+        swim = [[(0.3, 1, 0, False), (0.7, 0, 0, False)]]
+        for s in range(1, last):
+            swim.append([(0.3, s + 1, 0, False), (0.6, s, 0, False), (0.1, s - 1, 0, False)])
+        swim.append([(0.3, last, 10_000, False), (0.7, last - 1, 0, False)])
         super().__init__(MDP.from_table(list(zip(drift, swim, strict=True)), 0))
         self.built_from(states=last + 1)

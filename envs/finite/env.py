@@ -17,7 +17,7 @@ from qcade.rng import SeededOnFirstUse, Uniforms
 
 
 class FiniteEnv(SeededOnFirstUse, SolvableEnv):
-    """Samples the very table that solvers read. `s` is the state, as in Gymnasium's toy_text."""
+    """Samples the very transition model that solvers read. `s` is the state, as in toy_text."""
 
     def __init__(
         self,
@@ -90,9 +90,8 @@ class FiniteEnv(SeededOnFirstUse, SolvableEnv):
             action = checks.action(action, self._num_actions)
         if self._state is None:
             raise not_reset()
-        state, reward, terminated = self.world.mdp.sampler.step(
-            self._state, action, self._streams.draw
-        )
+        sampler = self.world.mdp.sampler
+        state, reward, terminated = sampler.step(self._state, action, self._streams.draw)
         self._state = state
         return (state if self._plain else self._present(state)), reward, terminated, False, {}
 

@@ -23,15 +23,8 @@ DEFAULT_LAYOUT = """
     . # . H . H .
     . . . . . # C
 """
-LEGEND = {
-    ".": "floor",
-    "F": "floor",
-    "#": "wall",
-    "H": "hole",
-    "C": "coin",
-    "G": "goal",
-    "S": "start",
-}
+_MEANINGS = ("floor", "floor", "wall", "hole", "coin", "goal", "start")
+LEGEND = dict(zip(".F#HCGS", _MEANINGS, strict=True))
 MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))  # up, right, down, left
 
 
@@ -67,10 +60,8 @@ class CoinGrid(World):
         self.num_cells = grid.cells.size
         self.coins = np.flatnonzero(grid.find("C"))
         num_states = self.num_cells << len(self.coins)
-        cause = (
-            f"a map with {self.num_cells:,} cells and {len(self.coins)} coins, each doubling it,"
-        )
-        check_size(num_states, num_states * (12 if slip else 4), cause)
+        cause = f"a map with {self.num_cells:,} cells and {len(self.coins)} coins"
+        check_size(num_states, num_states * (12 if slip else 4), f"{cause}, each doubling it,")
 
         target, fell = self._moves(grid)
         distance = _distance_to_goal(grid, target)
@@ -82,7 +73,7 @@ class CoinGrid(World):
 
         start = np.zeros(num_states)
         start[starts] = 1 / len(starts)
-        super().__init__(_with_slip(*self._steps(grid, target, fell, **rewards), start, slip))
+        super().__init__(_with_slip(*self._steps(grid, target, fell, rewards), start, slip))
         self.arguments = {"layout": self.rows, "slip": slip, "edges": edges, "falls": falls}
         self.arguments.update(rewards)
 
@@ -105,14 +96,7 @@ class CoinGrid(World):
         return target, fell
 
     def _steps(
-        self,
-        grid: Layout,
-        target: np.ndarray,
-        fell: np.ndarray,
-        step_reward: float,
-        fall_reward: float,
-        coin_reward: float,
-        goal_reward: float,
+        self, grid: Layout, target: np.ndarray, fell: np.ndarray, rewards: dict[str, float]
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each state and direction: the next state, the reward and whether the episode ends."""
         coin_bit = np.zeros(self.num_cells, np.int32)
@@ -122,7 +106,8 @@ class CoinGrid(World):
         won = grid.find("G").ravel()[target]
         unused = grid.find("#HG").reshape(-1, 1)  # no episode goes on from these cells
 
-        reward = step_reward + fall_reward * fell + goal_reward * won + coin_reward * (found > 0)
+        reward = rewards["step_reward"] + rewards["fall_reward"] * fell
+        reward = reward + rewards["goal_reward"] * won + rewards["coin_reward"] * (found > 0)
         ends = won | unused | (fell & (self.falls == "end"))
         return (
             ((taken | found) * self.num_cells + target).astype(np.uint32).reshape(-1, 4),
@@ -145,9 +130,8 @@ class CoinGrid(World):
 
     def features(self, states: np.ndarray) -> np.ndarray:
         taken, cell = np.divmod(states, self.num_cells)
-        place = np.stack(np.divmod(cell, self.shape[1]), 1) / np.maximum(
-            np.array(self.shape) - 1, 1
-        )
+        last = np.maximum(np.array(self.shape) - 1, 1)
+        place = np.stack(np.divmod(cell, self.shape[1]), 1) / last
         return np.hstack([place, bits(taken, len(self.coins))], dtype=np.float32)
 
     def text(self, state: int) -> str:
@@ -189,9 +173,8 @@ def _start_cells(grid: Layout, distance: np.ndarray) -> np.ndarray:
     marked = np.flatnonzero(grid.find("S"))
     if stuck := marked[np.isinf(distance[marked])].tolist():
         raise grid.error_at(stuck[0], "no goal can be reached from this start")
-    starts = (
-        marked if len(marked) else np.flatnonzero(grid.find(".F").ravel() & (distance < np.inf))
-    )
+    floor = np.flatnonzero(grid.find(".F").ravel() & (distance < np.inf))
+    starts = marked if len(marked) else floor
     if not len(starts):
         goal = int(grid.find("G").argmax())
         raise grid.error_at(goal, "this goal cannot be reached from any floor cell")
@@ -201,7 +184,7 @@ def _start_cells(grid: Layout, distance: np.ndarray) -> np.ndarray:
 def _with_slip(
     next_state: np.ndarray, reward: np.ndarray, ends: np.ndarray, start: np.ndarray, slip: float
 ) -> MDP:
-    """The table in which each action goes its own way or, by slipping, to either side."""
+    """The MDP in which each action goes its own way or, by slipping, to either side."""
     turns = [(turn, p) for turn, p in ((0, 1 - slip), (1, slip / 2), (3, slip / 2)) if p > 0]
     directions = [(action + turn) % 4 for action in range(4) for turn, _ in turns]
     return MDP(

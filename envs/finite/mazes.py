@@ -26,9 +26,8 @@ def coin_maze(
     other = np.concatenate([rooms[:, 1:].ravel(), rooms[1:].ravel()])
     weights, extra, order = rng.block(seed, 3 * len(one)).reshape(3, -1)
     graph = sparse.csr_array((1 + weights, (one, other)), shape=(rooms.size, rooms.size))
-    doors = np.hstack(
-        [csgraph.minimum_spanning_tree(graph).nonzero(), np.array([one, other])[:, extra < loops]]
-    )
+    tree = csgraph.minimum_spanning_tree(graph).nonzero()
+    doors = np.hstack([tree, np.array([one, other])[:, extra < loops]])
 
     cells = np.full((size, size), "#")
     cells[::2, ::2] = "."
@@ -37,8 +36,7 @@ def coin_maze(
     free = np.setdiff1d(rooms, [start, goal])
     for symbol, chosen in (("S", start), ("G", goal), ("C", free[order[free].argsort()[:coins]])):
         cells[2 * (chosen // side), 2 * (chosen % side)] = symbol
+    rows = ["".join(row) for row in cells.tolist()]
     # A coin is worth a detour across the maze and back.
-    world = CoinGrid(
-        ["".join(row) for row in cells.tolist()], slip, coin_reward=2 * size, edges="wall"
-    )
+    world = CoinGrid(rows, slip, coin_reward=2 * size, edges="wall")
     return world.built_from(seed=seed, size=size, coins=coins, loops=loops, slip=slip)

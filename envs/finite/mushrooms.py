@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from qcade.envs.finite.drawing.clearing import ClearingScene
     from qcade.envs.finite.drawing.scene import Scene
 
-MAX_PATCHES = 12  # the table triples with each one
+MAX_PATCHES = 12  # the transition model triples with each one
 _MOST_LANDMARKS = 6
 
 
@@ -67,16 +67,11 @@ class Mushrooms(Clearing):
         move_cost = checks.number("move_cost", move_cost)
         move_chance = checks.probability("move_chance", move_chance)
         start = checks.integer("start", start, 0, 1)
-        P = [
-            [
-                [(chance, here, pick_reward, False), (1 - chance, here, 0, False)],
-                [
-                    (move_chance, 1 - here, -move_cost, False),
-                    (1 - move_chance, here, -move_cost, False),
-                ],
-            ]
-            for here, chance in enumerate(self.chances)
-        ]
+        P = []
+        for here, chance in enumerate(self.chances):
+            pick = [(chance, here, pick_reward, False), (1 - chance, here, 0, False)]
+            arrive = (move_chance, 1 - here, -move_cost, False)
+            P.append([pick, [arrive, (1 - move_chance, here, -move_cost, False)]])
         super().__init__(MDP.from_table(P, start))
         self.arguments = {
             "pick_chances": self.chances,

@@ -1,4 +1,4 @@
-"""A finite world: a table, and how its states look."""
+"""A finite world: a transition model, and how its states look."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -22,7 +22,7 @@ class World(Description):
         if not isinstance(mdp, MDP):
             raise ValueError(f"mdp must be a qcade.MDP, not {type(mdp).__name__}")
         self.mdp = mdp
-        # Plain data that rebuilds the world; None means that only its table can.
+        # Plain data that rebuilds the world; None means that only its MDP can.
         self.arguments: dict[str, Any] | None = None
 
     def built_from(self, **arguments: Any) -> Self:
@@ -65,7 +65,7 @@ def bits(masks: np.ndarray, count: int) -> np.ndarray:
 
 
 def given_mdp(mdp: MDP | None = None) -> World:
-    """The user's own table. Without one, a five-state walk whose right end pays 1."""
+    """The user's own MDP. Without one, a five-state walk whose right end pays 1."""
     if mdp is None:
         left, right = np.eye(5, k=-1), np.eye(5, k=1)
         P = np.array([0.9 * left + 0.1 * right, 0.1 * left + 0.9 * right])

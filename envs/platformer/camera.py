@@ -8,20 +8,7 @@ import numpy as np
 from qcade.envs.platformer import tiles
 from qcade.envs.platformer.physics import LEAD, TOP_FALL, TOP_SPEED, place
 from qcade.envs.platformer.state import PERIOD, UNITS, is_taken, unpack
-from qcade.envs.platformer.tiles import (
-    COIN,
-    FINISHED,
-    FLAG,
-    PLANT,
-    ROWS,
-    THINGS,
-    TILE,
-    VIEW,
-    WALKER,
-    Level,
-    is_solid,
-    is_thing,
-)
+from qcade.envs.platformer.tiles import ROWS, TILE, VIEW, Level, is_solid, is_thing
 from qcade.jit import inlined, kernel
 
 SIDE = VIEW * TILE
@@ -69,15 +56,15 @@ def draw_frame(level: Level, key: int, frame: np.ndarray) -> None:
 
     index, edge = 0, state.camera * TILE
     for column in range(state.camera - 1, state.camera + VIEW + 1):
-        at_flag = level[column, FINISHED] > level[column - 1, FINISHED] and column > 0
-        for row in range(ROWS if level[column, THINGS] or at_flag else 0):
+        at_flag = level[column, tiles.FINISHED] > level[column - 1, tiles.FINISHED] and column > 0
+        for row in range(ROWS if level[column, tiles.THINGS] or at_flag else 0):
             kind = level[column, row]
             x, y = place(kind, column, row, state.phase)
             if at_flag and not is_solid(kind):  # a finishing line, since any height counts
-                _stamp(frame, FLAG, column * TILE - edge, row * TILE)
+                _stamp(frame, tiles.FLAG, column * TILE - edge, row * TILE)
             if is_thing(kind) and not is_taken(state.taken, index):
                 _stamp(frame, kind, x - edge, y)
-                if kind == PLANT and y + TILE < (row + 1) * TILE:
+                if kind == tiles.PLANT and y + TILE < (row + 1) * TILE:
                     _stamp(frame, _STEM, x - edge, y + TILE)
             index += is_thing(kind)
     _stamp(frame, HERO, 2 * state.offset, 2 * state.y)
@@ -101,18 +88,14 @@ def describe_tiles(level: Level, key: int, features: np.ndarray) -> None:
     for column in range(state.camera - 1, state.camera + VIEW + 1):
         for row in range(ROWS):
             kind = level[column, row]
-            if is_solid(kind) or level[column, FINISHED]:
-                _cover(
-                    features,
-                    _SOLIDS if is_solid(kind) else _FINISH,
-                    column * TILE - edge,
-                    row * TILE,
-                )
+            if is_solid(kind) or level[column, tiles.FINISHED]:
+                plane = _SOLIDS if is_solid(kind) else _FINISH
+                _cover(features, plane, column * TILE - edge, row * TILE)
             if is_thing(kind) and not is_taken(state.taken, index):
                 x, y = place(kind, column, row, state.phase)
-                plane = _COINS if kind == COIN else _WALKERS if kind == WALKER else _DANGERS
-                _cover(features, plane, x - edge, y)
-                if kind != COIN:
+                danger = _WALKERS if kind == tiles.WALKER else _DANGERS
+                _cover(features, _COINS if kind == tiles.COIN else danger, x - edge, y)
+                if kind != tiles.COIN:
                     x, y = place(kind, column, row, state.phase + PERIOD - 1)
                     _cover(features, _ENEMIES_BEFORE, x - edge, y)
             index += is_thing(kind)

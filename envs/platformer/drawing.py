@@ -6,8 +6,7 @@ import math
 import numpy as np
 import pygame
 
-from qcade.envs.platformer import art as art
-from qcade.envs.platformer import tiles
+from qcade.envs.platformer import art, tiles
 from qcade.envs.platformer.physics import LEAD, place
 from qcade.envs.platformer.state import DEAD, PERIOD, UNITS, WON, State, unpack
 from qcade.envs.platformer.tiles import ROWS, TILE, VIEW, Level

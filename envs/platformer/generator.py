@@ -6,25 +6,8 @@ every level can be cleared. All choices are integer hashes of the level's number
 
 import numpy as np
 
-from qcade.envs.platformer.tiles import (
-    AIR,
-    BRICK,
-    COIN,
-    DEPTH,
-    FLAG,
-    FLYER,
-    GROUND,
-    LEFT_MARGIN,
-    PIPE,
-    PLANT,
-    RIGHT_MARGIN,
-    ROWS,
-    START,
-    URCHIN,
-    WALKER,
-    Level,
-    finish,
-)
+from qcade.envs.platformer import tiles
+from qcade.envs.platformer.tiles import DEPTH, LEFT_MARGIN, RIGHT_MARGIN, ROWS, Level, finish
 from qcade.jit import inlined, kernel
 from qcade.rng import Stream, scramble
 
@@ -92,15 +75,15 @@ def _fill(level: Level, at: int, width: int, top: int, bottom: int, tile: int) -
 
 @inlined
 def _ground(level: Level, at: int, width: int, floor: int) -> int:
-    return _fill(level, at, width, floor, ROWS, GROUND)
+    return _fill(level, at, width, floor, ROWS, tiles.GROUND)
 
 
 @inlined
 def _lay_out(level: Level, difficulty: int, luck: Stream) -> int:
-    _fill(level, 0, len(level), 0, DEPTH, AIR)
+    _fill(level, 0, len(level), 0, DEPTH, tiles.AIR)
     floor = _roll(luck, 1, _LOWEST - 1, _LOWEST)
     at = _ground(level, LEFT_MARGIN, _roll(luck, 2, 6, 8), floor)
-    level[LEFT_MARGIN + 2, floor - 1] = START
+    level[LEFT_MARGIN + 2, floor - 1] = tiles.START
     kind = _STEP
     while at <= _LENGTHS[difficulty]:
         luck = _fork(luck, 0)
@@ -114,7 +97,8 @@ def _lay_out(level: Level, difficulty: int, luck: Stream) -> int:
         elif kind == _PIPES:
             at = _pipes(level, at, floor, difficulty, luck)
         elif kind in (_WALKERS, _URCHINS):
-            at = _patrol(level, at, floor, difficulty, luck, WALKER if kind == _WALKERS else URCHIN)
+            enemy = tiles.WALKER if kind == _WALKERS else tiles.URCHIN
+            at = _patrol(level, at, floor, difficulty, luck, enemy)
         elif kind == _FLYERS:
             at = _flyers(level, at, floor, difficulty, luck)
         elif kind == _TUNNEL:
@@ -125,7 +109,7 @@ def _lay_out(level: Level, difficulty: int, luck: Stream) -> int:
             rise = _roll(luck, 3, 1, 2)
             floor = floor - rise if floor - rise >= _HIGHEST else min(floor + rise, _LOWEST)
         at = _ground(level, at, _roll(luck, 2, 2, 3 if difficulty else 4), floor)
-    level[at + 1, floor - 1] = FLAG
+    level[at + 1, floor - 1] = tiles.FLAG
     return _ground(level, at, 4, floor)
 
 
@@ -133,9 +117,9 @@ def _lay_out(level: Level, difficulty: int, luck: Stream) -> int:
 def _pit(level: Level, at: int, floor: int, difficulty: int, luck: Stream) -> int:
     width = _roll(luck, 3, 2 + (difficulty > EASY), 3 + (difficulty > EASY))
     if difficulty > EASY and _roll(luck, 4, 0, 3) < difficulty:
-        level[at + width // 2, floor - 3] = FLYER
+        level[at + width // 2, floor - 3] = tiles.FLYER
     elif _roll(luck, 5, 0, 1):
-        level[at + width // 2, floor - 4] = COIN
+        level[at + width // 2, floor - 4] = tiles.COIN
     return at + width
 
 
@@ -147,9 +131,9 @@ def _stones(level: Level, at: int, floor: int, difficulty: int, luck: Stream) ->
         at += _roll(luck, 3, 2, 3)
         row = floor - _roll(luck, 4, 0, 1)
         if _roll(luck, 5, 0, 2) == stone:
-            level[at, row - 1] = COIN
+            level[at, row - 1] = tiles.COIN
         width = 1 if difficulty == HARD else _roll(luck, 6, 1, 2)
-        at = _fill(level, at, width, row, row + 1, BRICK)
+        at = _fill(level, at, width, row, row + 1, tiles.BRICK)
     return at + 2
 
 
@@ -158,9 +142,9 @@ def _pipes(level: Level, at: int, floor: int, difficulty: int, luck: Stream) -> 
     height = _roll(luck, 3, 3 if difficulty == HARD else 2, 2 if difficulty == EASY else 3)
     for pipe in range(2 if difficulty == HARD else 1):
         at = _ground(level, at, _roll(luck, 4, 1, 2) * pipe, floor)
-        _fill(level, at, 1, floor - height, floor, PIPE)
+        _fill(level, at, 1, floor - height, floor, tiles.PIPE)
         planted = _roll(luck, 5, 0, 2) < 1 + 2 * difficulty
-        level[at, floor - height - 1] = PLANT if planted else COIN
+        level[at, floor - height - 1] = tiles.PLANT if planted else tiles.COIN
         at = _ground(level, at, 1, floor)
     return at
 
@@ -170,7 +154,7 @@ def _patrol(level: Level, at: int, floor: int, difficulty: int, luck: Stream, en
     count = _roll(luck, 3, 1, 1 if difficulty == EASY else 2)
     level[at + 1, floor - 1] = enemy
     if count == 2:
-        level[at + 3, floor - 1] = WALKER if _roll(luck, 4, 0, 1) else enemy
+        level[at + 3, floor - 1] = tiles.WALKER if _roll(luck, 4, 0, 1) else enemy
     return _ground(level, at, 1 + 2 * count, floor)
 
 
@@ -180,9 +164,9 @@ def _flyers(level: Level, at: int, floor: int, difficulty: int, luck: Stream) ->
     count = _roll(luck, 3, 1 + (difficulty == HARD), 2)
     for flyer in range(count):
         low = _roll(luck, 4 + flyer, 0, 1) < difficulty
-        level[at + 2 * flyer, floor - (2 if low else 4)] = FLYER
+        level[at + 2 * flyer, floor - (2 if low else 4)] = tiles.FLYER
     if _roll(luck, 6, 0, 1):
-        level[at + 1, floor - 1] = COIN
+        level[at + 1, floor - 1] = tiles.COIN
     return _ground(level, at, 2 * count, floor)
 
 
@@ -190,10 +174,10 @@ def _flyers(level: Level, at: int, floor: int, difficulty: int, luck: Stream) ->
 def _tunnel(level: Level, at: int, floor: int, difficulty: int) -> int:
     """Flyers dive out of shafts in its roof. Four are so out of step that one has to wait."""
     shafts = 4 if difficulty == HARD else 2
-    _fill(level, at + 1, 3 * shafts, floor - 5, floor - 1, BRICK)
+    _fill(level, at + 1, 3 * shafts, floor - 5, floor - 1, tiles.BRICK)
     for column in range(at + 2, at + 1 + 3 * shafts, 3):
-        _fill(level, column, 1, floor - 4, floor - 1, AIR)
-        level[column, floor - 2] = FLYER
+        _fill(level, column, 1, floor - 4, floor - 1, tiles.AIR)
+        level[column, floor - 2] = tiles.FLYER
     return _ground(level, at, 3 * shafts + 1, floor)
 
 
@@ -201,7 +185,7 @@ def _tunnel(level: Level, at: int, floor: int, difficulty: int) -> int:
 def _bricks(level: Level, at: int, floor: int, luck: Stream) -> int:
     """A choice: over the top for a coin, or underneath past a walker."""
     width = _roll(luck, 3, 2, 3)
-    _fill(level, at + 1, width, floor - 3, floor - 2, BRICK)
-    level[at + _roll(luck, 4, 1, width), floor - 4] = COIN
-    level[at + 2, floor - 1] = WALKER
+    _fill(level, at + 1, width, floor - 3, floor - 2, tiles.BRICK)
+    level[at + _roll(luck, 4, 1, width), floor - 4] = tiles.COIN
+    level[at + 2, floor - 1] = tiles.WALKER
     return _ground(level, at, width + 2, floor)

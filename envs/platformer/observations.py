@@ -62,9 +62,7 @@ def _draw_stacks(tiles: np.ndarray, levels: np.ndarray, keys: np.ndarray, out: n
             draw_frame(tiles[levels[i]], keys[i, age], out[i, age])
 
 
-def _draw_in_colour(
-    tiles: np.ndarray, levels: np.ndarray, keys: np.ndarray, out: np.ndarray
-) -> None:
+def _draw_rgb(tiles: np.ndarray, levels: np.ndarray, keys: np.ndarray, out: np.ndarray) -> None:
     _colour(tiles, levels, keys, np.empty((SIDE, SIDE), np.uint8), out)
 
 
@@ -88,6 +86,6 @@ def _describe(tiles: np.ndarray, levels: np.ndarray, keys: np.ndarray, out: np.n
 
 _DRAWING: dict[str, tuple[tuple[int, ...], type, Callable[..., None]]] = {
     "gray": ((STACK, SIDE, SIDE), np.uint8, _draw_stacks),
-    "rgb": ((SIDE, SIDE, 3), np.uint8, _draw_in_colour),
+    "rgb": ((SIDE, SIDE, 3), np.uint8, _draw_rgb),
     "tiles": ((TILE_FEATURES,), np.float32, _describe),
 }

@@ -15,18 +15,15 @@ def things_in_view(level: Level, state: State) -> Iterator[tuple[int, int, int, 
     """The kind, column and row of each coin and enemy, and whether it is gone."""
     first = state.camera - 1
     columns = level[first : state.camera + VIEW + 1, :ROWS]
-    for index, (across, row) in enumerate(
-        np.argwhere((columns >= COIN) & (columns <= PLANT)).tolist()
-    ):
+    things = np.argwhere((columns >= COIN) & (columns <= PLANT)).tolist()
+    for index, (across, row) in enumerate(things):
         yield int(columns[across, row]), first + across, row, is_taken(state.taken, index)
 
 
 def text(level: Level, record: np.void) -> str:
     state = unpack(record["keys"][-1])
     view = level[state.camera : state.camera + VIEW, :ROWS].T.tolist()
-    rows = [
-        [SYMBOLS[tile] if tile <= PIPE or tile == FLAG else "." for tile in row] for row in view
-    ]
+    rows = [[SYMBOLS[t] if t <= PIPE or t == FLAG else "." for t in row] for row in view]
     marks = [
         (SYMBOLS[kind], *place(kind, column, row, state.phase))
         for kind, column, row, gone in things_in_view(level, state)

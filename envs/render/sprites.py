@@ -201,17 +201,14 @@ kGGGGGGGGGGGGGGk
 
 
 @functools.lru_cache(maxsize=512)
-def sprite(art: str, size: tuple[int, int] | None = None, flipped: bool = False) -> pygame.Surface:
-    """The art as a surface, at its own size or scaled."""
+def sprite(art: str, size: tuple[int, int], flipped: bool = False) -> pygame.Surface:
+    """The art as a surface of that size."""
     rows = art.split()
     colours = [[(*PALETTE[c], 255) if c != "." else (0, 0, 0, 0) for c in row] for row in rows]
     own = (len(rows[0]), len(rows))
     surface = pygame.image.frombytes(np.array(colours, np.uint8).tobytes(), own, "RGBA")
     surface = pygame.transform.flip(surface, flipped, False)
-    if size is None:
-        return surface
-    whole = size[0] % own[0] == 0 and size[1] % own[1] == 0
-    if whole:
+    if size[0] % own[0] == 0 and size[1] % own[1] == 0:
         return pygame.transform.scale(surface, size)
     return pygame.transform.smoothscale(pygame.transform.scale_by(surface, 8), size)
 
@@ -220,6 +217,11 @@ def to_array(surface: pygame.Surface) -> np.ndarray:
     """A fresh [height, width, 3] array."""
     pixels = np.frombuffer(pygame.image.tobytes(surface, "RGB"), np.uint8)
     return pixels.reshape(surface.height, surface.width, 3).copy()
+
+
+def to_surface(picture: np.ndarray) -> pygame.Surface:
+    """The inverse of `to_array`."""
+    return pygame.image.frombytes(picture.tobytes(), picture.shape[1::-1], "RGB")
 
 
 def write(

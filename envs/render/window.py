@@ -6,6 +6,8 @@ import time
 import numpy as np
 import pygame
 
+from qcade.envs.render.sprites import to_surface
+
 _MOST_UNREAD = 512  # of pygame's own events, left for a program that may never read them
 
 
@@ -26,7 +28,7 @@ class Window:
     def show(self, picture: np.ndarray, fps: float) -> None:
         if self.closed:
             return
-        image = pygame.image.frombuffer(picture.tobytes(), picture.shape[1::-1], "RGB")
+        image = to_surface(picture)
         window = self._open(image.size)
         screen = window.get_surface()
         if screen.size != image.size:

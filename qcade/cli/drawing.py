@@ -40,9 +40,8 @@ def draw_policy(policy: Policy, width: int) -> Iterator[Text]:
         return
     if policy.table is None or policy.table.ndim > 1:
         return
-    drawn = facts.description.policy_panels(
-        policy.table, visited_states(facts.require_mdp(), policy.table)
-    )
+    visited = visited_states(facts.require_mdp(), policy.table)
+    drawn = facts.description.policy_panels(policy.table, visited)
     if not (panels := [Panel(*each) for each in itertools.islice(drawn, MOST_PANELS + 1)]):
         return
     shown = panels[:MOST_PANELS]

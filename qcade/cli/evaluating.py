@@ -58,14 +58,14 @@ class Evaluate(WorldOptions):
         if self.world is not None:
             # A fault in the teacher's world is not the runs'.
             worlds(False, None)
-        sheet, graded = self._new_sheet(), 0
+        path, graded = self._new_csv(), 0
 
         def tell() -> None:
-            if sheet is not None:
-                output.show_note(f"graded {graded} of {len(self.runs)} runs, and wrote {sheet}")
+            if path is not None:
+                output.show_note(f"graded {graded} of {len(self.runs)} runs, and wrote {path}")
 
         # Each row reaches the file at once, so that stopping loses none.
-        with on_stop(tell), open(sheet or os.devnull, "w", 1, "utf-8", "replace") as file:
+        with on_stop(tell), open(path or os.devnull, "w", 1, "utf-8", "replace") as file:
             write = begin_csv(file, _COLUMNS)
             for folder in self.runs:
                 row = self._row(folder, worlds)
@@ -118,7 +118,7 @@ class Evaluate(WorldOptions):
         ours = game_of(self.world) or identify(self.world)[0].startswith("qcade/")
         return self.make(self.world, "test", tabular, {"obs": obs} if obs and ours else None)
 
-    def _new_sheet(self) -> Path | None:
+    def _new_csv(self) -> Path | None:
         if self.csv is None:
             wanted = self.world is not None and len(self.runs) > 1
             return output.new_file("grades", ".csv") if wanted else None

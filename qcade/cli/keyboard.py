@@ -2,7 +2,6 @@
 
 import itertools
 import threading
-from collections.abc import Iterator
 from concurrent.futures import Future, wait
 
 import gymnasium as gym
@@ -45,10 +44,7 @@ class KeyboardGame:
 
     def run(self, seed: int | None) -> None:
         """A level is repeated until it is cleared, or skipped with N."""
-        levels: Iterator[int | None] = itertools.repeat(None)
-        if self.game:
-            numbers = self.game.levels
-            levels = (numbers[turn % len(numbers)] for turn in itertools.count())
+        levels = itertools.cycle(self.game.levels if self.game else [None])
         level = next(levels)
         try:
             while not self.window.closed:
@@ -70,6 +66,7 @@ class KeyboardGame:
         self.earned = 0.0
         self._ask_optimum(level)
         hint = self.controls.hint
+        pictures_per_step = self.game.pictures_per_step if self.game else 1
         picture = next(step_pictures(self.facts, 1))
         for step in range(self.limit):
             action = None
@@ -82,9 +79,7 @@ class KeyboardGame:
                 action = self.controls.action(keys, [*map(pygame.key.name, self.window.held)])
             _, reward, terminated, truncated, info = self.env.step(action)
             self.earned += float(reward)
-            for picture in step_pictures(
-                self.facts, self.game.pictures_per_step if self.game else 1
-            ):
+            for picture in step_pictures(self.facts, pictures_per_step):
                 self._show(picture, hint)
             if terminated or truncated:
                 break
@@ -93,9 +88,8 @@ class KeyboardGame:
         while not (self._optimum.done() or self.window.presses or self.window.closed):
             self._show(picture, hint)
         cleared = bool(info.get("is_success"))
-        output.say(
-            f"{'cleared' if cleared else 'ended'} after {step + 1} steps: {self._standing()}"
-        )
+        outcome = "cleared" if cleared else "ended"
+        output.say(f"{outcome} after {step + 1} steps: {self._standing()}")
         keys = []
         while not (self.window.closed or {"return", "enter", "r", "n"} & {*keys}):
             self._wait(picture, "Enter goes on, R starts again, Esc quits")
@@ -119,8 +113,7 @@ class KeyboardGame:
         height, width, _ = picture.shape
         screen = pygame.Surface((max(width, _LEAST_WIDTH), height + _BAR))
         screen.fill(sprites.PALETTE["k"])
-        image = pygame.image.frombuffer(picture.tobytes(), (width, height), "RGB")
-        screen.blit(image, ((screen.width - width) // 2, 0))
+        screen.blit(sprites.to_surface(picture), ((screen.width - width) // 2, 0))
         sprites.write(screen, self._standing(), 26, sprites.PALETTE["y"], topleft=(8, height + 7))
         sprites.write(screen, hint, 21, sprites.PALETTE["t"], topleft=(8, height + 31))
         self.window.show(sprites.to_array(screen), _FPS)

@@ -23,13 +23,9 @@ class List:
     """Print JSON."""
 
     def run(self) -> None:
-        worlds = [
-            *(
-                {"name": name, "id": id_, "summary": SUMMARIES[id_]}
-                for name, id_ in SHORT_NAMES.items()
-            ),
-            *({"name": id_, "id": id_, "summary": summary} for id_, summary in TOY_TEXT.items()),
-        ]
+        rows = [(name, id_, SUMMARIES[id_]) for name, id_ in SHORT_NAMES.items()]
+        rows += [(id_, id_, summary) for id_, summary in TOY_TEXT.items()]
+        worlds = [{"name": name, "id": id_, "summary": summary} for name, id_, summary in rows]
         if self.json:
             output.show_json({"worlds": worlds, "agents": [*LEARNERS]})
             return

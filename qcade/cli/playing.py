@@ -48,7 +48,7 @@ class Play(WorldOptions):
         from qcade.cli.keyboard import KeyboardGame
 
         seed = None if self.seed is None else checks.integer("seed", self.seed)
-        levels = "test" if self.record is None else "train"  # a network is judged on the test set
+        levels = "test" if self.record is None else "train"  # a network is scored on the test set
         env = self.make(self.world, levels, defaults={"render_mode": "rgb_array"})
         recorder = None if self.record is None else SharedRecorder(env, self.record.expanduser())
         KeyboardGame(inspect_env(env), f"qcade: {self.world}", recorder).run(seed)

@@ -73,9 +73,8 @@ class Leaderboard(WorldOptions):
             raise ValueError(f"--name is a file's name, with no folder, not {self.name!r}")
         workers = -1 if self.workers is None else checks.integer("workers", self.workers, 1, 1024)
         tasks, folder = self._tasks(), self.out.expanduser()
-        sweep = Sweep(
-            tasks, entrants_for(self._agents(tasks), self._settings()), self.seeds, self.deadline
-        )
+        entrants = entrants_for(self._agents(tasks), self._settings())
+        sweep = Sweep(tasks, entrants, self.seeds, self.deadline)
 
         with progress_bar("solving the tasks", None):
             references = {task.name: references_of(task) for task in tasks}
@@ -141,19 +140,11 @@ class Leaderboard(WorldOptions):
         if self.json:
             output.show_json(board)
             return
-        tables = tables_of(board)
-        for table in [table for table in tables if table.task] + [t for t in tables if not t.task]:
-            shown = rich.table.Table(
-                box=rich.box.SIMPLE_HEAD,
-                pad_edge=False,
-                show_edge=False,
-                collapse_padding=True,
-                padding=(0, 0),
-            )
+        for table in sorted(tables_of(board), key=lambda each: not each.task):  # summaries last
+            shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, padding=0)
             for place, heading in enumerate(table.header):
-                shown.add_column(
-                    heading, justify="left" if place == 1 else "right", overflow="fold"
-                )
+                side: Any = "left" if place == 1 else "right"
+                shown.add_column(heading, justify=side, overflow="fold")
             for rows, style in ((table.rows, None), (table.references, "italic")):
                 for row in rows:
                     shown.add_row(*(output.as_text(cell.text) for cell in row), style=style)

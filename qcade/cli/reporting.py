@@ -1,4 +1,4 @@
-"""Judging a policy and printing the result, for every command that does."""
+"""Evaluating a policy and printing the result, for every command that does."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -33,21 +33,22 @@ def show_report(
                 report.find_optimum = None
                 report.notes.append("--optimum solves each level too, for the regret")
         figures = report.to_dict()
+        explanation = None
         if explain:
             try:
                 explanation = _explain(agent, env, report.max_episode_steps, explain)
-                extras = {**extras, "explanation": explanation}
             except (ValueError, OSError) as error:  # the report still stands
                 report.notes.append(f"no explanation: {error}")
     if json:
-        output.show_json({**figures, **{key: _plain(value) for key, value in extras.items()}})
+        explained = {"explanation": explanation.to_dict()} if explanation else {}
+        output.show_json({**figures, **extras, **explained})
         return figures
     if draw:
         for picture in draw_policy(policy, output.console().width):
             output.console().print(picture, end="\n\n")
     output.say(report)
-    if "explanation" in extras:
-        output.say(f"\n{extras['explanation']}")
+    if explanation:
+        output.say(f"\n{explanation}")
     return figures
 
 
@@ -62,7 +63,3 @@ def _explain(agent: Any, env: gym.Env, limit: int, name: str) -> Any:
         Image.fromarray(explanation.frame).save(picture)
         explanation.advice += f" {picture} shows the moment before the costliest step."
     return explanation
-
-
-def _plain(value: Any) -> Any:
-    return value.to_dict() if hasattr(value, "to_dict") else value

@@ -41,12 +41,10 @@ class Solve(WorldOptions):
         starts = mdp.start > 0
         value = float(mdp.start[starts] @ best.v[starts])
         if not self.json:
-            output.say(
-                f"{self.world}: {mdp.num_states:,} states, {mdp.num_actions} actions", "bold"
-            )
-            output.say(
-                f"value of the start at gamma {best.gamma:g}: {value:.6g} ± {best.error:.1g}\n"
-            )
+            size = f"{mdp.num_states:,} states, {mdp.num_actions} actions"
+            worth = f"{value:.6g} ± {best.error:.1g}"
+            output.say(f"{self.world}: {size}", "bold")
+            output.say(f"value of the start at gamma {best.gamma:g}: {worth}\n")
         extras = {"gamma": best.gamma, "start_value": value, "error": best.error}
         show_report(best, env, self.json, extras)
         if drawing:

@@ -14,12 +14,15 @@ from qcade.cli import output
 from qcade.cli.running import RunOptions
 from qcade.cli.worlds import game_of
 from qcade.evaluation.inspection import held_out, inspect_env, limited
+from qcade.evaluation.report import Report
 from qcade.progress import progress_bar
 from qcade.runs.saving import SavedRun, load, save
 from qcade.runs.stopping import Checkpoints, on_stop
 
 if TYPE_CHECKING:
     from qcade.viewer.pacing import Pacer
+
+_OPTIONS = ("trace_decay", "planning_steps")  # that only some agents have
 
 
 @dataclass
@@ -60,31 +63,25 @@ class Train(RunOptions):
             usual = inspect_env(self.make(self.world)).settings.agent
         name = checks.choice("agent", (self.agent or usual).lower(), LEARNERS)
         with self.reserved_folder(name, self.resume) as folder:
-            self._train(name, folder)
+            saved = SavedRun(folder) if self.resume else None
+            if saved is not None:
+                _refuse_changes(agent=(self.agent and name, saved.agent_name))
+                name = saved.agent_name
+            for option in self._given(*_OPTIONS):
+                if option not in getattr(LEARNERS[name].kind, "options", ()):
+                    raise ValueError(f"{name} has no --{option.replace('_', '-')}")
+            steps = None if self.steps is None else checks.integer("steps", self.steps)
+            train = self._train_table if LEARNERS[name].tabular else self._train_network
+            if pacer := train(name, folder, saved, steps):
+                pacer.finish()
 
-    def _train(self, name: str, folder: Path) -> None:
-        saved = SavedRun(folder) if self.resume else None
-        if saved is not None:
-            _refuse_changes(agent=(self.agent and name, saved.agent_name))
-            name = saved.agent_name
-        for option in self._options():
-            if option not in getattr(LEARNERS[name].kind, "options", ()):
-                raise ValueError(f"{name} has no --{option.replace('_', '-')}")
-        steps = None if self.steps is None else checks.integer("steps", self.steps)
-        if LEARNERS[name].tabular:
-            self._train_table(name, folder, saved, 1_000_000 if steps is None else steps)
-        else:
-            self._train_network(name, folder, saved, steps)
-
-    def _train_table(self, name: str, folder: Path, saved: SavedRun | None, steps: int) -> None:
+    def _train_table(
+        self, name: str, folder: Path, saved: SavedRun | None, asked: int | None
+    ) -> "Pacer | None":
         own_limit = {"max_episode_steps": saved.limit} if saved else None
         env = self.make(self.world, tabular=True, defaults=own_limit)
-        exploration = self.exploration and exploration_named(self.exploration)
-        settings = self._settings(exploration=exploration)
-        if saved is None:
-            agent = LEARNERS[name].make(env, **{"seed": 0, **settings})
-        else:
-            agent = self._resumed(saved, env, settings)
+        agent, steps = self._learner(name, saved, env), 1_000_000 if asked is None else asked
+        if saved is not None:
             agent.max_episode_steps = self._asked_limit() or agent.max_episode_steps
         before, every = agent.steps, _curve_interval(agent, steps)
         pacer = self._pacer(env, agent.gamma, steps)
@@ -106,11 +103,12 @@ class Train(RunOptions):
                 TabularView(agent, pacer, steps).run(every, after_slice)
             agent.learn(before + steps - agent.steps, every, after_slice)
             checkpoints.save()
-        self._end(pacer, agent, env, folder)
+        self.report(agent, env, folder)
+        return pacer
 
     def _train_network(
         self, name: str, folder: Path, saved: SavedRun | None, steps: int | None
-    ) -> None:
+    ) -> "Pacer | None":
         if self.exploration is not None:
             raise ValueError("--exploration is for the tabular agents")
         from stable_baselines3.common.logger import Logger
@@ -120,15 +118,12 @@ class Train(RunOptions):
 
         env = limited(self.make(self.world))
         if saved is None:
-            model = LEARNERS[name].make(env, device=self.device, **{"seed": 0, **self._settings()})
+            model = self._learner(name, None, env, device=self.device)
         else:
             limit = self._asked_limit()
             saved.check_same_world(env, *["max_episode_steps"] * bool(limit))
-            model = self._resumed(
-                latest(saved),
-                models.training_envs(env) if saved.description["n_envs"] > 1 else env,
-                self._settings(),
-            )
+            envs = models.training_envs(env) if saved.description["n_envs"] > 1 else env
+            model = self._learner(name, latest(saved), envs)
             if limit:  # the best network so far may stay the best
                 saved.save_with_limit(limit)
         model.set_logger(Logger(None, []))  # SB3's own would leave an empty temporary folder
@@ -142,11 +137,11 @@ class Train(RunOptions):
                 keep_best.checkpoints.save()
                 _tell_of_stop(model.num_timesteps, folder)
 
-        pacer, judged = self._pacer(env, model.gamma, steps), limited(self.make(self.world))
-        keep_best = KeepBest(
-            folder, judged, self.resume,
-            lambda now, best: show(now - before, f"{now:,} steps, best {best.mean_return:.3g}"),
-        )  # fmt: skip
+        def after_step(now: int, best: Report) -> None:
+            show(now - before, f"{now:,} steps, best {best.mean_return:.3g}")
+
+        pacer, eval_env = self._pacer(env, model.gamma, steps), limited(self.make(self.world))
+        keep_best = KeepBest(folder, eval_env, self.resume, after_step)
         callbacks: list[Any] = [keep_best]
         if pacer is not None:
             from qcade.viewer.deep import ViewerCallback
@@ -155,8 +150,23 @@ class Train(RunOptions):
         with on_stop(keep), progress_bar(name, steps) as show:
             steps -= refill(model, steps) if self.resume else 0
             model.learn(steps, callback=callbacks, reset_num_timesteps=False)
-        best = load(folder, judged, self.device)
-        self._end(pacer, best, held_out(judged, "test"), folder, keep_best.checks)
+        best = load(folder, eval_env, self.device)
+        self.report(best, held_out(eval_env, "test"), folder, keep_best.checks)
+        return pacer
+
+    def _learner(self, name: str, saved: SavedRun | None, env: Any, **more: Any) -> Any:
+        """A new one, or the saved one if no setting that was given differs from its own."""
+        settings = self._given("seed", "gamma", "learning_rate", *_OPTIONS)
+        if self.exploration is not None:
+            settings["exploration"] = exploration_named(self.exploration)
+        if saved is None:
+            return LEARNERS[name].make(env, **{"seed": 0, **settings, **more})
+        agent = saved.agent(env, self.device)
+        _refuse_changes(**{key: (value, getattr(agent, key)) for key, value in settings.items()})
+        return agent
+
+    def _given(self, *names: str) -> dict[str, Any]:
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
 
     def _asked_limit(self) -> int | None:
         return self.arguments(self.world)[1].get("max_episode_steps")
@@ -167,30 +177,6 @@ class Train(RunOptions):
         from qcade.viewer.pacing import pacer_for
 
         return pacer_for(inspect_env(env), gamma, steps, self.gif, f"qcade: {self.world}")
-
-    def _end(self, pacer: "Pacer | None", *reported: Any) -> None:
-        self.report(*reported)
-        if pacer is not None:
-            pacer.finish()
-
-    def _options(self) -> dict[str, Any]:
-        options = {"trace_decay": self.trace_decay, "planning_steps": self.planning_steps}
-        return {name: value for name, value in options.items() if value is not None}
-
-    def _settings(self, **more: Any) -> dict[str, Any]:
-        settings = {
-            "seed": self.seed,
-            "gamma": self.gamma,
-            "learning_rate": self.learning_rate,
-            **self._options(),
-            **more,
-        }
-        return {key: value for key, value in settings.items() if value is not None}
-
-    def _resumed(self, saved: SavedRun, env: Any, settings: dict[str, Any]) -> Any:
-        agent = saved.agent(env, self.device)
-        _refuse_changes(**{name: (value, getattr(agent, name)) for name, value in settings.items()})
-        return agent
 
 
 def _refuse_changes(**settings: tuple[Any, Any]) -> None:

@@ -33,19 +33,15 @@ class Watch:
     def run(self) -> None:
         from qcade.viewer.replay import show_episode
 
-        seed, given = (
-            checks.integer("seed", self.seed),
-            self.world and WorldOptions().make(self.world),
-        )
-        agent = load(self.folder, given or None)
+        seed = checks.integer("seed", self.seed)
+        agent = load(self.folder, WorldOptions().make(self.world) if self.world else None)
         facts = training_facts(agent)
         assert facts.spec is not None  # or it could not have been made
         arguments, inner = {**facts.spec.kwargs, "render_mode": "rgb_array"}, facts.solvable
         if inner and not inner.tabular and "layout" not in arguments:
             numbers = inner.splits["test"] if inner.endless else inner.levels
-            arguments["levels"] = [
-                numbers[seed % len(numbers)] if self.level is None else self.level
-            ]
+            level = numbers[seed % len(numbers)] if self.level is None else self.level
+            arguments["levels"] = [level]
         elif self.level is not None:
             raise ValueError("--level is for a network that plays a game's own levels")
         env = gym.make(gym.registry[facts.spec.id], facts.limit or -1, **arguments)

@@ -17,8 +17,6 @@ from qcade.envs.registration import SUMMARIES
 from qcade.envs.solvable import SolvableEnv
 
 SHORT_NAMES = {gym.spec(env_id).name: env_id for env_id in SUMMARIES}
-
-
 World = Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="WORLD")]
 
 
@@ -80,9 +78,8 @@ def game_of(world: str) -> type[SolvableEnv] | None:
         kind = load_env_creator(kind) if isinstance(kind, str) else kind
     except (ImportError, gym.error.Error):  # `gym.make` will say why
         return None
-    return (
-        kind if isinstance(kind, type) and issubclass(kind, SolvableEnv) and kind.splits else None
-    )
+    solvable = isinstance(kind, type) and issubclass(kind, SolvableEnv)
+    return kind if solvable and kind.splits else None
 
 
 def identify(world: str, also: Sequence[str] = ()) -> tuple[str, dict[str, Any]]:
@@ -107,9 +104,8 @@ def identify(world: str, also: Sequence[str] = ()) -> tuple[str, dict[str, Any]]
 def short_name(world: str) -> str:
     """A name fit for a folder."""
     env_id, arguments = identify(world)
-    return (
-        Path(world).stem if arguments else env_id.split(":")[-1].split("/")[-1].removesuffix("-v0")
-    )
+    name = env_id.split(":")[-1].split("/")[-1].removesuffix("-v0")
+    return Path(world).stem if arguments else name
 
 
 def _setting(text: str) -> tuple[str, Any]:

@@ -23,20 +23,20 @@ _POINTS = 200
 def plot_curves(agents: Any, env: gym.Env | None = None) -> Plot:
     """What tabular agents earned while learning, and what their greedy policies were worth.
 
-    `agents` is one, a list of seeds, or a dict of either by label. The second panel needs
-    `learn(evaluate_every=...)`. A band is the 95% interval or, below ten seeds, the range. `env`
-    adds its optimum.
+    A band is the 95% interval over seeds or, below ten seeds, the range.
+
+    Args:
+        agents: One, a list of seeds, or a dict of either by label. The second panel, of exact
+            returns, needs `learn(evaluate_every=...)`.
+        env: If given, its optimum is drawn too.
     """
     groups = {
         str(label): list(group) if isinstance(group, list | tuple) else [group]
         for label, group in (agents if isinstance(agents, Mapping) else {"": agents}).items()
     }
     everyone = [agent for group in groups.values() for agent in group]
-    if (
-        not all(groups.values())
-        or not groups
-        or not all(isinstance(a, TabularAgent) for a in everyone)
-    ):
+    tabular = all(isinstance(agent, TabularAgent) for agent in everyone)
+    if not (groups and all(groups.values()) and tabular):
         raise ValueError("plot_curves takes a tabular agent, a list of them, or a dict of either")
     panels = {"return while learning": {label: _earned(group) for label, group in groups.items()}}
     if all(agent.curve_points for agent in everyone):
@@ -50,9 +50,8 @@ def plot_curves(agents: Any, env: gym.Env | None = None) -> Plot:
 def plot_series(panels: dict[str, Series], across: str, optimum: float | None = None) -> Plot:
     figure = Plot((5.2 * len(panels), 3.7))
     figure.subplots_adjust(0.15 / len(panels), 0.14, 0.97, 0.91)
-    for [axes], (title, series) in zip(
-        figure.subplots(1, len(panels), squeeze=False).T, panels.items(), strict=True
-    ):
+    for place, (title, series) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(1, len(panels), place)
         draw_series(axes, series, optimum)
         axes.set(title=title, xlabel=across)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -69,9 +68,8 @@ def draw_series(
     styles = zip(itertools.cycle(LINES), itertools.cycle(["-", "--", "-.", (0, (1, 1))]))
     legend = []
     for (label, (x, y)), (colour, dash) in zip(series.items(), styles, strict=False):
-        [line] = axes.plot(
-            x, y.mean(axis=0), color=colour, linestyle=dash, marker="o" if len(x) < 3 else ""
-        )
+        marker = "o" if len(x) < 3 else ""
+        [line] = axes.plot(x, y.mean(axis=0), color=colour, linestyle=dash, marker=marker)
         if len(y) > 1 and len(x):
             axes.fill_between(x, *band(y), color=colour, alpha=0.2, linewidth=0)
         legend += [(line, as_text(label))] * bool(label)
@@ -92,9 +90,8 @@ def _earned(group: list[TabularAgent]) -> tuple[np.ndarray, np.ndarray]:
         totals = np.histogram(ends, edges, weights=episodes * agent.episode_returns)[0]
         if not counts.any():
             return np.empty(0), np.empty((len(group), 0))
-        rows.append(
-            np.interp(edges[1:], edges[1:][counts > 0], totals[counts > 0] / counts[counts > 0])
-        )
+        filled = counts > 0
+        rows.append(np.interp(edges[1:], edges[1:][filled], totals[filled] / counts[filled]))
     return edges[1:], np.array(rows)
 
 

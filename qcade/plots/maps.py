@@ -1,5 +1,6 @@
 """Values, policies and errors: on the map where a world is a grid, and otherwise by state."""
 
+import functools
 import math
 from typing import Any
 
@@ -72,14 +73,10 @@ def _plot(
     width, height = abreast * (columns * unit + 0.2) + 1.1, stacked * (max(rows * unit, 1) + 0.5)
     figure = Plot((width, height))
     figure.subplots_adjust(0.1 / width, 0.1 / height, 1 - 1.1 / width, 1 - 0.4 / height, 0.05, 0.15)
+    ramp = colormaps[colours].with_extremes(bad="#e8e8ec")
     for place, layer in enumerate(layers, 1):
         axes = figure.add_subplot(stacked, abreast, place)
-        image = axes.imshow(
-            grid.of(values, layer),
-            colormaps[colours].with_extremes(bad="#e8e8ec"),
-            scale,
-            interpolation="nearest",
-        )
+        image = axes.imshow(grid.of(values, layer), ramp, scale, interpolation="nearest")
         axes.set_axis_off()
         axes.set_title(grid.title(layer))
         _annotate(axes, grid, layer, image, policy, wrong, unit)
@@ -92,46 +89,28 @@ def _annotate(
     unit: float,
 ) -> None:  # fmt: skip
     symbols, values, side = grid.symbols(layer), image.get_array(), max(grid.cells.shape)
-    axes.imshow(
-        np.where((symbols == "#")[..., None], [60, 60, 70, 255], 0).astype(np.uint8),
-        interpolation="nearest",
-    )
+    walls = np.where((symbols == "#")[..., None], [60, 60, 70, 255], 0).astype(np.uint8)
+    axes.imshow(walls, interpolation="nearest")
     if side > _MOST_ARROWS:
         return
+    write = functools.partial(axes.text, ha="center", va="center")
     for row, column in np.argwhere(np.isin(symbols, list("HGC"))):
-        axes.text(
-            column,
-            row,
-            symbols[row, column],
-            ha="center",
-            va="center",
-            size=28 * unit,
-            weight="bold",
-            color="#444444",
-        )
+        write(column, row, symbols[row, column], size=28 * unit, weight="bold", color="#444444")
     live = ~np.ma.getmaskarray(values)
     rows, columns = np.nonzero(live)
-    ink = np.where(
-        image.to_rgba(values[live].data)[:, :3] @ [0.3, 0.6, 0.1] > 0.5, "black", "white"
-    )
-    angle, lift = (
-        grid.directions[grid.of(policy, layer)[live]] * np.pi / 2,
-        0.13 * (side <= _MOST_NUMBERS),
-    )
+    lightness = image.to_rgba(values[live].data)[:, :3] @ [0.3, 0.6, 0.1]
+    ink = np.where(lightness > 0.5, "black", "white")
+    angle = grid.directions[grid.of(policy, layer)[live]] * np.pi / 2
+    lift = 0.13 if side <= _MOST_NUMBERS else 0  # of the arrows, to make room for the numbers
     axes.quiver(
         columns, rows - lift, np.sin(angle), np.cos(angle), color=ink, pivot="middle", units="x",
         scale=2.3 if lift else 1.4, width=0.05 if lift else 0.1, headwidth=4,
         headlength=4, headaxislength=4,
     )  # fmt: skip
-    for row, column, colour in (
-        zip(rows.tolist(), columns.tolist(), ink, strict=True) if lift else ()
-    ):
-        text = (
-            f"{values[row, column]:.3g}"
-            if abs(values[row, column]) >= 1
-            else f"{values[row, column]:.2f}"
-        )
-        axes.text(column, row + 0.3, text, ha="center", va="center", size=13 * unit, color=colour)
+    if lift:
+        for row, column, value, colour in zip(rows, columns, values[live], ink, strict=True):
+            text = f"{value:.3g}" if abs(value) >= 1 else f"{value:.2f}"
+            write(column, row + 0.3, text, size=13 * unit, color=colour)
     if wrong is not None:
         rows, columns = np.nonzero(grid.of(wrong, layer) & live)
         frame: Any = {"marker": "s", "facecolors": "none", "edgecolors": VERMILION}
@@ -141,11 +120,8 @@ def _annotate(
 def _by_state(facts: EnvFacts, shown: np.ndarray, states: np.ndarray, label: str) -> Plot:
     figure = Plot((6.4, 3.8), layout="constrained")
     axes, names = figure.add_subplot(), facts.action_names
-    columns = (
-        dict(zip(names, shown.T, strict=True))
-        if len(names) <= len(LINES)
-        else {"largest": shown.max(axis=1)}
-    )
+    few = len(names) <= len(LINES)
+    columns = dict(zip(names, shown.T, strict=True)) if few else {"largest": shown.max(axis=1)}
     for (name, values), colour, marker in zip(columns.items(), LINES, "os^vDPX", strict=False):
         size = 8 if len(states) < 30 else 3
         axes.plot(states, values[states], marker, color=colour, markersize=size, label=name)

@@ -27,14 +27,14 @@ def leave_plots(
         figures["learning"] = plot_curves(agent, env if figures else None)
     if checks:
         steps, returns = np.array(checks).T
-        figures["learning"] = plot_series(
-            {"return at validation": {"": (steps, returns[None])}}, "steps"
-        )
+        figures["learning"] = _line("return at validation", "steps", steps, returns)
     if losses := (getattr(agent, "pretraining", None) or {}).get("loss"):
         updates = np.linspace(0, agent.pretraining["updates"], len(losses) + 1)[1:]
-        figures["pretraining"] = plot_series(
-            {"loss": {"": (updates, np.array([losses]))}}, "updates"
-        )
+        figures["pretraining"] = _line("loss", "updates", updates, losses)
         figures["pretraining"].axes[0].set_yscale("log")
     for name, figure in figures.items():
         figure.savefig(folder / f"qcade-{name}.png")
+
+
+def _line(title: str, across: str, x: np.ndarray, y: Any) -> Any:
+    return plot_series({title: {"": (x, np.array([y]))}}, across)

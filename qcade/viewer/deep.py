@@ -12,7 +12,7 @@ from qcade.viewer.screen import Moment
 
 
 class ViewerCallback(BaseCallback):
-    """It shows the first of the model's envs, and the keep_best's checks as the curve."""
+    """It shows the first of the model's envs, and the validation returns as the curve."""
 
     def __init__(self, pacer: Pacer, keep_best: KeepBest) -> None:
         super().__init__()

@@ -1,6 +1,7 @@
 """A grid's action values as wedges, with the policy's arrows and its mistakes."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import pygame
@@ -15,6 +16,15 @@ _FLOOR, _LINE = np.array([(46, 42, 62), (29, 26, 40)], np.uint8)
 _TITLE, _LEAST_UNIT, _LEAST_FOR_MARKS, _LEAST_FOR_NUMBERS = 24, 28, 6, 64
 
 
+class Entries(NamedTuple):
+    """What is drawn of some states' rows of a Q-table."""
+
+    numbers: np.ndarray  # [states, A]: values or visits
+    shades: np.ndarray  # their places on the ramp
+    policy: np.ndarray
+    wrong: np.ndarray  # where that is not the answer key's
+
+
 class GridPanel:
     """Shows a page of layers, side by side where they fit."""
 
@@ -22,24 +32,17 @@ class GridPanel:
         self.grid, (rows, columns) = grid, grid.cells.shape
 
         def unit(across: int, down: int) -> float:
-            return min(
-                (area.width / across - 8) / columns, (area.height / down - _TITLE) / rows, 130
-            )
+            width, height = area.width / across - 8, area.height / down - _TITLE
+            return min(width / columns, height / rows, 130)
 
-        tilings = [(1, 1), max((1, 2), (2, 1), key=lambda each: unit(*each)), (2, 2)]
-        fitting = [
-            t for t in tilings[1:] if math.prod(t) <= grid.layers and unit(*t) >= _LEAST_UNIT
-        ]
-        across, down = [tilings[0], *fitting][-1]
+        tilings = [max((1, 2), (2, 1), key=lambda each: unit(*each)), (2, 2)]
+        fitting = [t for t in tilings if math.prod(t) <= grid.layers and unit(*t) >= _LEAST_UNIT]
+        across, down = fitting[-1] if fitting else (1, 1)
         self.unit = math.floor(unit(across, down)) or unit(across, down)
         self.size = max(1, int(columns * self.unit)), max(1, int(rows * self.unit))
-        self.corners = [
-            (
-                area.left + ((2 * i + 1) * area.width // across - self.size[0]) // 2,
-                area.top + j * area.height // down + _TITLE,
-            )
-            for j, i in np.ndindex(down, across)
-        ]
+        centres = [area.left + (2 * i + 1) * area.width // across / 2 for i in range(across)]
+        tops = [area.top + j * area.height // down + _TITLE for j in range(down)]
+        self.corners = [(math.floor(x - self.size[0] / 2), top) for top in tops for x in centres]
         self.pages = grid.layers // len(self.corners)
 
         # For each pixel, the cell and action whose colour it takes. The last colour is the lines'.
@@ -50,11 +53,12 @@ class GridPanel:
         self._wedge = cell * 4 + np.argsort(grid.directions)[turn]
         if self.unit >= 2 * _LEAST_FOR_MARKS:
             self._wedge[np.maximum(x, y) > 0.5 - 1 / self.unit] = -1
-        if self.unit >= _LEAST_FOR_MARKS:
-            self._arrows = [
-                pygame.transform.rotate(_arrow(int(self.unit)), -90 * d) for d in grid.directions
-            ]
-            self._frame = _frame(int(self.unit))
+        if (side := int(self.unit)) >= _LEAST_FOR_MARKS:
+            self._arrows = [pygame.transform.rotate(_arrow(side), -90 * d) for d in grid.directions]
+            self._frame = _frame(side)
+            self._tiles = {s: sprites.sprite(art, (side, side)) for s, art in _TILES.items()}
+            if side < _LEAST_UNIT:
+                del self._tiles["#"]
 
     def page_of(self, state: int) -> int:
         return state // self.grid.cells.size // len(self.corners)
@@ -63,42 +67,29 @@ class GridPanel:
         count = len(self.corners) * self.grid.cells.size
         return slice(page * count, (page + 1) * count)
 
-    def draw(
-        self, ink: Pen, page: int, numbers: np.ndarray, shades: np.ndarray, policy: np.ndarray,
-        wrong: np.ndarray, state: int | None,
-    ) -> None:  # fmt: skip
-        """The arrays hold the states on the page."""
+    def draw(self, ink: Pen, page: int, entries: Entries, state: int | None) -> None:
+        """`entries` are those of the states on the page."""
         grid, unit = self.grid, self.unit
         for part, (left, top) in enumerate(self.corners):
             layer = page * len(self.corners) + part
             ink.write(grid.title(layer), 20, pen.FAINT, bottomleft=(left, top - 3))
-            standing, tones = grid.standing(layer), grid.of(shades, part)
-            colours = np.where(standing[..., None, None], pen.RAMP[tones], _FLOOR)
-            colours = np.vstack([colours.reshape(-1, 3), _LINE])
-            pixels = colours.take(self._wedge, axis=0)
-            ink.surface.blit(pygame.image.frombuffer(pixels.data, self.size, "RGB"), (left, top))
+            numbers, shades, policy, wrong = (grid.of(each, part) for each in entries)
+            standing, symbols = grid.standing(layer), grid.symbols(layer)
+            colours = np.where(standing[..., None, None], pen.RAMP[shades], _FLOOR)
+            pixels = np.vstack([colours.reshape(-1, 3), _LINE]).take(self._wedge, axis=0)
+            ink.surface.blit(sprites.to_surface(pixels), (left, top))
 
             def places(mask: np.ndarray, left: int = left, top: int = top) -> list[list[float]]:
                 return (np.argwhere(mask)[:, ::-1] * unit + (left, top)).tolist()
 
             if unit >= _LEAST_FOR_MARKS:
-                symbols, actions = grid.symbols(layer), grid.of(policy, part)
-                marks = [
-                    (sprites.sprite(art, (int(unit),) * 2), symbols == s)
-                    for s, art in _TILES.items()
-                    if s != "#" or unit >= _LEAST_UNIT
-                ]
-                marks += [
-                    (arrow, standing & (actions == a)) for a, arrow in enumerate(self._arrows)
-                ]
-                for image, mask in [*marks, (self._frame, standing & grid.of(wrong, part))]:
+                tiles = [(tile, symbols == symbol) for symbol, tile in self._tiles.items()]
+                arrows = [(arrow, standing & (policy == a)) for a, arrow in enumerate(self._arrows)]
+                for image, mask in [*tiles, *arrows, (self._frame, standing & wrong)]:
                     ink.surface.fblits([(image, place) for place in places(mask)])
             if unit >= _LEAST_FOR_NUMBERS:
-                rows = zip(
-                    places(standing), grid.of(numbers, part)[standing], tones[standing], strict=True
-                )
-                for place, values, tone in rows:
-                    self._numbers(ink, place, values, tone)
+                for cell in zip(places(standing), numbers[standing], shades[standing], strict=True):
+                    self._numbers(ink, *cell)
             if state is not None and state // grid.cells.size == layer:
                 row, column = divmod(state % grid.cells.size, grid.cells.shape[1])
                 robot = sprites.sprite(sprites.ROBOT, (max(16, round(unit * 0.6 / 16) * 16),) * 2)
@@ -108,24 +99,15 @@ class GridPanel:
     def _numbers(self, ink: Pen, place: list[float], values: np.ndarray, tones: np.ndarray) -> None:
         for turn, value, tone in zip(self.grid.directions, values, tones, strict=True):
             across, down = pygame.Vector2(0, -0.34).rotate(90 * turn)
-            offset = pygame.Vector2(0.5 + 0.9 * across, 0.5 + down)
-            ink.write(
-                pen.brief(value, 2),
-                int(self.unit / 4.6),
-                pen.ink_on(tone),
-                center=place + offset * self.unit,
-            )
+            centre = place + pygame.Vector2(0.5 + 0.9 * across, 0.5 + down) * self.unit
+            ink.write(pen.brief(value, 2), int(self.unit / 4.6), pen.ink_on(tone), center=centre)
 
 
 def _arrow(unit: int) -> pygame.Surface:
     """Light with a dark edge, so that it shows on any colour."""
-    large, reach = (
-        pygame.Surface((128, 128), pygame.SRCALPHA),
-        17 if unit >= _LEAST_FOR_NUMBERS else 21 if unit >= _LEAST_UNIT else 32,
-    )
-    points = [
-        (64 + x * reach, 64 + y * reach) for x, y in ((0, -1.1), (0.8, 0.9), (0, 0.45), (-0.8, 0.9))
-    ]
+    large = pygame.Surface((128, 128), pygame.SRCALPHA)
+    reach = 17 if unit >= _LEAST_FOR_NUMBERS else 21 if unit >= _LEAST_UNIT else 32
+    points = (64 + reach * np.array([(0, -1.1), (0.8, 0.9), (0, 0.45), (-0.8, 0.9)])).tolist()
     pygame.draw.polygon(large, pen.PAPER, points, reach // 3)
     pygame.draw.polygon(large, pen.INK, points)
     return pygame.transform.smoothscale(large, (unit, unit))

@@ -11,9 +11,7 @@ def step_pictures(facts: EnvFacts, count: int) -> Iterator[np.ndarray]:
     """The last step in that many pictures, where the env has any between its steps."""
     if facts.solvable and facts.solvable.splits:
         yield from (facts.solvable.picture(shown / count) for shown in range(1, count + 1))
+    elif facts.env.render_mode == "rgb_array":
+        yield np.asarray(facts.env.render())
     else:
-        yield np.asarray(
-            facts.env.render()
-            if facts.env.render_mode == "rgb_array"
-            else facts.require_key().picture()
-        )
+        yield facts.require_key().picture()

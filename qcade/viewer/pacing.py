@@ -17,6 +17,7 @@ FPS, ALL = 40, 2**60
 SPEEDS = (1, 3, 10, 40, 400, 4000, 40_000, 400_000, ALL)  # steps a second
 _FOLLOWED = 40  # at more steps a second, following the agent from layer to layer would flicker
 _SINGLE_STEPS, _LEAPS, _GIF_FPS = 20, 60, 6
+_KEYS = "space pauses, right steps, up and down set the speed, V visits, L layers, Esc closes"
 
 Look = Callable[[], Moment]
 
@@ -55,11 +56,8 @@ class Live:
         return "paused" if self.paused else "full speed" if speed == ALL else f"{speed:,} a second"
 
     def _show(self, status: str) -> None:
-        keys = (
-            "space pauses, right steps, up and down set the speed, V visits, L layers, Esc closes"
-        )
         self.screen.follows = not self._pinned and (self.paused or SPEEDS[self.speed] <= _FOLLOWED)
-        self.window.show(self.screen.draw(self.look(), f"{status}   |   {keys}"), FPS)
+        self.window.show(self.screen.draw(self.look(), f"{status}   |   {_KEYS}"), FPS)
         if self.window.presses:
             self._press(pygame.key.name(self.window.presses.pop(0)))
 
@@ -85,9 +83,8 @@ class GifRecorder:
     def __init__(self, screen: Screen, path: Path, total: int) -> None:
         self.screen, self.path = screen, path
         leaps = np.geomspace(_SINGLE_STEPS, max(total, _SINGLE_STEPS), _LEAPS).round()
-        self._steps = iter(
-            np.diff(np.union1d(np.arange(_SINGLE_STEPS), leaps)).astype(int).tolist()
-        )
+        stops = np.union1d(np.arange(_SINGLE_STEPS), leaps).astype(int)
+        self._steps = iter(np.diff(stops).tolist())
         self._pictures: list[np.ndarray] = []
         self.look: Look  # whatever is watched sets it
 

@@ -70,11 +70,9 @@ def _episode(
         else:
             state = None if screen.exact is None and q is None else facts.require_key().s
             title = f"step {step}, return {brief(earned, 4)}"
-            values = (
-                None
-                if ended or not policy.has_values
-                else policy.values(np.asarray(observation)[None])[0]
-            )
+            values = None
+            if policy.has_values and not ended:
+                [values] = policy.values(np.asarray(observation)[None])
             shown = [None] if screen.panel else pictures
             yield [screen.draw(Moment(title, state, values, picture, q), hint) for picture in shown]
         if ended or step == facts.episode_limit(None):

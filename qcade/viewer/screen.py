@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pygame
 
-from qcade.envs.render.sprites import to_array
+from qcade.envs.render.sprites import to_array, to_surface
 from qcade.evaluation.inspection import EnvFacts
 from qcade.mdp.solver import Solution, solve_mdp
 from qcade.viewer import charts, pen
-from qcade.viewer.grid import GridPanel
+from qcade.viewer.grid import Entries, GridPanel
 from qcade.viewer.pen import Pen
 
 SIZE = (1040, 700)
@@ -53,15 +53,10 @@ class Screen:
         ink.surface.fill(pen.PAPER)
         ink.write(moment.title, 26, topleft=(16, 12))
         if moment.picture is not None:
-            image = pygame.image.frombuffer(
-                moment.picture.tobytes(), moment.picture.shape[1::-1], "RGB"
-            )
+            image = to_surface(moment.picture)
             place = image.get_rect().fit(_WORLD)
-            place = (
-                image.get_rect(center=_WORLD.center)
-                if 0.75 * place.width < image.width <= place.width
-                else place
-            )
+            if 0.75 * place.width < image.width <= place.width:  # it is sharper as it is
+                place = image.get_rect(center=_WORLD.center)
             ink.surface.blit(pygame.transform.smoothscale(image, place.size), place)
         if moment.q is not None and (self.panel or self.facts.description.landmarks(state or 0)):
             self._draw_table(moment, moment.q)
@@ -87,12 +82,8 @@ class Screen:
         q = q[shown]
         wrong = np.zeros(len(q), bool) if self.exact is None else self.exact.mistakes(q, shown)
         if self.shows_visits and moment.visits is not None:
-            numbers, label, low, high = (
-                moment.visits[shown],
-                "visits",
-                0,
-                moment.visits[shown].max(),
-            )
+            numbers = moment.visits[shown]
+            label, low, high = "visits", 0, numbers.max()
             shades = pen.shades(np.log1p(numbers), 0, np.log1p(high))
         else:
             # From the worst state's best action, or one cliff would leave all else the same colour.
@@ -101,39 +92,26 @@ class Screen:
             low = max(q.min(), best.min() - np.ptp(best) / 2) if np.ptp(best) else q.min()
             shades = pen.shades(q, low, high)
         charts.scale(self._ink, _SCALE, label, pen.brief(low), pen.brief(high))
+        entries = Entries(numbers, shades, q.argmax(axis=1), wrong)
         if self.panel:
-            self.panel.draw(
-                self._ink, self.page, numbers, shades, q.argmax(axis=1), wrong, moment.state
-            )
+            self.panel.draw(self._ink, self.page, entries, moment.state)
         elif moment.state is not None:
-            self._draw_cards(moment.state, numbers, shades, q, wrong)
+            self._draw_cards(moment.state, entries)
 
-    def _draw_cards(
-        self, state: int, numbers: np.ndarray, shades: np.ndarray, q: np.ndarray, wrong: np.ndarray
-    ) -> None:
+    def _draw_cards(self, state: int, entries: Entries) -> None:
         """At each of the picture's landmarks: what the agent would do there, as things stand."""
         ink = self._ink
         for other, x, y in self.facts.description.landmarks(state):
+            numbers, shades, greedy, wrong = (each[other] for each in entries)
             card = pygame.Rect(0, 0, 136, 20 * len(self.names))
             card.midtop = (_WORLD.centerx + x, _WORLD.centery + y)
             card.clamp_ip(_WORLD)
             for action, name in enumerate(self.names):
-                row, shade = (
-                    pygame.Rect(card.left, card.top + 20 * action, card.width, 20),
-                    shades[other, action],
-                )
-                ink.surface.fill(pen.RAMP[shade].tolist(), row)
-                mark = "> " * int(action == q[other].argmax())
-                ink.write(mark + name, 19, pen.ink_on(shade), midleft=(row.left + 4, row.centery))
-                ink.write(
-                    pen.brief(numbers[other, action]),
-                    19,
-                    pen.ink_on(shade),
-                    midright=(row.right - 4, row.centery),
-                )
-            pygame.draw.rect(
-                ink.surface,
-                pen.WRONG if wrong[other] else pen.PAPER,
-                card.inflate(6, 6),
-                4 if wrong[other] else 1,
-            )
+                row = pygame.Rect(card.left, card.top + 20 * action, card.width, 20)
+                ink.surface.fill(pen.RAMP[shades[action]].tolist(), row)
+                label = f"> {name}" if action == greedy else name
+                colour, inside = pen.ink_on(shades[action]), row.inflate(-8, 0)
+                ink.write(label, 19, colour, midleft=inside.midleft)
+                ink.write(pen.brief(numbers[action]), 19, colour, midright=inside.midright)
+            edge, width = (pen.WRONG, 4) if wrong else (pen.PAPER, 1)
+            pygame.draw.rect(ink.surface, edge, card.inflate(6, 6), width)

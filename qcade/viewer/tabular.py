@@ -39,18 +39,13 @@ class TabularView:
         self._measure()
         state = int(self._mdp.start.argmax()) if update is None else update.next_state
         where = state if update is None or not update.terminated else update.state
-        return Moment(
-            f"{agent.name}: {agent.steps:,} steps, {agent.episodes:,} episodes",
-            where,
-            agent.q[where],
-            None
-            if self.screen.panel
-            else self._key.picture_of(self._key.states_at(self._key.levels[0], state)),
-            agent.q,
-            agent.visits,
-            [] if update is None else equation(agent, update, self.screen.names),
-            (self._points, self.until, self._optimum),
-        )
+        title = f"{agent.name}: {agent.steps:,} steps, {agent.episodes:,} episodes"
+        moment = Moment(title, where, agent.q[where], q=agent.q, visits=agent.visits)
+        moment.curve = self._points, self.until, self._optimum
+        moment.lines = [] if update is None else equation(agent, update, self.screen.names)
+        if not self.screen.panel:
+            moment.picture = self._key.picture_of(self._key.states_at(self._key.levels[0], state))
+        return moment
 
     def _measure(self) -> None:
         """At every 2% more steps, as far as that takes under a tenth of the time."""
@@ -70,17 +65,8 @@ def equation(agent: TabularAgent, update: Update, names: tuple[str, ...]) -> lis
     told = f"s = {where};  a = {action};  r = {brief(update.reward)}{ending}"
     if math.isnan(update.bootstrap):
         return [told, agent.remark]
-    old, rate, reward, gamma, bootstrap, new = (
-        brief(value, 4)
-        for value in (
-            update.old,
-            update.learning_rate,
-            update.reward,
-            agent.gamma,
-            update.bootstrap,
-            update.new,
-        )
-    )
+    terms = update.old, update.learning_rate, update.reward, agent.gamma, update.bootstrap
+    old, rate, reward, gamma, bootstrap, new = (brief(term, 4) for term in (*terms, update.new))
     old, bootstrap = (f"({text})" if text.startswith("-") else text for text in (old, bootstrap))
     return [
         told,

@@ -46,11 +46,8 @@ class ClearingScene(Scene):
         pygame.draw.aacircle(surface, (126, 200, 100), middle, 0.485 * _SIDE)
         for i in range(40):
             reach, angle = 0.42 * _SIDE * math.sqrt((i + 0.5) / 40), 2.4 * i
-            at = (
-                middle[0] + reach * math.cos(angle) - 16,
-                middle[1] + reach * math.sin(angle) - 16,
-            )
-            surface.blit(sprite(sprites.TUFTS, (32, 32)), at)
+            x, y = middle[0] + reach * math.cos(angle), middle[1] + reach * math.sin(angle)
+            surface.blit(sprite(sprites.TUFTS, (32, 32)), (x - 16, y - 16))
         pygame.draw.aacircle(surface, (222, 196, 140), middle, _RING * _SIDE + 9, 18)
         for patch in range(self.world.num_patches):
             centre, radius = self._place(patch, _RING, _SIDE), self._patch_radius * _SIDE

@@ -62,9 +62,8 @@ class GraphScene(Scene):
     def _draw_moves(self, surface: pygame.Surface, size: int) -> None:
         first = self.mdp.first[:: self.mdp.num_actions]
         for state in range(self.mdp.num_states):
-            for other in set(self.mdp.next_state[first[state] : first[state + 1]].tolist()) - {
-                state
-            }:
+            successors = set(self.mdp.next_state[first[state] : first[state + 1]].tolist())
+            for other in successors - {state}:
                 source, target = self._centre(state, False), self._centre(other, False)
                 along = (target - source).normalize()
                 aside = along.rotate(90) * 6  # so that the way back is a line of its own

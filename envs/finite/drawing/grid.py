@@ -45,9 +45,8 @@ class GridScene(Scene):
         rows, columns = self.world.shape
         surface = sky(width, height, clouds=not small)
         if self.world.edges == "wall":
-            fence = pygame.Rect(left, top, columns * unit, rows * unit).inflate(
-                unit // 2, unit // 2
-            )
+            island = pygame.Rect(left, top, columns * unit, rows * unit)
+            fence = island.inflate(unit // 2, unit // 2)
             pygame.draw.rect(surface, sprites.PALETTE["S"], fence, border_radius=unit // 4)
         else:
             cliff = sprite(sprites.CLIFF, (unit, max(1, unit // 2)))
@@ -62,10 +61,8 @@ class GridScene(Scene):
                     tile.blit(sprite(_TILES.get(symbol, sprites.TUFTS), (unit, unit)))
         for row, symbols in enumerate(self.world.rows):
             surface.fblits(
-                [
-                    (tiles[symbol, (row + column) % 2], (left + column * unit, top + row * unit))
-                    for column, symbol in enumerate(symbols)
-                ]
+                (tiles[symbol, (row + column) % 2], (left + column * unit, top + row * unit))
+                for column, symbol in enumerate(symbols)
             )
         for column, strength in enumerate(self.world.wind):
             for row, gust in np.ndindex(rows, strength):

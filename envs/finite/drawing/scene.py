@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pygame
 
-from qcade.envs.render.sprites import sprite, to_array
+from qcade.envs.render.sprites import sprite, to_array, to_surface
 
 PIXELS_SIDE = 84
 MAX_PIXELS_SIDE = 2048
@@ -39,8 +39,7 @@ class Scene:
 
     def _blend(self, stamp: Stamp, small: bool) -> np.ndarray:
         art, x, y, width, height = stamp
-        behind = self._backdrops[small][y : y + height, x : x + width].tobytes()
-        patch = pygame.image.frombytes(behind, (width, height), "RGB")
+        patch = to_surface(self._backdrops[small][y : y + height, x : x + width])
         patch.blit(sprite(art, (width, height)))
         return to_array(patch)
 
