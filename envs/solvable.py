@@ -167,9 +167,8 @@ class SolvableEnv(gym.Env):
             make = [lambda: self.remake(limit, **changes)] * num_envs
             return _LevelBatch(make, autoreset_mode=AutoresetMode(autoreset_mode))
         arguments = {**(self.arguments or {}), **changes, "autoreset_mode": autoreset_mode}
-        return gym.make_vec(
-            self._registered(), num_envs, max_episode_steps=limit or -1, **arguments
-        )
+        arguments["max_episode_steps"] = limit or -1
+        return gym.make_vec(self._registered(), num_envs, **arguments)
 
     def _registered(self) -> Any:
         if self.spec is None or self.arguments is None:

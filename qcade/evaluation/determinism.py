@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qcade import checks
 from qcade.evaluation import networks
 from qcade.mdp.core import MDP
 
-_BATCH = 256
+_BATCH, _STEPS_IN_THE_ENV = 256, 300
 
 
 class Questions(NamedTuple):
@@ -30,14 +31,34 @@ def questions_for(source: Any) -> Questions | None:
     network = source if networks.is_module(source) else getattr(source, "policy", None)
     deciding = [getattr(source, "predict", None)] if source is not network else []
     if networks.is_module(network):
-        deciding += [
-            getattr(network, name) for name in ("predict", "_predict") if hasattr(network, name)
-        ]
-    if not all(
-        str(getattr(each, "__module__", "")).startswith(networks.LIBRARIES) for each in deciding
-    ):
+        deciding += filter(None, (getattr(network, name, None) for name in ("predict", "_predict")))
+    if not all(map(networks.is_library_function, deciding)):
         return THOROUGH
     return BRIEF if networks.is_module(network) and not networks.is_stock(network) else None
+
+
+def reads_env(policy: Any) -> bool:
+    """Whether its answers change once the env has moved on, as if it looked past the observation.
+
+    The env's attributes are put back afterwards, so that a finite world's episode can go on.
+    """
+    if policy.questions in (None, BRIEF):
+        return False
+    facts, played, ended = policy.facts, [], True
+    key, env = facts.require_key(), facts.env.unwrapped
+    before, env.render_mode = vars(env).copy(), None
+    try:
+        for step in range(_STEPS_IN_THE_ENV):
+            if first := ended or step % facts.episode_limit(None) == 0:
+                env.reset(seed=step)
+            [shown] = one_by_one(facts.observe(key.state()[None]))
+            action = checks.action(policy.act(shown, first), len(facts.action_names))
+            played.append((shown, action))
+            ended = env.step(action)[2]
+        return any(policy.act(shown, True) != action for shown, action in played)
+    finally:
+        vars(env).clear()
+        vars(env).update(before)
 
 
 def answers_alike(

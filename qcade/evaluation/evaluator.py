@@ -19,7 +19,6 @@ from qcade.threads import cores
 
 DEFAULT_EPISODES = 1000
 _MOST_THREADS = 4  # each holds a level's values
-NOT_A_FUNCTION = "the agent's choice depends on more than what it sees"
 
 
 def evaluate(
@@ -59,9 +58,8 @@ def evaluate(
         report = levels.evaluate_on_levels(policy, played, limit, episodes, seed, sample)
     else:
         starts = [None] * (episodes or DEFAULT_EPISODES)
-        report = summarise(
-            play_episodes(policy, facts.env, limit, starts, seed, not episodes), limit
-        )
+        sampled = play_episodes(policy, facts.env, limit, starts, seed, not episodes)
+        report = summarise(sampled, limit)
         if not sample:
             report.notes.append(f"sampled because {_why_sampled(policy)}")
     if inner and not inner.endless and learned_on(policy.source, inner):
@@ -76,11 +74,10 @@ def add_references(report: Report, key: SolvableEnv, numbers: Sequence[int]) -> 
     """The optimum and the baselines on those levels, which are found when they are first read."""
     limit = report.max_episode_steps
     report.find_optimum = partial(mean_optimum, key, numbers, limit)
-    report.find_baselines = (
-        partial(levels.baseline_returns, key, numbers, limit)
-        if key.splits
-        else partial(exact_baseline_returns, key.mdp, limit)
-    )
+    if key.splits:
+        report.find_baselines = partial(levels.baseline_returns, key, numbers, limit)
+    else:
+        report.find_baselines = partial(exact_baseline_returns, key.mdp, limit)
 
 
 def mean_optimum(key: SolvableEnv, numbers: Sequence[int], limit: int) -> float | None:
@@ -111,4 +108,4 @@ def _computed(key: SolvableEnv, table: np.ndarray, limit: int) -> Report:
 
 def _why_sampled(policy: Policy) -> str:
     facts = policy.facts
-    return facts.no_key or (NOT_A_FUNCTION if facts.can_observe else str(facts.altered))
+    return facts.no_key or (levels.NOT_A_FUNCTION if facts.can_observe else str(facts.altered))

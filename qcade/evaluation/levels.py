@@ -7,12 +7,13 @@ import numpy as np
 
 from qcade.envs.solvable import SolvableEnv, states_of
 from qcade.evaluation import determinism, wrappers
-from qcade.evaluation.policies import Policy
+from qcade.evaluation.policy import Policy
 from qcade.evaluation.report import Report
 from qcade.evaluation.sampled import Episodes, play_episodes, summarise
 
 LEVELS, BATCH = 200, 256
 _RANDOM_EPISODES = 1000
+NOT_A_FUNCTION = "the agent's choice depends on more than what it sees"
 
 Act = Callable[[np.ndarray], np.ndarray]
 Trace = list[tuple[np.ndarray, np.ndarray, np.ndarray]]  # each step's episodes, states and actions
@@ -47,7 +48,7 @@ def evaluate_on_levels(
         policy.questions = policy.questions._replace(repeats=0)
     played, deterministic = play_policy(policy, again if chance else numbers, limit, seed)
     if not (chance or deterministic):
-        chance = "the agent's choice depends on more than what it sees"
+        chance = NOT_A_FUNCTION
     if played is None or len(played.returns) < len(again if chance else numbers):
         starts = [{"level": number} for number in (again if chance else numbers)]
         played = play_episodes(policy, facts.env, limit, starts, seed)
@@ -69,6 +70,8 @@ def play_policy(
     facts = policy.facts
     if policy.reads_state or policy.has_chance or not facts.can_observe:
         return None, policy.reads_state and not policy.has_chance
+    if determinism.reads_env(policy):
+        return None, False
     key, trace = facts.require_key(), Trace() if policy.questions else None
 
     def act(observations: np.ndarray) -> np.ndarray:
@@ -125,9 +128,8 @@ def baseline_returns(key: SolvableEnv, numbers: Sequence[int], limit: int) -> tu
         return float(play_levels(act, key, again, limit, 0, deterministic).returns.mean())
 
     def constant(action: int) -> float:
-        return earned(
-            lambda seen: np.full(len(seen), action), 1 if key.deterministic else LEVELS, True
-        )
+        episodes = 1 if key.deterministic else LEVELS
+        return earned(lambda seen: np.full(len(seen), action), episodes, True)
 
     random = earned(lambda seen: rng.integers(count, size=len(seen)), _RANDOM_EPISODES, False)
     return random, max(map(constant, range(count)))
@@ -138,9 +140,8 @@ def _answers_alike(policy: Policy, trace: Trace) -> bool:
     _, reached, same = np.unique(states, axis=0, return_index=True, return_inverse=True)
     if (actions != actions[reached][same.ravel()]).any():
         return False
-    longest_first = np.argsort(
-        -np.bincount(episodes), kind="stable"
-    )  # memory shows when it is stuck
+    # Memory shows when it is stuck.
+    longest_first = np.argsort(-np.bincount(episodes), kind="stable")
     return determinism.answers_alike(
         policy, lambda rows: policy.facts.observe(states[rows]), actions, reached,
         (np.flatnonzero(episodes == episode) for episode in longest_first),

@@ -13,11 +13,21 @@ def is_module(thing: Any) -> bool:
     return "torch" in sys.modules and isinstance(thing, sys.modules["torch"].nn.Module)
 
 
+def is_library_function(function: Any) -> bool:
+    """`functools.wraps` gives a user's function the module's name, but not its globals."""
+    homes = (
+        getattr(function, "__module__", ""),
+        getattr(function, "__globals__", {}).get("__name__"),
+    )
+    return all(str(home).startswith(LIBRARIES) for home in homes)
+
+
 def is_stock(module: Any) -> bool:
     """Whether only layers of torch, SB3 and qcade run in it."""
     return all(
         type(layer).__module__.startswith(LIBRARIES)
         and not {"forward", "predict", "_predict"} & vars(layer).keys()
+        and not (layer._forward_hooks or layer._forward_pre_hooks)
         for layer in module.modules()
     )
 

@@ -25,9 +25,14 @@ def regret_of(earned: Any, optimum: Any) -> np.ndarray:
 class Report:
     """Undiscounted returns within `max_episode_steps`.
 
-    A sampled `mean_return` comes with its 95% `interval` and its number of `episodes`.
-    `optimal_return`, `regret` and `score` are computed when they are first read, and are None
-    where no table speaks for the env.
+    Attributes:
+        mean_return: What the policy earns in an episode.
+        exact: Whether that was computed. If not, it was sampled.
+        interval: The 95% interval of a sampled return.
+        episodes: How many were played.
+        success_rate: The share of episodes that end with `info["is_success"]`, if the env tells.
+        notes: What a reader should know of these figures.
+        optimal_return, regret, score: Computed when first read. None without an answer key.
     """
 
     mean_return: float
@@ -94,9 +99,8 @@ class Report:
         if self.success_rate is not None:
             lines.append(f"success  {self.success_rate:.1%}")
         if self.optimal_return is not None and self.regret is not None:
-            lines.append(
-                f"optimum  {_brief(self.optimal_return)}  (within {self.max_episode_steps:,} steps)"
-            )
+            within = f"within {self.max_episode_steps:,} steps"
+            lines.append(f"optimum  {_brief(self.optimal_return)}  ({within})")
             lines.append(f"regret   {_brief(self.regret)}")
         if self.score is not None:
             shown = min(self.score, 0.999) if self.regret else self.score  # 1.000 means optimal

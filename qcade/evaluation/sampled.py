@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from qcade.evaluation.inspection import FAR_LIMIT
-from qcade.evaluation.policies import Policy
+from qcade.evaluation.policy import Policy
 from qcade.evaluation.report import Report
 
 _MOST_ENDLESS = 3  # episodes that reach the far limit, after which no more are played by default
@@ -50,9 +50,8 @@ def play_episodes(
 def summarise(episodes: Episodes, limit: int) -> Report:
     returns, successes, endless = episodes
     success_rate = float(successes.sum() / len(returns)) if len(successes) else None
-    report = Report(
-        float(returns.mean()), False, limit, interval(returns), len(returns), success_rate
-    )
+    mean = float(returns.mean())
+    report = Report(mean, False, limit, interval(returns), len(returns), success_rate)
     if endless:
         report.notes.append(
             f"{endless} of the episodes did not end, and were cut at {limit:,} steps. "

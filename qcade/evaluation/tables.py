@@ -19,7 +19,7 @@ RowOf = Callable[[Any], int]  # from a dict's key
 def read_table(
     given: Any, shape: tuple[int, int], row_of: RowOf, names: Sequence[str]
 ) -> np.ndarray:
-    """Integer actions [S], or floats [S, A]. What a dict of the latter leaves out is 0."""
+    """Integer actions [S], or floats [S, A]. Of those, a plain dict leaves out the zeros."""
     if isinstance(given, Mapping):
         return _from_dict(given, shape, row_of, names)
     if hasattr(given, "detach"):  # a torch tensor
@@ -63,6 +63,12 @@ def probabilities(table: np.ndarray, live: Callable[[], np.ndarray]) -> np.ndarr
     return np.divide(table, sums[:, None], out=np.zeros(table.shape), where=whole[:, None])
 
 
+def are_probabilities(rows: np.ndarray) -> bool:
+    """Of a function's answers. A lone row of Q-values may sum to nearly 1, but is not round."""
+    tolerance = ROUNDING if np.allclose(rows, rows.round(4), 0, 1e-7) else 1e-5
+    return bool((rows >= 0).all()) and np.allclose(rows.sum(axis=1), 1, 0, tolerance)
+
+
 def refuse_nan(values: np.ndarray, what: str) -> None:
     if np.isnan(values).any():
         row = np.argwhere(np.isnan(values))[0][0]
@@ -73,22 +79,41 @@ def _from_dict(
     given: Mapping[Any, Any], shape: tuple[int, int], row_of: RowOf, names: Sequence[str]
 ) -> np.ndarray:
     actions, table, has_rows = np.full(shape[0], MISSING), np.zeros(shape), False
+    default, named = _default(given), set()
+
+    def enter(row: int, entry: Any) -> None:
+        nonlocal has_rows
+        if isinstance(entry, Mapping) or np.ndim(entry):
+            table[row], has_rows = _row(entry, names), True
+        elif entry is not None:  # as people write for a terminal state
+            actions[row] = _action(entry, names)
+
     for key, entry in given.items():
         try:
             row, action = _place(_parsed(key), row_of, names)
-            if action is not None:
-                table[row, action], has_rows = _number(entry), True
-            elif isinstance(entry, Mapping) or np.ndim(entry):
-                table[row], has_rows = _row(entry, names), True
+            if action is None:
+                enter(row, entry)
             else:
-                actions[row] = _action(entry, names)
+                table[row] = table[row] if row in named else _number(default() or 0)
+                table[row, action], has_rows = _number(entry), True
+            named.add(row)
         except (TypeError, ValueError) as error:
             raise ValueError(f"the policy's entry for {key!r} cannot be read: {error}") from None
-    if has_rows and (actions != MISSING).any():
-        raise ValueError(
-            f"state {actions.argmax()} has an action, but others have a row of numbers"
-        )
-    return actions if given and not has_rows else table
+    for row in {*range(shape[0])} - named if default() is not None else ():
+        if isinstance(entry := default(), numbers.Real) and (has_rows or isinstance(entry, float)):
+            table[row] = entry
+        elif np.size(entry):
+            enter(row, entry)
+    if not (actions != MISSING).any():
+        return table
+    if has_rows:
+        raise ValueError(f"state {actions.argmax()} has an action, but others have a row")
+    return actions
+
+
+def _default(given: Mapping[Any, Any]) -> Callable[[], Any]:
+    """What a `defaultdict` holds under the keys that it has not met."""
+    return getattr(given, "default_factory", None) or (lambda: None)
 
 
 def _parsed(value: Any) -> Any:
@@ -119,7 +144,7 @@ def _row(entry: Any, names: Sequence[str]) -> np.ndarray:
         if len(entry) != len(names):
             raise ValueError(f"it needs one number for each of {len(names)} actions")
         entry = dict(enumerate(entry))
-    row = np.zeros(len(names))
+    row = np.full(len(names), _default(entry)() or 0, float)
     for action, value in entry.items():
         row[_action(action, names)] = _number(value)
     return row

@@ -95,6 +95,11 @@ def test_the_step_that_loses_a_level():
     np.testing.assert_array_equal(explanation.frame, env.render())
 
 
+def test_a_map_without_a_goal_is_named():
+    env = gym.make("FrozenLake-v1", desc=["SF", "FH"])
+    assert "the map has none" in qcade.explain(np.zeros((4, 4)), env).advice
+
+
 def test_gamma_is_read_off_a_table_only_where_it_shows():
     env = gym.make("qcade/CoinGrid-v0")
     assert "for gamma=0.5 earns" in qcade.explain(qcade.solve(env, 0.5).q, env).advice
@@ -118,6 +123,7 @@ def test_noise_gets_no_cause_but_what_can_be_seen(env_id, draw):
     env = gym.make(env_id)
     shape = env.observation_space.n, env.action_space.n
     tables = [getattr(np.random.default_rng(seed), draw)(shape) for seed in range(6)]
+    tables += [(3 * q).round() for q in tables]  # in which many entries are alike
     assert {qcade.explain(q, env).cause for q in tables} <= {"unknown", "greedy loop"}
 
 

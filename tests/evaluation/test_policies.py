@@ -1,6 +1,8 @@
 """Every caller takes the same forms of a policy, and the same forms of an env."""
 
 import json
+from collections import defaultdict
+from functools import partial, wraps
 
 import gymnasium as gym
 import numpy as np
@@ -14,6 +16,7 @@ NAMES = ["left", "down", "right", "up"]
 LAKE = gym.make("FrozenLake-v1")
 BEST = qcade.solve(LAKE)
 LIVE = [0, 1, 2, 3, 4, 6, 8, 9, 10, 13, 14]
+TAKEN = {s: BEST.policy[s] for s in LIVE}
 
 
 def linear(q):
@@ -40,6 +43,14 @@ FORMS = {
     "dict of named dicts": {s: dict(zip(NAMES, BEST.q[s], strict=True)) for s in LIVE},
     "dict of pairs": {str((s, a)): BEST.q[s, a] for s in LIVE for a in range(4)},
     "dict of named pairs": {(s, NAMES[a]): BEST.q[s, a] for s in LIVE for a in range(4)},
+    "None at the ends": [action if s in LIVE else None for s, action in enumerate(BEST.policy)],
+    "defaultdict of actions": defaultdict(lambda: 3, {s: a for s, a in TAKEN.items() if a != 3}),
+    "defaultdict of pairs": defaultdict(lambda: -2, dict.fromkeys(TAKEN.items(), -1)),
+    "defaultdicts of values": {s: defaultdict(lambda: -2, {a: -1}) for s, a in TAKEN.items()},
+    "defaultdict of rows": defaultdict(
+        lambda: [0, 0, 0, 2], {s: BEST.q[s] for s, a in TAKEN.items() if a != 3}
+    ),
+    "function over a dict": lambda state: TAKEN[state],
     "function": lambda state: int(BEST.policy[state]),
     "function of values": lambda state: BEST.q[state],
     "method": BEST.predict,
@@ -74,9 +85,9 @@ def test_each_form_is_the_same_policy(form):
     ],
 )
 def test_what_cannot_be_read_is_named(policy, cause):
-    for judge in (qcade.evaluate, qcade.explain):
+    for function in (qcade.evaluate, qcade.explain):
         with pytest.raises(ValueError, match=cause):
-            judge(policy, LAKE)
+            function(policy, LAKE)
 
 
 def test_probabilities_are_explained_as_they_are_evaluated():
@@ -91,6 +102,42 @@ def test_rounded_probabilities_are_probabilities():
     assert qcade.evaluate(0.33 * thirds, LAKE).mean_return == pytest.approx(
         qcade.evaluate(thirds / 3, LAKE).mean_return
     )
+
+
+def test_a_functions_rounded_probabilities_are_drawn_from():
+    env = gym.make("qcade/Mushrooms-v0")
+    report = qcade.evaluate(lambda state: [0.5, 0.49], env, episodes=200)
+    assert not report.exact
+    assert report.mean_return == pytest.approx(100 * (0.505 * 0.5 - 0.495), abs=2)
+
+
+def test_chance_is_seen_behind_a_librarys_name():
+    env, rng = gym.make("qcade/CoinGrid-v0"), np.random.default_rng(0)
+    agent, network = qcade.QLearning(env, seed=0).learn(2000), torch.nn.Linear(70, 4)
+    assert not qcade.evaluate(partial(agent.predict, deterministic=False), env, episodes=2).exact
+    agent.predict = wraps(agent.predict)(lambda state, **_: (rng.integers(4), None))
+    assert not qcade.evaluate(agent, env, episodes=2).exact
+    network.register_forward_hook(lambda _, __, values: values + torch.randn_like(values))
+    assert not qcade.evaluate(network, env, episodes=2).exact
+
+
+def test_a_policy_that_looks_at_the_env_is_played_in_it():
+    env = gym.make("FrozenLake-v1")
+    report = qcade.evaluate(lambda _: BEST.policy[env.unwrapped.s], env, episodes=300)
+    assert (report.exact, report.mean_return) == (False, pytest.approx(0.7402, abs=0.08))
+
+    level = gym.make("qcade/Platformer-v0", layout="S.......G\n####..###")
+    best = qcade.solve(level, 1).policy
+    report = qcade.evaluate(lambda _: best[level.unwrapped.s], level, episodes=2)
+    assert report.regret == pytest.approx(0, abs=1e-4)
+
+
+@pytest.mark.parametrize("env_id", ["FrozenLake-v1", "qcade/FourByThree-v0"])
+def test_an_exact_evaluation_leaves_the_episode_alone(env_id):
+    env, twin = gym.make(env_id), gym.make(env_id)
+    env.reset(seed=1), twin.reset(seed=1)
+    assert qcade.evaluate(lambda state: 1, env).exact
+    assert [env.step(3)[0] for _ in range(20)] == [twin.step(3)[0] for _ in range(20)]
 
 
 def test_a_q_table_with_one_update_is_no_list_of_probabilities():

@@ -1,4 +1,4 @@
-"""The usual reasons why a table of values gives a poor policy. Each says what to change."""
+"""The usual reasons why a Q-table gives a poor policy. Each says what to change."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -42,24 +42,26 @@ class Case:
     def __post_init__(self) -> None:
         self.model = model_of(self.mdp)
         self.best, self.attainable = best_policy(self.mdp, self.limit)
-        self.threshold, self.earned = (
-            solved_from(self.mdp, self.limit, self.attainable),
-            self.worth(self.policy),
-        )
+        self.threshold = solved_from(self.mdp, self.limit, self.attainable)
+        self.earned = self.worth(self.policy)
         if self.gamma is None and self.q is not None:
             self.gamma = self._apparent_gamma(self.q)
 
     def worth(self, policy: np.ndarray) -> float:
         return exact_return(self.mdp, self.limit, policy)
 
+    def solved_worth(self, gamma: float, noise: float = 0.0) -> float:
+        """Of the optimal policy for that discount, and that chance of a random action."""
+        mdp = self.mdp.with_noise(noise) if noise else self.mdp
+        return self.worth(solve_mdp(mdp, gamma).policy)
+
     def mostly_in(self, states: np.ndarray) -> bool:
         return bool(self.parts[states].sum() >= self.parts.sum() / 2)
 
     def is_mostly(self, worth: float) -> bool:
         """Whether settling for that return accounts for most of what the agent loses."""
-        return worth < self.threshold and self.attainable - worth >= 0.499 * (
-            self.attainable - self.earned
-        )
+        lost = self.attainable - self.earned
+        return worth < self.threshold and self.attainable - worth >= 0.499 * lost
 
     @cached_property
     def tried(self) -> np.ndarray | None:
@@ -68,7 +70,9 @@ class Case:
             return self.record.visits > 0
         if self.q is None:
             return None
-        return self.q != np.median(self.first_values)
+        if np.ptp(self.first_values):  # it began with no one value, so none marks them
+            return np.ones(self.q.shape, bool)
+        return self.q != self.first_values.flat[0]
 
     @cached_property
     def first_values(self) -> np.ndarray:
@@ -132,9 +136,9 @@ class Case:
         """The γ with which the greedy values satisfy Bellman's equation, if one fits."""
         states = reachable(self.model, self.mdp.start)
         pairs = states * self.mdp.num_actions + self.policy[states]
-        ahead = matrix(self.model)[pairs] @ np.append(q.max(axis=1), 0)
+        bootstrap = matrix(self.model)[pairs] @ np.append(q.max(axis=1), 0)
         with np.errstate(all="ignore"):
-            ratios = (q.ravel()[pairs] - self.model.reward[pairs]) / ahead
+            ratios = (q.ravel()[pairs] - self.model.reward[pairs]) / bootstrap
         # Few values fit any γ, however unfinished they are.
         if len(ratios := ratios[np.isfinite(ratios)]) < 5:
             return None
@@ -198,18 +202,15 @@ def _short_sighted(case: Case) -> str | None:
     if case.gamma is None:
         return None
     try:
-        worth = case.worth(solve_mdp(case.mdp, case.gamma).policy)
+        worth = case.solved_worth(case.gamma)
     except ValueError:
         return "At gamma=1 the values of this world have no limit. Use a gamma below 1."
     if not case.is_mostly(worth):
         return None
-    enough = next(
-        (g for g in (0.9, *GAMMAS) if case.worth(solve_mdp(case.mdp, g).policy) >= case.threshold),
-        GAMMAS[-1],
-    )
+    enough = (gamma for gamma in (0.9, *GAMMAS) if case.solved_worth(gamma) >= case.threshold)
     return (
         f"Even the perfect policy for gamma={case.gamma:g} earns only {worth:.4g} an episode, so "
-        f"more learning will not help. Use gamma={enough:g}."
+        f"more learning will not help. Use gamma={next(enough, GAMMAS[-1]):g}."
     )
 
 
@@ -217,32 +218,26 @@ def _hardly_tried(case: Case) -> str | None:
     states = np.arange(case.mdp.num_states)
     if case.record is not None:
         visits = case.record.visits
-        few = visits[states, case.better] < np.maximum(
-            _FEW_TRIES, _FEW_OF_THE_VISITS * visits.sum(axis=1)
-        )
+        least = np.maximum(_FEW_TRIES, _FEW_OF_THE_VISITS * visits.sum(axis=1))
+        few = visits[states, case.better] < least
     elif case.q is not None and case.tried is not None:
         # Or its value has come less than halfway to its target, which luck cannot explain.
         (mean, deviation), first = case.targets, np.median(case.first_values)
-        lags = np.abs(mean - case.q) > np.maximum(
-            3 * case.td_noise * deviation, np.abs(case.q - first)
-        )
+        luck = 3 * case.td_noise * deviation
+        lags = np.abs(mean - case.q) > np.maximum(luck, np.abs(case.q - first))
         stale = lags & case.follows_bellman & (case.td_noise < 0.3)
         few = (~case.tried | stale)[states, case.better]
     else:
         return None
-    return (
-        f"Where it loses most, it hardly tried the better action. {_EXPLORE}"
-        if case.mostly_in(few)
-        else None
-    )
+    if not case.mostly_in(few):
+        return None
+    return f"Where it loses most, it hardly tried the better action. {_EXPLORE}"
 
 
 def _guards_against_itself(case: Case) -> str | None:
     if case.record is None or (epsilon := case.record.on_policy_epsilon) is None:
         return None
-    if not case.is_mostly(
-        case.worth(solve_mdp(case.mdp.with_noise(epsilon), case.workable_gamma).policy)
-    ):
+    if not case.is_mostly(case.solved_worth(case.workable_gamma, epsilon)):
         return None
     return (
         f"It is on-policy, so it guards against its own random actions (epsilon is {epsilon:.2g}). "
@@ -275,14 +270,11 @@ def _loops(case: Case) -> str | None:
         return None  # the best policy does not end its episodes either
     if not case.mostly_in(trapped(case.policy)):
         return None
-    advice = "Its actions go round in a loop until time runs out. "
+    loop = "Its actions go round in a loop until time runs out."
     if case.gamma == 1:
-        advice += "At gamma=1 a free detour looks as good as the goal: use a gamma below 1."
-    elif case.record is not None:
-        advice += (
-            "The values there are still too high: raise learning_rate, or learn for more steps."
-        )
-    return advice.strip()
+        return f"{loop} At gamma=1 a free detour looks as good as the goal: use a gamma below 1."
+    too_high = "The values there are still too high: raise learning_rate, or learn for more steps."
+    return loop if case.record is None else f"{loop} {too_high}"
 
 
 def _outcomes_of_best(case: Case) -> np.ndarray:

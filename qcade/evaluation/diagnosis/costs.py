@@ -52,10 +52,8 @@ def occupancy(mdp: MDP, limit: int, policy: np.ndarray) -> np.ndarray:
 
 def split_regret(mdp: MDP, limit: int, policy: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each state's part of the regret, its costliest action, and the one that would cost least."""
-    times, costs = (
-        state_distributions(mdp, limit, policy),
-        np.zeros((mdp.num_states, mdp.num_actions)),
-    )
+    times = state_distributions(mdp, limit, policy)
+    costs = np.zeros((mdp.num_states, mdp.num_actions))
     for time, gaps in action_gaps(model_of(mdp), mdp.start, limit, [states for states, _ in times]):
         states, chances = times[time]
         costs[states] += chances[:, None] * gaps

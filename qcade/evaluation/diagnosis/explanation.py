@@ -19,6 +19,7 @@ from qcade.mdp.model import model_of
 from qcade.mdp.returns import steps_to
 
 SHOWN = 5
+_CLOCK = "the best action depends on the clock"
 
 
 class Decision(NamedTuple):
@@ -31,10 +32,14 @@ class Decision(NamedTuple):
 
 @dataclass(repr=False, eq=False)
 class Explanation:
-    """`parts` add up to `regret`: one for each state or, for a network on a level, each step.
+    """Why a policy falls short.
 
-    `cause` is None for a policy that is good enough. In a game with levels, `frame` is the picture
-    just before the costliest step.
+    Attributes:
+        parts: Of `regret`: one for each state or, for a network on a level, for each step.
+        decisions: The five costliest at most, each as (cost, state, where, action, better).
+        cause: The likely one, or None for a policy that is good enough.
+        advice: What to change.
+        frame: In a game with levels, the picture just before the costliest step.
     """
 
     parts: np.ndarray
@@ -52,15 +57,10 @@ class Explanation:
         return {"cause": self.cause, "advice": self.advice, "decisions": decisions}
 
     def __repr__(self) -> str:
-        lines = [f"The costliest decisions, of a regret of {self.regret:.4g}:"] * bool(
-            self.decisions
-        )
+        heading = f"The costliest decisions, of a regret of {self.regret:.4g}:"
+        lines = [heading] if self.decisions else []
         for cost, _, where, action, better in self.decisions:
-            instead = (
-                "the best action depends on the clock"
-                if action == better
-                else f"{better} is better"
-            )
+            instead = _CLOCK if action == better else f"{better} is better"
             lines.append(f"{cost:10.4g}  {where}: {action}, where {instead}")
         verdict = f"Likely cause: {self.cause}. {self.advice}" if self.cause else self.advice
         return "\n".join([*lines, textwrap.fill(verdict, 96)])
@@ -91,9 +91,8 @@ def explain(
     if advice := _no_goal_in_reach(mdp, key, limit):
         cause: str | None = "no goal in reach"
     else:
-        record = (
-            agent.training_record() if hasattr(agent, "training_record") and facts.mdp else None
-        )
+        keeps_record = hasattr(agent, "training_record") and facts.mdp
+        record = agent.training_record() if keeps_record else None
         # A network's values are not examined: it has no entries that learning left alone.
         q = policy.q() if policy.has_table and table.ndim == 1 else None
         case = Case(mdp, limit, record, q, gamma, table, parts, better)
@@ -112,6 +111,8 @@ def _no_goal_in_reach(mdp: MDP, key: SolvableEnv, limit: int) -> str | None:
     goals, pays = key.successes(key.levels[0]), mdp.reward > 0
     if grid := key.description.grid:
         goals = np.tile(grid.cells.ravel() == "G", grid.layers)
+        if not (goals.any() or pays.any()):
+            return "No policy reaches a goal: the map has none. Add a G."
     elif goals is None and not (pays & ~mdp.terminated).any():
         goals = np.isin(np.arange(mdp.num_states), mdp.next_state[pays])
     if goals is None or not goals.any():
@@ -132,12 +133,9 @@ def _on_its_worst_level(policy: Policy, key: SolvableEnv, limit: int) -> Explana
     level = numbers[0]
     if len(numbers) > 1:
         starts = [{"level": number} for number in numbers]
-        played = play_policy(policy, numbers, limit, 0)[0] or play_episodes(
-            policy, env, limit, starts, 0
-        )
-        level = numbers[
-            np.lexsort([played.returns, *[played.successes] * bool(played.successes.size)])[0]
-        ]
+        batched, _ = play_policy(policy, numbers, limit, 0)
+        returns, successes, _ = batched or play_episodes(policy, env, limit, starts, 0)
+        level = numbers[np.lexsort([returns, successes] if successes.size else [returns])[0]]
     observation, info = env.reset(seed=0, options={"level": level})
     states, actions, ended = list[np.ndarray](), list[int](), False
     while not ended and len(states) < limit:
@@ -150,27 +148,17 @@ def _on_its_worst_level(policy: Policy, key: SolvableEnv, limit: int) -> Explana
         gaps[time] = row
     costs, names = gaps[np.arange(len(gaps)), actions], policy.facts.action_names
     name = "your level" if level < 0 else f"level {level}"
+    better = [names[action] for action in gaps.argmin(axis=1)]
     decisions = [
-        Decision(
-            float(costs[t]),
-            int(indices[t]),
-            f"{name}, step {t}",
-            names[actions[t]],
-            names[gaps[t].argmin()],
-        )
+        Decision(costs.item(t), indices.item(t), f"{name}, step {t}", names[actions[t]], better[t])
         for t in _costliest(costs)
     ]
     cause, advice = None, f"It earns least on {name}."
     if info.get("is_success"):
         advice = f"It clears {name}, where it earns least."
     elif "is_success" in info:
-        cause, advice = (
-            "level lost",
-            (
-                f"It loses {name} at step {costs.argmax()}. Learn for more steps, or pretrain on "
-                "more levels of this kind."
-            ),
-        )
+        cause, advice = "level lost", f"It loses {name} at step {costs.argmax()}. "
+        advice += "Learn for more steps, or pretrain on more levels of this kind."
     if cause and (unreachable := _no_goal_in_reach(mdp, key, limit)):
         cause, advice = "no goal in reach", unreachable
     advice += " Chance plays a part, and this is one episode." * (not key.deterministic)
