@@ -39,7 +39,7 @@ def tick(elapsed: int, limit: int, terminated: bool) -> tuple[int, bool]:
 class NativeVectorEnv(rng.SeededOnFirstUse, VectorEnv):
     """Env i plays the same episodes as a single env seeded with seed + i.
 
-    A world supplies `_restart`, `_advance`, `_observe` and `_draw`.
+    A world supplies `_restart`, `_advance`, `_observe`, `_draw`, `state` and `picture`.
     """
 
     world: Any
@@ -82,6 +82,10 @@ class NativeVectorEnv(rng.SeededOnFirstUse, VectorEnv):
 
     def state(self) -> np.ndarray:
         """A row for each env, as `SolvableEnv.state` gives."""
+        raise NotImplementedError
+
+    def picture(self, index: int) -> np.ndarray:
+        """One of the envs as it is now, for people."""
         raise NotImplementedError
 
     def single_env(self) -> gym.Env:

@@ -1,6 +1,7 @@
 """The plots and the viewer, by what they draw."""
 
 import itertools
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -10,6 +11,8 @@ import pytest
 import qcade
 from qcade.evaluation.inspection import inspect_env
 from qcade.viewer import pen
+from qcade.viewer.deep import ViewerCallback
+from qcade.viewer.pacing import pacer_for
 from qcade.viewer.screen import Moment, Screen
 from qcade.viewer.tabular import equation
 
@@ -62,6 +65,14 @@ def test_each_wedge_has_its_actions_colour():
 
     assert (at(0.25, 0.9), at(0.25, 0.1)) == (pen.RAMP[255].tolist(), pen.RAMP[0].tolist())
     assert at(0.5, 0.01) == list(pygame.Color(pen.WRONG)[:3])
+
+
+def test_a_network_is_watched_in_its_game_with_the_score(tmp_path):
+    env = gym.make("qcade/Platformer-v0", levels=[400])
+    model, pacer = qcade.DQN("CnnPolicy", env), pacer_for(inspect_env(env), 0.99, 64, tmp_path, "")
+    model.learn(64, ViewerCallback(pacer, SimpleNamespace(best=None, checks=[])))
+    score_bar = pacer.look().picture[:22]
+    assert np.ptp(score_bar[:, 376:, 0]) > 100  # the count of steps is written there
 
 
 def test_the_equation_has_its_numbers():

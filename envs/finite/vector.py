@@ -60,9 +60,12 @@ class FiniteVectorEnv(NativeVectorEnv):
     def _observe(self) -> tuple[np.ndarray, Info]:
         return self.observer.many(self._states), {}
 
+    def picture(self, index: int) -> np.ndarray:
+        return self.world.scene.picture(int(self._states[index]))
+
     def _draw(self, index: int) -> Any:
-        state = int(self._states[index])
-        return (self.world.text if self.render_mode == "ansi" else self.world.scene.picture)(state)
+        ansi = self.render_mode == "ansi"
+        return self.world.text(int(self._states[index])) if ansi else self.picture(index)
 
 
 @kernel

@@ -22,19 +22,23 @@ class Questions(NamedTuple):
 # An even tie gets through with chance 2⁻²⁰. So nearly does ε = 0.001 with two actions, even if one
 # coin serves a whole batch.
 THOROUGH = Questions(20, 5000, 20_000)
-# A network that draws nothing from torch's generator breaks no ties itself, since argmax does.
+# A network that draws no random number breaks no ties itself, since argmax does.
 BRIEF = Questions(2, 300, 100)
 
 
 def questions_for(source: Any) -> Questions | None:
     """None for what is known to be deterministic: qcade's agents, SB3's models, stock layers."""
-    network = source if networks.is_module(source) else getattr(source, "policy", None)
+    network = _network_of(source)
     deciding = [getattr(source, "predict", None)] if source is not network else []
     if networks.is_module(network):
         deciding += filter(None, (getattr(network, name, None) for name in ("predict", "_predict")))
     if not all(map(networks.is_library_function, deciding)):
         return THOROUGH
     return BRIEF if networks.is_module(network) and not networks.is_stock(network) else None
+
+
+def _network_of(source: Any) -> Any:
+    return source if networks.is_module(source) else getattr(source, "policy", None)
 
 
 def reads_env(policy: Any) -> bool:
@@ -70,9 +74,10 @@ def answers_alike(
     `reached` holds each i that it comes to, and each of `episodes` lists some in the order of play.
     """
     if policy.questions is BRIEF:
-        before = networks.random_state()
+        network = _network_of(policy.source)
+        before = networks.random_state(network)
         policy.act_on_batch(observe(reached[:1]))
-        policy.questions = BRIEF if networks.random_state() == before else THOROUGH
+        policy.questions = BRIEF if networks.random_state(network) == before else THOROUGH
     rng, (repeats, played, singles) = np.random.default_rng(0), policy.questions
     steps = ((i, time == 0) for episode in episodes for time, i in enumerate(episode))
     # Each comes twice in a row at times, as when a move is blocked.

@@ -132,7 +132,8 @@ def inspect_env(env: Any) -> EnvFacts:
 
 def inspect_for(agent: Any, env: Any) -> EnvFacts:
     """With the VecEnv wrappers of an SB3 model, which act in its env and never in `predict`."""
-    facts, (inner, layers) = inspect_env(env), batches.sb3_observation_layers(agent)
+    model = getattr(getattr(agent, "func", agent), "__self__", agent)  # of a method, or its partial
+    facts, (inner, layers) = inspect_env(env), batches.sb3_observation_layers(model)
     if not layers or len(facts.observation_wrappers) > len(inspect_env(inner).observation_wrappers):
         return facts  # it needs none, or has been given them
     return inspect_env(batches.with_sb3_layers(facts.env, layers))

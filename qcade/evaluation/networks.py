@@ -1,5 +1,7 @@
 """Torch modules as policies see them. Torch is imported only by whoever made the module."""
 
+import pickle
+import random
 import sys
 from typing import Any
 
@@ -32,8 +34,17 @@ def is_stock(module: Any) -> bool:
     )
 
 
-def random_state() -> bytes:
-    return sys.modules["torch"].get_rng_state().numpy().tobytes()
+def random_state(module: Any) -> bytes:
+    """Of the global generators, and of those that its layers hold or have beside them."""
+    seen = [
+        value
+        for layer in module.modules()
+        for names in (vars(layer), getattr(layer.forward, "__globals__", {}))
+        for value in names.values()
+        if isinstance(value, np.random.Generator | np.random.RandomState | random.Random)
+    ]
+    of_torch, of_numpy = sys.modules["torch"].get_rng_state().numpy(), np.random.get_bit_generator()
+    return pickle.dumps((of_torch, of_numpy, random.getstate(), seen))
 
 
 def refuse_nan_weights(module: Any) -> None:

@@ -78,37 +78,38 @@ def refuse_nan(values: np.ndarray, what: str) -> None:
 def _from_dict(
     given: Mapping[Any, Any], shape: tuple[int, int], row_of: RowOf, names: Sequence[str]
 ) -> np.ndarray:
-    actions, table, has_rows = np.full(shape[0], MISSING), np.zeros(shape), False
-    default, named = _default(given), set()
-
-    def enter(row: int, entry: Any) -> None:
-        nonlocal has_rows
-        if isinstance(entry, Mapping) or np.ndim(entry):
-            table[row], has_rows = _row(entry, names), True
-        elif entry is not None:  # as people write for a terminal state
-            actions[row] = _action(entry, names)
-
+    entries: dict[int, Any] = {}
+    default = _default(given)
     for key, entry in given.items():
         try:
-            row, action = _place(_parsed(key), row_of, names)
+            state, action = _place(_parsed(key), row_of, names)
             if action is None:
-                enter(row, entry)
+                entries[state] = _entry(entry, names)
             else:
-                table[row] = table[row] if row in named else _number(default() or 0)
-                table[row, action], has_rows = _number(entry), True
-            named.add(row)
+                row = entries.setdefault(state, np.full(len(names), default() or 0, float))
+                row[action] = _number(entry)
         except (TypeError, ValueError) as error:
             raise ValueError(f"the policy's entry for {key!r} cannot be read: {error}") from None
-    for row in {*range(shape[0])} - named if default() is not None else ():
-        if isinstance(entry := default(), numbers.Real) and (has_rows or isinstance(entry, float)):
-            table[row] = entry
-        elif np.size(entry):
-            enter(row, entry)
-    if not (actions != MISSING).any():
-        return table
-    if has_rows:
-        raise ValueError(f"state {actions.argmax()} has an action, but others have a row")
-    return actions
+    has_rows = any(map(np.ndim, entries.values()))
+    if np.size(usual := default()) and usual is not None:
+        is_value = isinstance(usual, numbers.Real) and (has_rows or isinstance(usual, float))
+        usual = np.full(len(names), usual) if is_value else _entry(usual, names)
+        entries = dict.fromkeys(range(shape[0]), usual) | entries
+    entries = {state: entry for state, entry in entries.items() if entry is not None}
+    chosen = [state for state, entry in entries.items() if not np.ndim(entry)]
+    if 0 < len(chosen) < len(entries):
+        raise ValueError(f"state {chosen[0]} has an action, but others have a row of numbers")
+    table = np.full(shape[0], MISSING) if chosen else np.zeros(shape)
+    for state, entry in entries.items():
+        table[state] = entry
+    return table
+
+
+def _entry(entry: Any, names: Sequence[str]) -> np.ndarray | int | None:
+    """A row of numbers, an action, or the None that people write for a terminal state."""
+    if isinstance(entry, Mapping) or np.ndim(entry):
+        return _row(entry, names)
+    return None if entry is None else _action(entry, names)
 
 
 def _default(given: Mapping[Any, Any]) -> Callable[[], Any]:

@@ -5,6 +5,7 @@ from typing import Any
 from stable_baselines3.common.callbacks import BaseCallback
 
 from qcade.envs.solvable import states_of
+from qcade.envs.vector import NativeVectorEnv
 from qcade.evaluation.policies import as_policy
 from qcade.runs.callbacks import KeepBest
 from qcade.viewer.pacing import Pacer
@@ -33,10 +34,12 @@ class ViewerCallback(BaseCallback):
         moment.curve = self._keep_best.checks, model._total_timesteps, optimum
         moment.lines = [f"It explores with ε = {model.exploration_rate:.2f}."]
         key, policy = facts.require_key(), as_policy(model, facts)
-        envs = getattr(model.env, "vector_env", None)
+        envs: Any = getattr(model.env, "vector_env", None)
         state = key.state() if envs is None else states_of(envs)[0]
         [moment.values] = policy.values(facts.observe(state[None]))
         if facts.tabular and not key.splits:
             moment.q, moment.state = policy.q(), int(key.index(state))
-        moment.picture = None if self._screen.panel else key.picture_of(state)
+        if not self._screen.panel:
+            native = envs and isinstance(envs.unwrapped, NativeVectorEnv)  # which knows the score
+            moment.picture = envs.unwrapped.picture(0) if native else key.picture_of(state)
         return moment

@@ -1,6 +1,7 @@
 """Every caller takes the same forms of a policy, and the same forms of an env."""
 
 import json
+import random
 from collections import defaultdict
 from functools import partial, wraps
 
@@ -8,7 +9,9 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import VecNormalize
 
 import qcade
 
@@ -119,6 +122,27 @@ def test_chance_is_seen_behind_a_librarys_name():
     assert not qcade.evaluate(agent, env, episodes=2).exact
     network.register_forward_hook(lambda _, __, values: values + torch.randn_like(values))
     assert not qcade.evaluate(network, env, episodes=2).exact
+
+
+@pytest.mark.parametrize("draw", [lambda _: random.random(), lambda net: net.rng.random()])
+def test_a_module_that_seldom_explores_is_sampled(draw):
+    class Exploring(torch.nn.Embedding):
+        def forward(self, states):
+            return super().forward(states) * (-1 if draw(self) < 0.001 else 1)
+
+    random.seed(0)
+    for seed in range(5):
+        network = Exploring.from_pretrained(torch.tensor(BEST.q))
+        network.rng = np.random.default_rng(seed)
+        assert not qcade.evaluate(network, LAKE, episodes=2).exact
+
+
+def test_a_models_method_is_shown_what_the_model_is():
+    env = gym.make("qcade/CoinGrid-v0", obs="features")
+    envs = VecNormalize(make_vec_env(lambda: gym.make("qcade/CoinGrid-v0", obs="features")))
+    model = PPO("MlpPolicy", envs, n_steps=64, seed=0).learn(64)
+    raw, normalised = (qcade.evaluate(each, env).mean_return for each in (model.policy, model))
+    assert qcade.evaluate(model.predict, env).mean_return == normalised != raw
 
 
 def test_a_policy_that_looks_at_the_env_is_played_in_it():
