@@ -67,9 +67,11 @@ def test_each_wedge_has_its_actions_colour():
     assert at(0.5, 0.01) == list(pygame.Color(pen.WRONG)[:3])
 
 
-def test_a_network_is_watched_in_its_game_with_the_score(tmp_path):
+@pytest.mark.parametrize("batched", [False, True])
+def test_a_network_is_watched_in_its_game_with_the_score(batched, tmp_path):
     env = gym.make("qcade/Platformer-v0", levels=[400])
-    model, pacer = qcade.DQN("CnnPolicy", env), pacer_for(inspect_env(env), 0.99, 64, tmp_path, "")
+    model = qcade.DQN("CnnPolicy", env.unwrapped.make_vec(2, 500, "SameStep") if batched else env)
+    pacer = pacer_for(inspect_env(env), 0.99, 64, tmp_path, "")
     model.learn(64, ViewerCallback(pacer, SimpleNamespace(best=None, checks=[])))
     score_bar = pacer.look().picture[:22]
     assert np.ptp(score_bar[:, 376:, 0]) > 100  # the count of steps is written there

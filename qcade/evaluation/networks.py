@@ -43,7 +43,8 @@ def random_state(module: Any) -> bytes:
         for value in names.values()
         if isinstance(value, np.random.Generator | np.random.RandomState | random.Random)
     ]
-    of_torch, of_numpy = sys.modules["torch"].get_rng_state().numpy(), np.random.get_bit_generator()
+    of_torch = sys.modules["torch"].get_rng_state().numpy()
+    of_numpy = np.random.get_state()  # noqa: NPY002
     return pickle.dumps((of_torch, of_numpy, random.getstate(), seen))
 
 

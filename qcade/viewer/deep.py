@@ -39,7 +39,12 @@ class ViewerCallback(BaseCallback):
         [moment.values] = policy.values(facts.observe(state[None]))
         if facts.tabular and not key.splits:
             moment.q, moment.state = policy.q(), int(key.index(state))
-        if not self._screen.panel:
-            native = envs and isinstance(envs.unwrapped, NativeVectorEnv)  # which knows the score
-            moment.picture = envs.unwrapped.picture(0) if native else key.picture_of(state)
+        if self._screen.panel:
+            return moment
+        if envs is None:
+            moment.picture = key.picture()
+        elif isinstance(envs.unwrapped, NativeVectorEnv):  # its picture has the score too
+            moment.picture = envs.unwrapped.picture(0)
+        else:
+            moment.picture = key.picture_of(state)
         return moment
