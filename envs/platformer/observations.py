@@ -16,13 +16,8 @@ STACK = 4
 _UNIT = 64  # observations that are drawn in the time that a thread takes to wake
 
 
-def form_of(kind: str) -> tuple[tuple[int, ...], type]:
-    """The shape and dtype of one observation."""
-    return _DRAWING[kind][:2]
-
-
 def space_of(kind: str) -> spaces.Box:
-    shape, dtype = form_of(kind)
+    shape, dtype, _ = _DRAWING[kind]
     return spaces.Box(0, 255 if dtype is np.uint8 else 1, shape, dtype)
 
 
@@ -47,10 +42,9 @@ def check_histories(kind: str, tiles: np.ndarray, levels: np.ndarray, keys: np.n
     """For arrays from a file, since the drawing checks no index."""
     checks.choice("obs", kind, _DRAWING)
     checks.indices("levels", levels, len(tiles))
-    fits = (
-        tiles.dtype == np.uint8 and tiles.shape[2:] == (DEPTH,) and tiles[..., :ROWS].max() <= START
-    )
-    if not fits or levels.ndim != 1 or (keys.dtype, keys.shape) != (np.int64, (len(levels), STACK)):
+    fits = tiles.dtype == np.uint8 and tiles.shape[2:] == (DEPTH,) and levels.ndim == 1
+    fits = fits and (keys.dtype, keys.shape) == (np.int64, (len(levels), STACK))
+    if not fits or tiles[..., :ROWS].max() > START:
         raise ValueError("the levels or their states have the wrong form")
     checks.indices("cameras", (keys >> CAMERA_SHIFT) % MAX_COLUMNS - 1, tiles.shape[1] - VIEW - 1)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from qcade.evaluation.policies import Policy
+from qcade.evaluation.policy import Policy
 from qcade.mdp.returns import visited_states
 
 MOST_PANELS, MOST_ROWS = 8, 100

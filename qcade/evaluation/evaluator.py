@@ -11,7 +11,7 @@ from qcade import checks
 from qcade.envs.solvable import SolvableEnv
 from qcade.evaluation import levels
 from qcade.evaluation.inspection import inspect_env
-from qcade.evaluation.policies import Policy, as_policy
+from qcade.evaluation.policies import as_policy
 from qcade.evaluation.report import Report
 from qcade.evaluation.sampled import play_episodes, summarise
 from qcade.mdp.returns import exact_baseline_returns, exact_chance, exact_return
@@ -61,7 +61,8 @@ def evaluate(
         sampled = play_episodes(policy, facts.env, limit, starts, seed, not episodes)
         report = summarise(sampled, limit)
         if not sample:
-            report.notes.append(f"sampled because {_why_sampled(policy)}")
+            unseen = levels.NOT_A_FUNCTION if facts.can_observe else facts.altered
+            report.notes.append(f"sampled because {facts.no_key or unseen}")
     if inner and not inner.endless and learned_on(policy.source, inner):
         notes.append("it learned on levels that it is evaluated on")
     report.notes[:0] = notes
@@ -104,8 +105,3 @@ def _computed(key: SolvableEnv, table: np.ndarray, limit: int) -> Report:
     if (successes := key.successes(key.levels[0])) is not None:
         report.success_rate = exact_chance(key.mdp, limit, table, successes)
     return report
-
-
-def _why_sampled(policy: Policy) -> str:
-    facts = policy.facts
-    return facts.no_key or (levels.NOT_A_FUNCTION if facts.can_observe else str(facts.altered))

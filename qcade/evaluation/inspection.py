@@ -61,9 +61,8 @@ class EnvFacts:
     @cached_property
     def can_observe(self) -> bool:
         """Whether `observe` works: the state alone fixes what the wrappers show."""
-        return not self.no_key and wrappers.are_functions(
-            self.observation_wrappers, self.env, self.require_key()
-        )
+        layers = self.observation_wrappers
+        return not self.no_key and wrappers.are_functions(layers, self.env, self.require_key())
 
     def observe(self, states: np.ndarray) -> Any:
         """What an agent is shown in each of a batch of states."""
@@ -155,7 +154,7 @@ def _inspect_wrapper(facts: EnvFacts, wrapper: gym.Wrapper) -> None:
     elif wrappers.changes_only_observations(wrapper):
         facts.observation_wrappers.insert(0, wrapper)
         facts.altered = facts.altered or f"the wrapper {name} changes the observations"
-    elif not wrappers.is_transparent(wrapper):
+    elif type(wrapper) not in wrappers.TRANSPARENT:
         cause = f"the wrapper {name} may change rewards, actions or time"
         _lose_key(facts, cause, wrappers.may_end_episodes(wrapper))
 

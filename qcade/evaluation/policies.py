@@ -28,9 +28,10 @@ class FunctionPolicy(Policy):
             )
         self._function, self._memory = getattr(source, "predict", source), None
         self._keywords = _keywords(self._function)
-        self._actions, self._rng = facts.env.action_space, np.random.default_rng(seed)
-        self._count = int(self._actions.n) if isinstance(self._actions, gym.spaces.Discrete) else 0
+        actions, self._rng = facts.env.action_space, np.random.default_rng(seed)
+        self._count = int(actions.n) if isinstance(actions, gym.spaces.Discrete) else 0
         self._batches: bool | None = None
+        self._gave_values = False
         self.questions, held = determinism.questions_for(source), getattr(source, "__dict__", {})
         q_net = getattr(source, "q_net", None)
         self._is_network = networks.is_module(q_net) and hasattr(source, "policy")
@@ -81,10 +82,11 @@ class FunctionPolicy(Policy):
                 f"the policy gave {rows.shape[1]} numbers, not an action or {self._count} values"
             )
         tables.refuse_nan(rows, "the policy's answer")
-        if tables.are_probabilities(rows):
+        if tables.are_probabilities(rows, may_be_rounded=not self._gave_values):
             rows = rows / rows.sum(axis=1, keepdims=True)
             self.has_chance |= bool((rows.max(axis=1) < 1).any())
             return (rows.cumsum(axis=1)[:, :-1] <= self._rng.random((len(rows), 1))).sum(axis=1)
+        self._gave_values |= bool(rows.any())
         return rows.argmax(axis=1)
 
     def _ask(self, observation: Any, first: list[bool]) -> Any:
@@ -122,10 +124,9 @@ class ModulePolicy(Policy):
 
     def values(self, observations: Any) -> np.ndarray:
         values = networks.module_values(self.source, self.facts.env.observation_space, observations)
-        if values.shape != (wanted := (len(observations), len(self.facts.action_names))):
-            raise ValueError(
-                f"the module gave the shape {values.shape}, not action values {wanted}"
-            )
+        shape, wanted = values.shape, (len(observations), len(self.facts.action_names))
+        if shape != wanted:
+            raise ValueError(f"the module gave the shape {shape}, not action values {wanted}")
         tables.refuse_nan(values, "the module's output")
         return values
 

@@ -54,9 +54,7 @@ class Policy:
     def table(self) -> np.ndarray | None:
         """Actions [S] or probabilities [S, A]; or None if it depends on more than the state."""
         facts = self.facts
-        if not (facts.tabular and facts.can_observe) or self.has_memory:
-            return None
-        if determinism.reads_env(self):
+        if not (facts.tabular and facts.can_observe) or determinism.reads_env(self):
             return None
         mdp, actions = facts.require_mdp(), self._in_states(self._act_where_it_can)
         if self.has_memory:

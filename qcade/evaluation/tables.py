@@ -63,10 +63,11 @@ def probabilities(table: np.ndarray, live: Callable[[], np.ndarray]) -> np.ndarr
     return np.divide(table, sums[:, None], out=np.zeros(table.shape), where=whole[:, None])
 
 
-def are_probabilities(rows: np.ndarray) -> bool:
-    """Of a function's answers. A lone row of Q-values may sum to nearly 1, but is not round."""
-    tolerance = ROUNDING if np.allclose(rows, rows.round(4), 0, 1e-7) else 1e-5
-    return bool((rows >= 0).all()) and np.allclose(rows.sum(axis=1), 1, 0, tolerance)
+def are_probabilities(rows: np.ndarray, may_be_rounded: bool) -> bool:
+    """Of a function's answers. A lone row of Q-values may sum to nearly 1, but is seldom round."""
+    rounded = may_be_rounded and np.allclose(rows, rows.round(4), 0, 1e-7)
+    whole = np.allclose(rows.sum(axis=1), 1, 0, ROUNDING if rounded else 1e-5)
+    return whole and bool((rows >= 0).all())
 
 
 def refuse_nan(values: np.ndarray, what: str) -> None:

@@ -14,7 +14,7 @@ from qcade.evaluation.batches import FrozenTransform, SB3FrameStack, full_name
 # A wrapper of an unknown kind is a function of the observation once it has been in so many steps.
 PLAYED_STEPS, REPEATS = 1000, 20
 
-_TRANSPARENT = (stock.TimeLimit, stock.OrderEnforcing, stock.PassiveEnvChecker)
+TRANSPARENT = (stock.TimeLimit, stock.OrderEnforcing, stock.PassiveEnvChecker)
 _WITH_MEMORY = (
     stock.DelayObservation, stock.FrameStackObservation, stock.NormalizeObservation,
     stock.TimeAwareObservation, SB3FrameStack,
@@ -32,10 +32,6 @@ _RECORDERS = {
     "gymnasium.wrappers.rendering.RenderCollection",
     "stable_baselines3.common.monitor.Monitor",
 }
-
-
-def is_transparent(wrapper: gym.Wrapper) -> bool:
-    return type(wrapper) in _TRANSPARENT
 
 
 def records(wrapper: gym.Wrapper) -> bool:

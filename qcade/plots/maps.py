@@ -93,8 +93,8 @@ def _annotate(
     axes.imshow(walls, interpolation="nearest")
     if side > _MOST_ARROWS:
         return
-    write = functools.partial(axes.text, ha="center", va="center")
-    for row, column in np.argwhere(np.isin(symbols, list("HGC"))).tolist():
+    write: Any = functools.partial(axes.text, ha="center", va="center")
+    for row, column in np.argwhere(np.isin(symbols, list("HGC"))):
         write(column, row, symbols[row, column], size=28 * unit, weight="bold", color="#444444")
     live = ~np.ma.getmaskarray(values)
     rows, columns = np.nonzero(live)

@@ -12,7 +12,8 @@ import pygame
 from qcade import checks
 from qcade.envs.render.gif import save_gif
 from qcade.envs.render.window import Window, require_display
-from qcade.evaluation.policies import Policy, as_policy
+from qcade.evaluation.policies import as_policy
+from qcade.evaluation.policy import Policy
 from qcade.viewer.motion import step_pictures
 from qcade.viewer.pen import brief
 from qcade.viewer.screen import Moment, Screen

@@ -114,6 +114,12 @@ def test_a_functions_rounded_probabilities_are_drawn_from():
     assert report.mean_return == pytest.approx(100 * (0.505 * 0.5 - 0.495), abs=2)
 
 
+def test_a_functions_rounded_values_are_not_drawn_from():
+    q = BEST.q.round(3)
+    q[4] = [0.4, 0.2, 0.2, 0.19]  # left is still the best
+    assert qcade.evaluate(lambda state: q[state], LAKE).mean_return == pytest.approx(0.7402, 1e-3)
+
+
 def test_chance_is_seen_behind_a_librarys_name():
     env, rng = gym.make("qcade/CoinGrid-v0"), np.random.default_rng(0)
     agent, network = qcade.QLearning(env, seed=0).learn(2000), torch.nn.Linear(70, 4)

@@ -11,7 +11,8 @@ from qcade.envs.solvable import SolvableEnv
 from qcade.evaluation.diagnosis.causes import Case, likely_cause
 from qcade.evaluation.diagnosis.costs import split_regret
 from qcade.evaluation.levels import evaluated_levels, play_policy
-from qcade.evaluation.policies import Policy, as_policy
+from qcade.evaluation.policies import as_policy
+from qcade.evaluation.policy import Policy
 from qcade.evaluation.sampled import play_episodes
 from qcade.mdp.core import MDP
 from qcade.mdp.horizon import action_gaps
