@@ -15,6 +15,7 @@ from qcade.mdp.model import (
     all_states,
     backup,
     follow,
+    from_matrix,
     magnitude,
     matrix,
     unit_of,
@@ -32,13 +33,17 @@ def solve_discounted(
     model: Model, gamma: float, method: str, tolerance: float
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Q, an optimal policy and the bound on the error of Q."""
-    v, aim = None, tolerance
+    v, aim, largest_reward = None, tolerance, magnitude(model.reward)
+
+    def rounding(values: np.ndarray) -> float:
+        return ROUNDING / 4 * (magnitude(values) / (1 - gamma) + largest_reward)
+
     ends = model.successor.max() == model.num_states or absorbing(model).any()
     if method == "value_iteration" and not ends:
         for values, error in _while_mixing(model, gamma):
-            final = error <= 4 * _rounding(model, gamma, values)
+            final = error <= 4 * rounding(values)
             if error <= 0.9 * aim or final:
-                error += _rounding(model, gamma, values)
+                error += rounding(values)
                 best = greedy(model, gamma, values, 0.0, 2 * error)
                 if not best.undecided.any():  # the rest are provably worse
                     return best.q, best.policy, error
@@ -50,11 +55,7 @@ def solve_discounted(
     best = greedy(model, gamma, v, _tie(gamma))
     _magnify_faint_values(model, graph, gamma, v, best)
     break_ties(model, graph, best)
-    return best.q, best.policy, gamma * best.residual / (1 - gamma) + _rounding(model, gamma, v)
-
-
-def _rounding(model: Model, gamma: float, v: np.ndarray) -> float:
-    return ROUNDING / 4 * (magnitude(v) / (1 - gamma) + magnitude(model.reward))
+    return best.q, best.policy, gamma * best.residual / (1 - gamma) + rounding(v)
 
 
 def _tie(gamma: float) -> float:
@@ -82,7 +83,8 @@ def _while_mixing(model: Model, gamma: float) -> Iterator[tuple[np.ndarray, floa
             model.num_states,
             unit_of(model),
         )
-        return np.min(changes), np.max(changes)
+        leasts, mosts = zip(*changes, strict=True)
+        return min(leasts), max(mosts)
 
     while len(errors) <= _PATIENCE or errors[-1] < errors[-1 - _PATIENCE] / 2:
         least, most = step(model, policy)
@@ -181,8 +183,6 @@ def _shaped(
     extra = model.reward[pairs] - step[owners]  # in this form, a plain step earns exactly 0
     reward = extra + gamma * np.add.reduceat(rows.data * rise, rows.indptr[:-1])
     reward[np.abs(reward) <= _tie(gamma) * np.abs(extra)] = 0
-    place = np.where(np.append(kept, False), np.append(kept.cumsum() - 1, 0), count)
-    first, successor = rows.indptr.astype(np.uint32), place.astype(np.uint32)[rows.indices]
-    first.flags.writeable = rows.data.flags.writeable = False  # one type, so one compilation
-    shaped = Model(first, rows.data, successor, reward, count, model.num_actions, model.noise)
-    return shaped.paying(reward)
+    place = np.append(np.where(kept, kept.cumsum() - 1, count), count)
+    rows.indices = place.astype(np.int32)[rows.indices]
+    return from_matrix(rows, reward, model.num_actions, model.noise)

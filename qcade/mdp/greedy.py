@@ -67,19 +67,17 @@ def _compare(
     """Rewards and futures are compared apart, so that an equal reward hides no small future."""
     residual = 0.0
     for state in range(np.uint64(start), np.uint64(stop)):
-        first, total = state * np.uint64(model.num_actions), 0.0
-        best, best_reward, best_future, best_size = 0, -np.inf, 0.0, 0.0
-        for action in range(model.num_actions):
-            pair, future, size = first + np.uint64(action), 0.0, 0.0
-            for k in outcomes(model, pair):
-                term = model.probability[k] * v[model.successor[k]]
-                future, size = future + term, size + abs(term)
+        first, best, total = state * np.uint64(model.num_actions), np.uint64(0), 0.0
+        for action in range(np.uint64(model.num_actions)):
+            reward, future = model.reward[first + action], 0.0
+            for k in outcomes(model, first + action):
+                future += model.probability[k] * v[model.successor[k]]
             q[state, action] = future = gamma * future
-            better = model.reward[pair] - best_reward > best_future - future
-            best, best_size = action if better else best, size if better else best_size
-            best_reward = model.reward[pair] if better else best_reward
-            best_future = future if better else best_future
-            total += model.reward[pair] + future
+            best = action if reward - model.reward[first + best] > q[state, best] - future else best
+            total += reward + future
+        best_reward, best_future, best_size = model.reward[first + best], q[state, best], 0.0
+        for k in outcomes(model, first + best):
+            best_size += abs(model.probability[k] * v[model.successor[k]])
         ties = 0
         for action in range(model.num_actions):
             reward, future = model.reward[first + np.uint64(action)], q[state, action]

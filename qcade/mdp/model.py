@@ -52,27 +52,31 @@ def matrix(model: Model) -> sparse.csr_array:
     return sparse.csr_array(parts, shape=(len(model.first) - 1, model.num_states + 1))
 
 
+def from_matrix(
+    moves: sparse.csr_array, reward: np.ndarray, num_actions: int = 1, noise: float = 0.0
+) -> Model:
+    """The inverse of `matrix`. It takes over the arrays."""
+    first, successor = (
+        each.astype(np.int32, copy=False).view(np.uint32) for each in (moves.indptr, moves.indices)
+    )
+    first.flags.writeable = moves.data.flags.writeable = False  # one type, so one compilation
+    num_states = len(reward) // num_actions
+    return Model(first, moves.data, successor, reward, num_states, num_actions, noise).paying(
+        reward
+    )
+
+
 def follow(model: Model, policy: np.ndarray) -> Model:
     """The chain that a policy makes of the model: actions [S], or probabilities [S, A]."""
-    num_states, num_actions, noise = model.num_states, model.num_actions, model.noise
-    if policy.ndim == 1 and not noise:
-        states = np.flatnonzero(policy != STOP)
-        pairs, weights = states * num_actions + policy[states], np.ones(len(states))
-    else:
-        chances = policy if policy.ndim == 2 else policy[:, None] == np.arange(num_actions)
-        chances = (1 - noise) * chances + noise * chances.mean(axis=1, keepdims=True)
-        pairs = np.flatnonzero(chances)
-        weights = chances.ravel()[pairs]
-
-    size = int((model.first[pairs + 1] - model.first[pairs]).sum())
-    first, probability = np.zeros(num_states + 1, np.uint32), np.empty(size)
-    successor, reward = np.empty(size, np.uint32), np.zeros(num_states)
-    # Actions often share their outcomes, and merging them shortens every later sweep.
-    places = np.zeros(num_states + 1 if len(pairs) > num_states else 0, np.uint32)
-    _mix(model, pairs, weights, places, first, probability, successor, reward)
-    probability, successor = probability[: first[-1]], successor[: first[-1]]
-    first.flags.writeable = probability.flags.writeable = False  # one type, so one compilation
-    return Model(first, probability, successor, reward, num_states, 1, 0.0).paying(reward)
+    firsts = np.arange(model.num_states + 1, dtype=np.int32) * model.num_actions
+    if policy.ndim == 1 and not model.noise and STOP not in policy:
+        pairs = firsts[:-1] + policy
+        return from_matrix(matrix(model)[pairs], model.reward[pairs])
+    chances = policy if policy.ndim == 2 else policy[:, None] == np.arange(model.num_actions)
+    chances = (1 - model.noise) * chances + model.noise * chances.mean(axis=1, keepdims=True)
+    choice = sparse.csr_array((chances.ravel(), np.arange(chances.size, dtype=np.int32), firsts))
+    choice.eliminate_zeros()  # an action that is never taken may cost infinitely much
+    return from_matrix(choice @ matrix(model), choice @ model.reward)
 
 
 def action_values(model: Model, gamma: float, v: np.ndarray) -> np.ndarray:
@@ -150,24 +154,3 @@ def _expect(model: Model, expected: np.ndarray) -> None:
         total = reward if sure else total  # or rounding would set equal step costs apart
         # A fair bet must come out as exactly 0, or at γ = 1 it would pay or cost for ever.
         expected[pair] = total if abs(total) > 1e-14 * size else 0.0
-
-
-@kernel
-def _mix(
-    model: Model, pairs: np.ndarray, weights: np.ndarray, places: np.ndarray, first: np.ndarray,
-    probability: np.ndarray, successor: np.ndarray, reward: np.ndarray,
-) -> None:  # fmt: skip
-    size, i = 0, 0
-    for state in range(model.num_states):
-        while i < len(pairs) and pairs[i] < (state + 1) * model.num_actions:
-            reward[state] += weights[i] * model.reward[pairs[i]]
-            for k in outcomes(model, np.uint64(pairs[i])):
-                after, chance = model.successor[k], weights[i] * model.probability[k]
-                if len(places) and places[after] > first[state]:  # one past where it stands
-                    probability[places[after] - 1] += chance
-                else:
-                    probability[size], successor[size], size = chance, after, size + 1
-                    if len(places):
-                        places[after] = size
-            i += 1
-        first[state + 1] = size
