@@ -73,7 +73,8 @@ def _compare(
             for k in outcomes(model, first + action):
                 future += model.probability[k] * v[model.successor[k]]
             q[state, action] = future = gamma * future
-            best = action if reward - model.reward[first + best] > q[state, best] - future else best
+            better = reward - model.reward[first + best] > q[state, best] - future
+            best = np.uint64(action) if better else best
             total += reward + future
         best_reward, best_future, best_size = model.reward[first + best], q[state, best], 0.0
         for k in outcomes(model, first + best):
