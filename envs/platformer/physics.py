@@ -42,6 +42,9 @@ WIDTH, HEIGHT = 2, 3  # the hero's, in units
 TOP_SPEED, LEAP, BOUNCE, TOP_FALL = 2, 4, 3, 3
 LEAD = 2  # the columns that the camera keeps behind the hero, and so how far one can back up
 REACH = LEAD + 3  # the columns, from the one before the camera's, whose things can be touched
+SPAN = 2 * UNITS + 1  # no thing is touched from farther off its own tile, either way
+
+Move = tuple[int, int, int, int]  # how far right the hero went, and the new y, rise and speed
 
 
 @kernel
@@ -56,21 +59,39 @@ def start_of(level: Level) -> int:
 @inlined
 def advance(level: Level, key: int, action: int) -> tuple[int, float, int]:
     """The next state, the reward, and the coins picked up."""
-    outcome, camera, offset, taken, y, rise, speed, phase = unpack(key)
-    if outcome != PLAYING:
+    state = unpack(key)
+    if state.outcome != PLAYING:
         return key, 0.0, 0
-    x, y_before = camera * UNITS + offset, y
-    standing = _blocked(level, x, y + 1)
-    x, speed = _run(level, x, y, speed, action, standing, camera * UNITS)
-    y, rise = _jump(level, x, y, rise, action, standing)
+    return arrive(level, state, move(level, state, action), (state.phase + 1) % PERIOD, True)
 
-    reward, phase = STEP_REWARD, (phase + 1) % PERIOD
+
+@inlined
+def move(level: Level, state: State, action: int) -> Move:
+    """The first half of a step, in which only the terrain and the view's left edge matter."""
+    edge = state.camera * UNITS
+    before = edge + state.offset
+    standing = _blocked(level, before, state.y + 1)
+    x, speed = _run(level, before, state.y, state.speed, action, standing, edge)
+    y, rise = _jump(level, x, state.y, state.rise, action, standing)
+    return x - before, y, rise, speed
+
+
+@inlined
+def arrive(
+    level: Level, state: State, moved: Move, phase: int, may_touch: bool
+) -> tuple[int, float, int]:
+    """The second half, at the new phase, which matters only through what the hero `touches`."""
+    stride, y, rise, speed = moved
+    outcome, camera, taken, reward = PLAYING, state.camera, state.taken, STEP_REWARD
+    x = camera * UNITS + state.offset + stride
     if x >= (camera + LEAD + 1) * UNITS:
         taken = _leave_behind(level, camera, taken)
         camera, reward = camera + 1, reward + PROGRESS_REWARD
 
-    taken, coins, stomps, hurt = _meet(level, camera, taken, phase, x, y, y_before)
-    reward += coins * COIN_REWARD + stomps * STOMP_REWARD
+    coins, stomps, hurt = 0, 0, False
+    if may_touch:
+        taken, coins, stomps, hurt = _meet(level, camera, taken, phase, x, y, state.y)
+        reward += coins * COIN_REWARD + stomps * STOMP_REWARD
     if hurt or y + HEIGHT > ROWS * UNITS:
         outcome, reward = DEAD, reward + DEATH_REWARD
     elif level[(x + WIDTH - 1) // UNITS, FINISHED]:
@@ -92,6 +113,26 @@ def place(kind: int, column: int, row: int, phase: int) -> tuple[int, int]:
     elif kind == PLANT:
         y += TILE + 2 * swing  # around the mouth of the pipe below it
     return x, y
+
+
+@inlined
+def touches(kind: int, column: int, row: int, phase: int, x: int, y: int) -> bool:
+    """Whether a hero at (x, y) overlaps a thing."""
+    left, top, right, feet = 2 * x, 2 * y, 2 * (x + WIDTH), 2 * (y + HEIGHT)  # in pixels
+    its_left, its_top, its_right, its_bottom = _box(kind, column, row, phase)
+    return (left < its_right) & (its_left < right) & (max(top, its_top) < min(feet, its_bottom))
+
+
+@inlined
+def _box(kind: int, column: int, row: int, phase: int) -> tuple[int, int, int, int]:
+    """A pixel slimmer than the thing's tile on both sides, so that a near miss is a miss."""
+    x, y = place(kind, column, row, phase)
+    top, bottom = y + 1, y + TILE - 1
+    if kind == WALKER:
+        top += 1
+    elif kind == PLANT:
+        top, bottom = y, (row + 1) * TILE
+    return x + 1, top, x + TILE - 1, bottom
 
 
 @inlined
@@ -157,25 +198,17 @@ def _meet(
     level: Level, camera: int, taken: int, phase: int, x: int, y: int, y_before: int
 ) -> tuple[int, int, int, bool]:
     """What is taken now, how many coins and stomps that added, and whether an enemy hit."""
-    left, top, right, feet = 2 * x, 2 * y, 2 * (x + WIDTH), 2 * (y + HEIGHT)  # in pixels
     passed, coins, stomps, hurt = 0, 0, 0, False
     for column in range(camera - 1, camera - 1 + REACH):
         index, passed = passed, passed + level[column, THINGS]
-        if index == passed or abs(column * TILE + 1 - left) > TILE + 2:
+        if index == passed or abs(column * TILE + 1 - 2 * x) > TILE + 2:
             continue
         for row in range(ROWS):
             kind = level[column, row]
             if not is_thing(kind):
                 continue
-            at_x, at_y = place(kind, column, row, phase)
-            # Each is a pixel slimmer than its tile on both sides, so that a near miss is a miss.
-            its_top, its_bottom = at_y + 1, at_y + TILE - 1
-            if kind == WALKER:
-                its_top += 1
-            elif kind == PLANT:
-                its_top, its_bottom = at_y, (row + 1) * TILE
-            beside = left < at_x + TILE - 1 and at_x + 1 < right
-            if beside and max(top, its_top) < min(feet, its_bottom) and not is_taken(taken, index):
+            if touches(kind, column, row, phase, x, y) and not is_taken(taken, index):
+                its_top = _box(kind, column, row, phase)[1]
                 if kind == COIN:
                     taken, coins = taken | 1 << index, coins + 1
                 elif kind == WALKER and 2 * (y_before + HEIGHT) <= its_top + 2 and y > y_before:

@@ -1,6 +1,7 @@
 """Walking a level's states: all of them, to make an MDP, or just enough to find the flag."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from qcade.envs.platformer.physics import (
 from qcade.envs.platformer.state import OUTCOME_SHIFT, PLAYING, WON, unpack
 from qcade.envs.platformer.tiles import COIN, Level, finish
 from qcade.jit import inlined, kernel
-from qcade.mdp.core import MDP
+from qcade.mdp.core import MAX_OUTCOMES, MDP
 
 MAX_STATES = 5_000_000
 _STATES_PER_CALL = 500_000  # Ctrl-C is heard between calls
@@ -29,17 +30,33 @@ _BOLDEST_LAST = (LEFT, JUMP, NOTHING, RIGHT, RIGHT_JUMP, RUN, RUN_JUMP)
 class TooLarge(ValueError):
     """A level that can be played, but not solved."""
 
+    @classmethod
+    def beyond(cls, states: int) -> Self:
+        return cls(
+            f"this level has more than {states:,} states, the most that can be solved. It "
+            "can still be played. To solve it, shorten it or put fewer coins close together"
+        )
+
 
 @dataclass(frozen=True)
 class Enumeration:
-    """State i of `mdp` is `keys[i]`. The keys ascend, and one state stands for each outcome."""
+    """State i of `mdp` is `keys[i]`, after the action `previous(i)`.
+
+    The keys ascend, and one stands for each outcome. Each comes `copies` times: once, or under
+    sticky actions once for each previous action.
+    """
 
     keys: np.ndarray
     mdp: MDP
+    copies: int = 1
 
-    def index(self, keys: np.ndarray) -> np.ndarray:
+    def index(self, keys: np.ndarray, previous: np.ndarray | int = NOTHING) -> np.ndarray:
         """An ended game's key sorts after the one that stands for its outcome."""
-        return np.searchsorted(self.keys, keys, side="right") - 1
+        end = np.searchsorted(self.keys, keys, side="right")
+        return end - self.copies + previous % self.copies
+
+    def previous(self, states: np.ndarray) -> np.ndarray:
+        return states % self.copies
 
 
 class _Found:
@@ -61,19 +78,15 @@ class _Found:
 
     def _resize(self, room: int) -> None:
         self.keys = _longer(self.keys[: self.count], room)
-        self.slots = np.full(1 << (2 * room - 1).bit_length(), -1, np.int32)
-        _index_all(self.keys, self.slots, self.count)
+        self.slots = hash_table(self.keys[: self.count], 2 * room)
 
 
-def enumerate_level(level: Level, slip: float = 0.0) -> Enumeration:
+def enumerate_level(level: Level, slip: float = 0.0, sticky: float = 0.0) -> Enumeration:
     found, done = _Found(level, 1 << 20), 0
     successors, rewards = np.empty((0, NUM_ACTIONS), np.uint32), np.empty((0, NUM_ACTIONS))
     while done < found.count:
         if found.full and not found.grow():
-            raise TooLarge(
-                f"this level has more than {MAX_STATES:,} states, the most that can be solved. It "
-                "can still be played. To solve it, shorten it or put fewer coins close together"
-            )
+            raise TooLarge.beyond(MAX_STATES)
         if len(rewards) < len(found.keys):
             successors = _longer(successors[:done], len(found.keys))
             rewards = _longer(rewards[:done], len(found.keys))
@@ -92,8 +105,34 @@ def enumerate_level(level: Level, slip: float = 0.0) -> Enumeration:
     start[rank[0]] = 1
     ends = next_state >= np.searchsorted(keys, 1 << OUTCOME_SHIFT)
     first = np.arange(len(reward) + 1, dtype=np.uint32)
-    return Enumeration(
-        keys, MDP(first, np.ones(len(reward)), next_state, reward, ends, start, slip)
+    mdp = MDP(first, np.ones(len(reward)), next_state, reward, ends, start, slip)
+    if not sticky:
+        return Enumeration(keys, mdp)
+    return Enumeration(keys.repeat(NUM_ACTIONS), _with_sticky_actions(mdp, sticky), NUM_ACTIONS)
+
+
+def _with_sticky_actions(mdp: MDP, sticky: float) -> MDP:
+    """Each state becomes one for each previous action, which may be executed again."""
+    previous, chosen = np.indices((NUM_ACTIONS, NUM_ACTIONS), np.uint32)
+    chances = np.array([sticky, 1 - sticky])
+    executed = np.stack([previous, chosen], axis=-1)[..., chances > 0].ravel()
+    chances = chances[chances > 0]
+    if mdp.num_states > (most := MAX_OUTCOMES // len(executed)):
+        raise TooLarge.beyond(most)
+    next_state, reward, ends = (
+        array.reshape(-1, NUM_ACTIONS).take(executed, axis=1)
+        for array in (mdp.next_state, mdp.reward, mdp.terminated)
+    )
+    next_state *= NUM_ACTIONS
+    next_state += executed
+    return MDP(
+        np.arange(0, reward.size + 1, len(chances), dtype=np.uint32),
+        np.tile(chances, reward.size // len(chances)),
+        next_state.ravel(),
+        reward.ravel(),
+        ends.ravel(),
+        np.outer(mdp.start, np.arange(NUM_ACTIONS) == NOTHING).ravel(),
+        mdp.noise,
     )
 
 
@@ -121,22 +160,36 @@ def _longer(array: np.ndarray, length: int) -> np.ndarray:
     return longer
 
 
+def hash_table(keys: np.ndarray, size: int) -> np.ndarray:
+    """At least `size` slots, each with the place of a key or -1."""
+    slots = np.full(1 << (size - 1).bit_length(), -1, np.int32)
+    _index_all(keys, slots)
+    return slots
+
+
 @inlined
-def _add(keys: np.ndarray, slots: np.ndarray, count: int, key: int) -> int:
-    """The key's place, which is `count` if it is new."""
+def slot_of(keys: np.ndarray, slots: np.ndarray, key: int) -> np.uint64:
+    """The slot that has the key's place, or the empty one that would."""
     last = np.uint64(len(slots) - 1)
     slot = np.uint64(key ^ key >> 29) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(36) & last
     while slots[slot] >= 0 and keys[np.uint64(slots[slot])] != key:
         slot = slot + np.uint64(1) & last
+    return slot
+
+
+@inlined
+def add(keys: np.ndarray, slots: np.ndarray, count: int, key: int) -> int:
+    """The key's place, which is `count` if it is new."""
+    slot = slot_of(keys, slots, key)
     if slots[slot] < 0:
         slots[slot], keys[count] = count, key
     return slots[slot]
 
 
 @kernel
-def _index_all(keys: np.ndarray, slots: np.ndarray, count: int) -> None:
-    for place in range(count):
-        _add(keys, slots, place, keys[place])
+def _index_all(keys: np.ndarray, slots: np.ndarray) -> None:
+    for place in range(len(keys)):
+        slots[slot_of(keys, slots, keys[place])] = place
 
 
 @kernel
@@ -151,7 +204,7 @@ def _spread(
             key, rewards[done, action], _ = advance(level, keys[done], action)
             if key >> OUTCOME_SHIFT != PLAYING:
                 key = key >> OUTCOME_SHIFT << OUTCOME_SHIFT
-            place = successors[done, action] = _add(keys, slots, count, key)
+            place = successors[done, action] = add(keys, slots, count, key)
             count += place == count
         done += 1
     return done, count
@@ -169,6 +222,6 @@ def _dive(
             key, _, _ = advance(level, here, action)
             if key >> OUTCOME_SHIFT == WON:
                 return -1, count
-            if key >> OUTCOME_SHIFT == PLAYING and _add(keys, slots, count, key) == count:
+            if key >> OUTCOME_SHIFT == PLAYING and add(keys, slots, count, key) == count:
                 stack[height], height, count = key, height + 1, count + 1
     return height, count

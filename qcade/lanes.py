@@ -1,0 +1,125 @@
+"""What kernels cannot say in Python: sixteen floats as one value, and arrays by their address.
+
+Lanes are a plain LLVM vector, which every processor splits into the registers that it has.
+They add and multiply with `+` and `*`.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba import types
+from numba.core.cgutils import unpack_tuple
+from numba.extending import intrinsic, models, overload, register_model
+
+WIDTH = 16
+_VECTOR, _BITS = ir.VectorType(ir.DoubleType(), WIDTH), ir.IntType(WIDTH)
+_ROW = types.float64[::1]  # of WIDTH entries
+
+
+class _Lanes(types.Type):
+    pass
+
+
+_LANES = _Lanes("Lanes")
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _instruction(result: Any, *arguments: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Make a function for kernels out of one that takes an LLVM builder and values."""
+
+    def define(build: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            # A row arrives as a pointer to its lanes.
+            values = [
+                builder.bitcast(
+                    context.make_array(kind)(context, builder, value).data, _VECTOR.as_pointer()
+                )
+                if kind == _ROW
+                else value
+                for kind, value in zip(arguments, values, strict=True)
+            ]
+            made = build(builder, *values)
+            return context.get_dummy_value() if result == types.void else made
+
+        typed = result(*arguments), generate
+        # Numba reads the number of arguments off the function that it is given.
+        typers = (lambda _, a: typed, lambda _, a, b: typed, lambda _, a, b, c: typed)
+        return intrinsic(typers[len(arguments) - 1])
+
+    return define
+
+
+def _shuffled(builder: Any, lanes: Any, sources: list[int]) -> Any:
+    return builder.shuffle_vector(lanes, lanes, ir.VectorType(ir.IntType(32), WIDTH)(sources))
+
+
+@_instruction(_LANES, _ROW)
+def load(builder: Any, row: Any) -> Any:
+    return builder.load(row, align=8, typ=_VECTOR)
+
+
+@_instruction(types.void, _ROW, _LANES)
+def store(builder: Any, row: Any, lanes: Any) -> None:
+    builder.store(lanes, row, align=8)
+
+
+@_instruction(_LANES, types.float64)
+def full(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(_VECTOR(None), number, ir.IntType(32)(0))
+    return _shuffled(builder, first, [0] * WIDTH)
+
+
+@_instruction(_LANES, _LANES)
+def rotated(builder: Any, lanes: Any) -> Any:
+    """Each lane takes the next one's value, and the last the first's."""
+    return _shuffled(builder, lanes, [*range(1, WIDTH), 0])
+
+
+@_instruction(_LANES, types.uint16, _LANES, _LANES)
+def where(builder: Any, bits: Any, ones: Any, zeros: Any) -> Any:
+    return builder.select(builder.bitcast(bits, ir.VectorType(ir.IntType(1), WIDTH)), ones, zeros)
+
+
+@_instruction(_LANES, _LANES, _LANES)
+def maximum(builder: Any, a: Any, b: Any) -> Any:
+    """`b` where either is NaN."""
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+@_instruction(types.uint16, _LANES, _LANES)
+def above(builder: Any, a: Any, b: Any) -> Any:
+    """A bit for each lane where a > b."""
+    return builder.bitcast(builder.fcmp_ordered(">", a, b), _BITS)
+
+
+def _define(symbol: Callable[..., Any], name: str) -> None:
+    apply = _instruction(_LANES, _LANES, _LANES)(lambda builder, a, b: getattr(builder, name)(a, b))
+    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _LANES else None)
+
+
+_define(operator.add, "fadd")
+_define(operator.mul, "fmul")
+
+
+@intrinsic
+def array_at(_: Any, address: Any, shape: Any, dtype: Any) -> Any:
+    """As `numba.carray`, which kernels cannot call. The caller keeps the array alive."""
+    kind = types.Array(dtype.dtype, len(shape), "C")
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        array, lengths = (
+            context.make_array(kind)(context, builder),
+            unpack_tuple(builder, values[1]),
+        )
+        strides = [context.get_constant(types.intp, kind.dtype.bitwidth // 8)]
+        for length in reversed(lengths[1:]):
+            strides.insert(0, builder.mul(strides[0], length))
+        data = builder.inttoptr(values[0], array.data.type)
+        context.populate_array(
+            array, data=data, shape=lengths, strides=strides, itemsize=strides[-1], meminfo=None
+        )
+        return array._getvalue()
+
+    return kind(types.uintp, types.UniTuple(types.intp, len(shape)), dtype), generate
