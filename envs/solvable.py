@@ -4,7 +4,7 @@ A finite world is a family of one. A state is a row of integers: the level, and 
 the env's future and its observation. By default that is the state's index in the level's MDP.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import gymnasium as gym
@@ -40,6 +40,8 @@ class SolvableEnv(gym.Env):
     levels: Sequence[int] = (0,)  # those that this env plays
     arguments: dict[str, Any] | None = None  # plain data from which `gym.make` builds it again
     description = Description()
+    state_size = 2
+    stacks_frames = False  # whether an observation shows more than the present state
     steps_to_goal: float | None = None  # the fewest from the farthest start, if that is known
 
     def __init__(self, render_mode: str | None = None) -> None:
@@ -145,13 +147,24 @@ class SolvableEnv(gym.Env):
         """The most that any policy can expect within the limit. None if it is too large."""
         return exact_optimum(self.mdp_of(level), limit)
 
-    def solve_level(
-        self, level: int, gamma: float, noise: float = 0.0
-    ) -> Callable[[np.ndarray], np.ndarray]:
-        """From the level's states to Q*, if with a further chance `noise` an action were random."""
+    def solve_level(self, level: int, gamma: float, noise: float = 0.0) -> Any:
+        """Q*, if with a further chance `noise` an action were random, in any form with `nbytes`."""
         mdp = self.mdp_of(level)
-        q = solve_mdp(mdp.with_noise(1 - (1 - mdp.noise) * (1 - noise)) if noise else mdp, gamma).q
-        return lambda states: q[self.index(states)]
+        return solve_mdp(
+            mdp.with_noise(1 - (1 - mdp.noise) * (1 - noise)) if noise else mdp, gamma
+        ).q
+
+    def action_values(self, solved: Sequence[Any], states: np.ndarray) -> np.ndarray:
+        """[N, A], from what `solve_level` gave for each state's level, or for the one of all."""
+        if len(solved) > 1:
+            return np.concatenate(
+                [self.action_values([q], row[None]) for q, row in zip(solved, states, strict=True)]
+            )
+        return solved[0][checks.indices("states", self.index(states), len(solved[0]))]
+
+    def level_after(self, level: int) -> int | None:
+        """The level of the next episode, if that is known, so that it can be solved in time."""
+        return None
 
     # Copies and batches
 

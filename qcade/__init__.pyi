@@ -15,12 +15,16 @@ from .agents.tabular import Sarsa as Sarsa
 from .agents.tabular import SarsaLambda as SarsaLambda
 from .agents.tabular import Softmax as Softmax
 from .checks import QcadeWarning as QcadeWarning
+from .evaluation.answer_key import AnswerKey as AnswerKey
+from .evaluation.answer_key import policy_values as policy_values
 from .evaluation.answer_key import solve as solve
 from .evaluation.diagnosis.explanation import Explanation as Explanation
 from .evaluation.diagnosis.explanation import explain as explain
 from .evaluation.evaluator import evaluate as evaluate
+from .evaluation.labelling import with_answer_key as with_answer_key
 from .evaluation.report import Report as Report
 from .mdp.core import MDP as MDP
+from .mdp.policy_evaluation import PolicyValues as PolicyValues
 from .mdp.solver import Solution as Solution
 from .plots import plot_curves as plot_curves
 from .plots import plot_errors as plot_errors

@@ -1,7 +1,7 @@
 """How every hot loop is compiled, and where the compiled code is kept.
 
-No other file leans on Numba's internals. Run tests/test_jit.py before raising the upper bound
-on its version.
+No other file leans on Numba's internals; lanes.py uses its public way to extend it. Run
+tests/test_jit.py before raising the upper bound on its version.
 """
 
 import contextlib

@@ -59,7 +59,7 @@ def test_a_lost_level_is_explained():
 @pytest.mark.slow
 def test_it_is_pretrained_saved_and_watched(capsys):
     report = json.loads(
-        command(f"pretrain {WORLD} --levels 100 --updates 500 --out run --json --optimum", capsys)
+        command(f"pretrain {WORLD} --levels 100 --updates 500 --out run --json", capsys)
     )
     assert (report["exact"], report["episodes"]) == (True, 20)
     assert report["regret"] < 0.2

@@ -1,7 +1,6 @@
 """What `pretrain` learns from: the examples of each kind of teacher, and for how many updates."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,15 +13,15 @@ from qcade import checks
 from qcade.agents.deep.datasets import Examples
 from qcade.agents.pretraining import teachers
 from qcade.agents.pretraining.dagger import DAgger, Label, state_examples
+from qcade.evaluation.answer_key import AnswerKey
 from qcade.evaluation.inspection import EnvFacts
 from qcade.mdp.returns import visited_states
 from qcade.progress import progress_bar
 from qcade.runs.demonstrations import Demonstrations
-from qcade.threads import cores
 
 BATCH_SIZE, UPDATES_PER_ROUND = 256, 250
 _PLAYED_PER_ROUND = UPDATES_PER_ROUND * BATCH_SIZE // 4  # a new example for each four trained on
-_MOST_THREADS = 8  # each holds a level's transition model
+_LEVELS_AT_ONCE = 20
 
 
 @dataclass
@@ -46,20 +45,15 @@ def from_answer_key(
         raise ValueError(f"there is no answer key: {cause}. Give a teacher or demonstrations")
     key = facts.require_key()
     noise = facts.settings.label_noise if noise is None else checks.probability("noise", noise)
-    numbers, solved = list(key.levels[:levels]), dict[int, Label]()
-    with (
-        progress_bar("solving levels", len(numbers), progress and len(numbers) > 1) as show,
-        ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool,
-    ):
-        answers = pool.map(lambda level: key.solve_level(level, model.gamma, noise), numbers)
-        for level, answer in zip(numbers, answers, strict=True):
-            solved[level] = answer
-            show(len(solved), "")
+    numbers, answer_key = list(key.levels[:levels]), AnswerKey(facts.env, model.gamma, noise, 1e12)
+    if key.splits:
+        with progress_bar("solving levels", len(numbers), progress) as show:
+            for done in range(0, len(numbers), _LEVELS_AT_ONCE):
+                answer_key.solve(numbers[done : done + _LEVELS_AT_ONCE])
+                show(done + _LEVELS_AT_ONCE, "")
 
     def label(states: np.ndarray) -> np.ndarray:
-        q, order = np.empty((len(states), len(facts.action_names))), np.argsort(states[:, 0])
-        for rows in np.split(order, np.flatnonzero(np.diff(states[order, 0])) + 1):
-            q[rows] = solved[states[rows[0], 0]](states[rows])
+        q = answer_key.q(states)
         finite = q[np.isfinite(q)]
         return np.maximum(q, finite.min() - np.ptp(finite) - 1)  # at γ = 1, a trap's value is -inf
 

@@ -38,4 +38,4 @@ def _reference(task: Task, changed: bool) -> Reference:
         solved = report.optimal_return - _PIXEL_TOLERANCE * abs(report.optimal_return)
     else:
         solved = solved_from(facts.require_mdp(), report.max_episode_steps)
-    return Reference(report.optimal_return, report.baselines[0], report.zero, solved)
+    return Reference(report.optimal_return, report.baselines[0], report.baseline, solved)

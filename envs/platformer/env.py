@@ -1,15 +1,15 @@
 """The Gymnasium env of the platformer."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from qcade import checks, rng
-from qcade.envs.platformer import answer_key, games, views
+from qcade.envs.platformer import games, solver, views
 from qcade.envs.platformer.description import PlatformerDescription, settings_for
 from qcade.envs.platformer.games import ANY_LEVEL, Games
 from qcade.envs.platformer.levels import SETS
@@ -17,6 +17,8 @@ from qcade.envs.platformer.observations import STACK, check_histories, observe_h
 from qcade.envs.platformer.physics import NUM_ACTIONS
 from qcade.envs.platformer.search import TooLarge
 from qcade.envs.platformer.state import OUTCOME_SHIFT, WON
+from qcade.envs.platformer.tiles import DEPTH
+from qcade.envs.platformer.values import LevelValues, q_values
 from qcade.envs.settings import Settings
 from qcade.envs.solvable import Arrays, SolvableEnv, not_reset
 from qcade.jit import specialised
@@ -38,6 +40,7 @@ class PlatformerEnv(rng.SeededOnFirstUse, SolvableEnv):
     metadata = {**SolvableEnv.metadata, "render_fps": 12}
     splits, tabular_arguments, pictures_per_step = SETS, {"obs": "index"}, 5
     description = PlatformerDescription()
+    state_size = 1 + STACK + 1
 
     def __init__(self, obs: str = "gray", render_mode: str | None = None, **arguments: Any) -> None:
         super().__init__(render_mode)
@@ -45,6 +48,7 @@ class PlatformerEnv(rng.SeededOnFirstUse, SolvableEnv):
         self.world = world = self.games.world
         self.levels, self.steps_to_goal = world.numbers, world.steps_to_goal
         self.arguments = {**world.arguments, "obs": obs}
+        self.stacks_frames = obs == "gray"
         self.observation_space = self.games.space
         self.action_space = gym.spaces.Discrete(NUM_ACTIONS)
         self._started = False
@@ -59,7 +63,7 @@ class PlatformerEnv(rng.SeededOnFirstUse, SolvableEnv):
 
     @property
     def deterministic(self) -> bool:
-        return not self.world.slip
+        return not (self.world.slip or self.world.sticky)
 
     @property
     def settings(self) -> Settings:
@@ -77,27 +81,31 @@ class PlatformerEnv(rng.SeededOnFirstUse, SolvableEnv):
         return self.world.enumerate(level).mdp
 
     def index(self, states: np.ndarray) -> np.ndarray:
-        return self.world.enumerate(int(states.flat[0])).index(states[..., -1])
+        return self.world.enumerate(int(states.flat[0])).index(states[..., STACK], states[..., -1])
 
     def states_at(self, level: int, indices: Any) -> np.ndarray:
-        keys = self.world.enumerate(level).keys[indices]
-        return np.stack([np.full(np.shape(keys), level), *[keys] * STACK], axis=-1)
+        enumeration = self.world.enumerate(level)
+        keys, previous = enumeration.keys[indices], enumeration.previous(indices)
+        return np.stack([np.full(np.shape(keys), level), *[keys] * STACK, previous], axis=-1)
 
     def successes(self, level: int) -> np.ndarray:
         return self.world.enumerate(level).keys >> OUTCOME_SHIFT == WON
 
     def optimal_return(self, level: int, limit: int) -> float | None:
-        try:
-            return super().optimal_return(level, limit)
-        except TooLarge:
-            return None
-
-    def solve_level(
-        self, level: int, gamma: float, noise: float = 0.0
-    ) -> Callable[[np.ndarray], np.ndarray]:
-        return answer_key.solve(
-            self.world.level(level), gamma, 1 - (1 - self.world.slip) * (1 - noise)
+        return _optimum(
+            self.world.level(level).tobytes(), limit, self.world.slip, self.world.sticky
         )
+
+    def solve_level(self, level: int, gamma: float, noise: float = 0.0) -> LevelValues:
+        slip = self.world.slip + noise * (1 - self.world.slip)
+        return solver.solve_level(self.world.level(level), gamma, slip, self.world.sticky)
+
+    def action_values(self, solved: Sequence[LevelValues], states: np.ndarray) -> np.ndarray:
+        return q_values(solved, states[:, STACK], states[:, -1] if self.world.sticky else 0)
+
+    def level_after(self, level: int) -> int | None:
+        levels = self.levels
+        return levels[(levels.index(level) + 1) % len(levels)] if level in levels else None
 
     def observe(self, states: np.ndarray) -> np.ndarray:
         if self.tabular:
@@ -108,7 +116,7 @@ class PlatformerEnv(rng.SeededOnFirstUse, SolvableEnv):
         """With the levels' tiles, so that drawing needs no generator."""
         numbers, places = np.unique(states[:, 0], return_inverse=True)
         tiles = self.world.stacked(numbers.tolist())
-        return {"tiles": tiles, "levels": places.astype(np.int32), "keys": states[:, 1:].copy()}
+        return {"tiles": tiles, "levels": places.astype(np.int32), "keys": states[:, 1:-1].copy()}
 
     def observe_packed(
         self, packed: Arrays, rows: np.ndarray, out: np.ndarray | None = None
@@ -187,3 +195,12 @@ class PlatformerEnv(rng.SeededOnFirstUse, SolvableEnv):
         state = {**super().__getstate__(), "_step": None}
         state.pop("_info", None)  # a view, which a copy would cut loose
         return state
+
+
+@lru_cache(maxsize=2000)
+def _optimum(tiles: bytes, limit: int, slip: float, sticky: float) -> float | None:
+    level = np.frombuffer(tiles, np.uint8).reshape(-1, DEPTH).copy()
+    try:
+        return solver.optimal_return(level, limit, slip, sticky)
+    except TooLarge:
+        return None

@@ -15,7 +15,7 @@ from qcade.envs.platformer.tiles import LEFT_MARGIN
 from qcade.envs.vector import ENDED, all_valid, tick
 from qcade.jit import inlined, kernel, specialised
 from qcade.mdp.sampling import noisy_action
-from qcade.rng import below
+from qcade.rng import below, uniform
 
 KINDS = ("gray", "rgb", "tiles", "index")
 ANY_LEVEL = -2
@@ -29,6 +29,7 @@ GAME = np.dtype(
         ("score", "f8"),
         ("steps", "i8"),
         ("keys", "i8", STACK),  # the last states, newest last
+        ("previous", "i8"),  # the last action that was executed, if actions stick
         ("farthest", "i8", 2),  # the hero's rightmost place, before the last step and after it
         ("drawn", "i8"),  # the step up to which `frames` is fresh
         ("turn", "i8"),  # the level's place in the set; -1 after a new seed
@@ -46,6 +47,7 @@ class Arcade(NamedTuple):
     set_size: int
     difficulty: int  # -1 for a drawn level
     slip: float
+    sticky: float
 
 
 class Games:
@@ -63,6 +65,7 @@ class Games:
             len(world.numbers),
             generator.DIFFICULTIES.index(world.difficulty) if world.drawn is None else -1,
             world.slip,
+            world.sticky,
         )
         # For many games, drawing all frames again across cores beats copying the kept ones.
         kept = count if obs == "gray" and count < 256 else 0
@@ -90,13 +93,21 @@ class Games:
         return self.arcade.levels[index % len(self.arcade.levels)]
 
     def states(self) -> np.ndarray:
-        """For each game its level, and the last four packed states, which its frames show."""
-        return np.column_stack([self.records["level"], self.records["keys"]])
+        """For each game: its level, the packed states of its four frames, and its last action."""
+        records, states = self.records, np.empty((len(self.records), STACK + 2), np.int64)
+        states[:, 0], states[:, 1:-1], states[:, -1] = (
+            records["level"],
+            records["keys"],
+            records["previous"],
+        )
+        return states
 
     def observe(self) -> np.ndarray:
         """A fresh observation of each game."""
         if self.kind == "index":
-            return self.world.enumeration.index(self.records["keys"][:, -1])
+            return self.world.enumeration.index(
+                self.records["keys"][:, -1], self.records["previous"]
+            )
         if not len(self._frames):
             return observe_histories(self.kind, self.arcade.levels, self._own, self.records["keys"])
         out = np.empty(self._frames.shape, np.uint8)
@@ -133,7 +144,7 @@ def restart(arcade: Arcade, i: int, number: int, streams: np.ndarray) -> None:
     for age in range(STACK):
         game.keys[age] = key
     game.level, game.coins, game.score, game.steps, game.drawn = number, 0, 0.0, 0, -STACK
-    game.farthest[1] = 0
+    game.farthest[1], game.previous = 0, physics.NOTHING
     _note(game, key)
     game.farthest[0] = game.farthest[1]
 
@@ -143,6 +154,9 @@ def step(arcade: Arcade, i: int, action: int, streams: np.ndarray) -> tuple[floa
     """The reward, and whether the episode terminated."""
     game = arcade.games[i]
     streams[i], action = noisy_action(action, physics.NUM_ACTIONS, arcade.slip, streams[i])
+    if arcade.sticky > 0:
+        streams[i], draw = uniform(streams[i])
+        game.previous = action = game.previous if draw < arcade.sticky else action
     key, reward, coins = physics.advance(
         arcade.levels[_own(arcade.levels, i)], game.keys[STACK - 1], action
     )

@@ -33,8 +33,10 @@ class Levels:
         difficulty: str | None = None,
         layout: Source | None = None,
         slip: float = 0.0,
+        sticky: float = 0.0,
     ) -> None:
         self.slip = checks.probability("slip", slip)
+        self.sticky = checks.probability("sticky", sticky)
         self.drawn: Level | None = None
         self._last: tuple[int, Enumeration] | None = None
         self.steps_to_goal: int | None = None  # at the least
@@ -42,7 +44,7 @@ class Levels:
         self.difficulty = checks.choice(
             "difficulty", "normal" if difficulty is None else difficulty, DIFFICULTIES
         )
-        self.arguments: dict[str, Any] = {"slip": self.slip}
+        self.arguments: dict[str, Any] = {"slip": self.slip, "sticky": self.sticky}
         if layout is not None:
             if levels is not None or difficulty is not None:
                 raise ValueError("a layout is the only level, so it takes no levels or difficulty")
@@ -96,7 +98,7 @@ class Levels:
         """The last one is kept."""
         last = self._last
         if last is None or last[0] != number:
-            self._last = last = number, enumerate_level(self.level(number), self.slip)
+            self._last = last = number, enumerate_level(self.level(number), self.slip, self.sticky)
         return last[1]
 
     def __getstate__(self) -> dict[str, Any]:

@@ -45,6 +45,6 @@ def picture(level: Level, record: np.void, moment: float = 1.0) -> np.ndarray:
 def still(world: Levels, state: np.ndarray) -> np.ndarray:
     """A picture of one state, with no episode around it."""
     record = np.zeros(1, GAME)[0]
-    record["level"], record["keys"], record["steps"] = state[0], state[1:], -1
-    record["farthest"] = (unpack(state[-1]).camera + LEAD + 1) * UNITS - 1
+    record["level"], record["keys"], record["steps"] = state[0], state[1:-1], -1
+    record["farthest"] = (unpack(state[-2]).camera + LEAD + 1) * UNITS - 1
     return picture(world.level(int(state[0])), record)

@@ -43,7 +43,9 @@ class Evaluate(WorldOptions):
     seed: int = 0
     """The seed of those episodes."""
     optimum: bool = False
-    """On a set of platformer levels, also solve each, for the regret. They are then kept."""
+    """Solve each level for the regret, even after --no-optimum. That is the default."""
+    no_optimum: bool = False
+    """On a set of levels, leave out the regret, which takes seconds under slip or sticky."""
     json: bool = False
     """Print each report as one line of JSON."""
 
@@ -106,7 +108,7 @@ class Evaluate(WorldOptions):
             agent, env, self.json, {"run": str(folder)}, draw=len(self.runs) == 1, notes=notes,
             explain=folder.resolve().name if self.explain else None,
             max_episode_steps=self.max_episode_steps, episodes=self.episodes, seed=self.seed,
-            optimum=self.optimum,
+            optimum=self.optimum or not self.no_optimum,
         )  # fmt: skip
         claims = {"claimed_steps": steps, "claimed_pretraining": taught}
         about = {"run": str(folder), "status": _GRADED, "agent": name}

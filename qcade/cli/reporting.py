@@ -14,7 +14,7 @@ from qcade.progress import progress_bar
 
 def show_report(
     agent: Any, env: gym.Env, json: bool, extras: dict[str, Any], draw: bool = True,
-    optimum: bool = False, notes: Sequence[str] = (), explain: str | None = None, **how: Any,
+    optimum: bool = True, notes: Sequence[str] = (), explain: str | None = None, **how: Any,
 ) -> dict[str, Any]:  # fmt: skip
     """`extras` join the report's keys in JSON, and `how` goes to `evaluate`.
 
@@ -30,8 +30,7 @@ def show_report(
                 kind = f"{inner.arguments.get('difficulty', '')} {levels}".strip()
                 report.notes.append(f"on the {kind} levels")
             if not optimum:
-                report.find_optimum = None
-                report.notes.append("--optimum solves each level too, for the regret")
+                report.find_optima = None
         figures = report.to_dict()
         explanation = None
         if explain:

@@ -30,7 +30,9 @@ class RunOptions(WorldOptions):
     device: str = "auto"
     """Where a network runs: auto, cpu or cuda."""
     optimum: bool = False
-    """On a set of platformer levels, also solve each, for the regret. They are then kept."""
+    """Solve each level for the regret, even after --no-optimum. That is the default."""
+    no_optimum: bool = False
+    """On a set of levels, leave out the regret, which takes seconds under slip or sticky."""
     json: bool = False
     """Print the report as JSON."""
 
@@ -56,5 +58,7 @@ class RunOptions(WorldOptions):
 
         if not self.json:
             output.say(f"saved to {folder}\n")
-        show_report(agent, env, self.json, {"run": str(folder)}, optimum=self.optimum)
+        show_report(
+            agent, env, self.json, {"run": str(folder)}, optimum=self.optimum or not self.no_optimum
+        )
         leave_plots(agent, env, folder, checks)

@@ -14,7 +14,13 @@ from qcade.envs.vector import NativeVectorEnv
 
 _SB3 = "stable_baselines3.common.vec_env"
 _SB3_RECORDERS = ("VecCheckNan", "VecMonitor", "VecVideoRecorder")
-_RECORDERS = ("DictInfoToList", "HumanRendering", "RecordEpisodeStatistics", "RecordVideo")
+_RECORDERS = (
+    "DictInfoToList",
+    "HumanRendering",
+    "LabelledVectorEnv",
+    "RecordEpisodeStatistics",
+    "RecordVideo",
+)
 
 
 class FrozenTransform(gym.wrappers.TransformObservation):
@@ -130,7 +136,7 @@ def _from_gymnasium(envs: vector.VectorEnv) -> gym.Env:
     if not isinstance(envs, vector.VectorWrapper):
         return OnlyInBatches(None, envs)
     inner, kind = _from_gymnasium(envs.env), type(envs)
-    if kind.__module__.startswith("gymnasium.") and kind.__name__ in _RECORDERS:
+    if kind.__module__.startswith(("gymnasium.", "qcade.")) and kind.__name__ in _RECORDERS:
         return inner
     if kind.step is not vector.VectorObservationWrapper.step or not envs.observation_space.shape:
         return OnlyInBatches(inner, envs)

@@ -18,7 +18,7 @@ from qcade.mdp.returns import exact_baseline_returns, exact_chance, exact_return
 from qcade.threads import cores
 
 DEFAULT_EPISODES = 1000
-_MOST_THREADS = 4  # each holds a level's values
+_MOST_THREADS = 8  # each holds a level's values
 
 
 def evaluate(
@@ -74,20 +74,20 @@ def evaluate(
 def add_references(report: Report, key: SolvableEnv, numbers: Sequence[int]) -> None:
     """The optimum and the baselines on those levels, which are found when they are first read."""
     limit = report.max_episode_steps
-    report.find_optimum = partial(mean_optimum, key, numbers, limit)
+    report.find_optima = partial(level_optima, key, numbers, limit)
     if key.splits:
         report.find_baselines = partial(levels.baseline_returns, key, numbers, limit)
     else:
         report.find_baselines = partial(exact_baseline_returns, key.mdp, limit)
 
 
-def mean_optimum(key: SolvableEnv, numbers: Sequence[int], limit: int) -> float | None:
-    """Over those levels. None if one is too large to solve."""
-    if len(numbers) == 1:  # its own sweeps are shared among the cores
-        return key.optimal_return(numbers[0], limit)
+def level_optima(key: SolvableEnv, numbers: Sequence[int], limit: int) -> dict[int, float] | None:
+    """None if a level is too large to solve."""
+    solve = partial(key.optimal_return, limit=limit)
     with ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool:
-        optima = list(pool.map(lambda level: key.optimal_return(level, limit), numbers))
-    return None if None in optima else float(np.mean(np.array(optima)))
+        # One level's own sweeps are shared among the cores.
+        optima: list[Any] = list((pool.map if len(numbers) > 1 else map)(solve, numbers))
+    return None if None in optima else dict(zip(numbers, optima, strict=True))
 
 
 def learned_on(agent: Any, key: SolvableEnv) -> bool:
@@ -102,6 +102,7 @@ def learned_on(agent: Any, key: SolvableEnv) -> bool:
 
 def _computed(key: SolvableEnv, table: np.ndarray, limit: int) -> Report:
     report = Report(exact_return(key.mdp, limit, table), True, limit)
+    report.level_returns = {key.levels[0]: report.mean_return} if key.splits else None
     if (successes := key.successes(key.levels[0])) is not None:
         report.success_rate = exact_chance(key.mdp, limit, table, successes)
     return report

@@ -68,10 +68,10 @@ class EnvFacts:
         """What an agent is shown in each of a batch of states."""
         return wrappers.applied(self.observation_wrappers, self.require_key().observe(states))
 
-    def observations(self, indices: np.ndarray) -> Any:
-        """The same for states of its one level, by their indices in the MDP."""
+    def observations(self, indices: np.ndarray, level: int | None = None) -> Any:
+        """The same by their indices in the MDP of a level: by default, its first."""
         key = self.require_key()
-        return self.observe(key.states_at(key.levels[0], indices))
+        return self.observe(key.states_at(key.levels[0] if level is None else level, indices))
 
     @property
     def description(self) -> Description:
@@ -154,7 +154,7 @@ def _inspect_wrapper(facts: EnvFacts, wrapper: gym.Wrapper) -> None:
     elif wrappers.changes_only_observations(wrapper):
         facts.observation_wrappers.insert(0, wrapper)
         facts.altered = facts.altered or f"the wrapper {name} changes the observations"
-    elif type(wrapper) not in wrappers.TRANSPARENT:
+    elif not wrappers.is_transparent(wrapper):
         cause = f"the wrapper {name} may change rewards, actions or time"
         _lose_key(facts, cause, wrappers.may_end_episodes(wrapper))
 

@@ -21,7 +21,7 @@ Trace = list[tuple[np.ndarray, np.ndarray, np.ndarray]]  # each step's episodes,
 
 def evaluated_levels(key: SolvableEnv, episodes: int | None) -> Sequence[int]:
     """Of the endless set, the last: pretraining is given the answers to the first."""
-    return key.levels[-(episodes or LEVELS) :] if key.endless else key.levels
+    return key.levels[-(episodes or LEVELS) :] if key.endless else [*dict.fromkeys(key.levels)]
 
 
 def evaluate_on_levels(
@@ -56,6 +56,7 @@ def evaluate_on_levels(
     if len(numbers) > 1 and (rounds == rounds[0]).all():  # the same episodes again add no certainty
         played = Episodes(rounds[0], played.successes[: len(numbers)])
     report = summarise(played, limit)
+    report.level_returns = dict(zip(numbers, rounds.mean(axis=0).tolist(), strict=True))
     if not chance:
         report.exact, report.interval = True, None
     elif not sample:

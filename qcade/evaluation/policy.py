@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import gymnasium as gym
@@ -56,13 +56,25 @@ class Policy:
         facts = self.facts
         if not (facts.tabular and facts.can_observe) or determinism.reads_env(self):
             return None
-        mdp, actions = facts.require_mdp(), self._in_states(self._act_where_it_can)
+        return self._asked_on(facts.require_key().levels[0])
+
+    def table_on(self, level: int) -> np.ndarray | None:
+        """The same for any level, whose states need not be few."""
+        return self.table if self.facts.tabular or self.reads_state else self._asked_on(level)
+
+    def _asked_on(self, level: int) -> np.ndarray | None:
+        facts, mdp = self.facts, self.facts.require_key().mdp_of(level)
+        actions = self._in_states(self._act_where_it_can, level=level)
         if self.has_memory:
             return None
         actions = checks.indices("the agent's actions", actions, mdp.num_actions)
         episodes = determinism.episodes_on(mdp, actions, facts.episode_limit(None))
         if self.questions and not determinism.answers_alike(
-            self, facts.observations, actions, visited_states(mdp, actions), episodes
+            self,
+            partial(facts.observations, level=level),
+            actions,
+            visited_states(mdp, actions),
+            episodes,
         ):
             return None
         return actions
@@ -81,13 +93,17 @@ class Policy:
         return np.array(actions)
 
     def _in_states(
-        self, ask: Callable[[Any], np.ndarray], states: np.ndarray | None = None
+        self,
+        ask: Callable[[Any], np.ndarray],
+        states: np.ndarray | None = None,
+        level: int | None = None,
     ) -> np.ndarray:
-        count, space = self.facts.require_mdp().num_states, self.facts.env.observation_space
+        mdp = self.facts.require_mdp() if level is None else self.facts.require_key().mdp_of(level)
+        count, space = mdp.num_states, self.facts.env.observation_space
         if not self.facts.can_observe:
             raise ValueError(f"the state alone does not fix the observation: {self.facts.altered}")
         states = np.arange(count) if states is None else states
         # A network may make one-hots of indices.
         size = count if isinstance(space, gym.spaces.Discrete) else math.prod(space.shape or ())
         batches = np.array_split(states, 1 + len(states) // max(256, _NUMBERS_PER_BATCH // size))
-        return np.concatenate([ask(self.facts.observations(batch)) for batch in batches])
+        return np.concatenate([ask(self.facts.observations(batch, level)) for batch in batches])

@@ -9,7 +9,7 @@ import numpy as np
 
 KEYS = (
     "mean_return", "optimal_return", "regret", "score", "exact", "interval", "episodes",
-    "success_rate", "max_episode_steps", "notes",
+    "success_rate", "max_episode_steps", "notes", "level_regrets",
 )  # fmt: skip
 
 
@@ -32,7 +32,9 @@ class Report:
         episodes: How many were played.
         success_rate: The share of episodes that end with `info["is_success"]`, if the env tells.
         notes: What a reader should know of these figures.
-        optimal_return, regret, score: Computed when first read. None without an answer key.
+        level_returns: In a game with levels, the mean return on each.
+        optimal_return, regret, score, level_regrets: Computed when first read, and None without
+            an answer key.
     """
 
     mean_return: float
@@ -42,13 +44,24 @@ class Report:
     episodes: int | None = None
     success_rate: float | None = None
     notes: list[str] = field(default_factory=list)
-    find_optimum: Callable[[], float | None] | None = None
+    level_returns: dict[int, float] | None = None
+    find_optima: Callable[[], dict[int, float] | None] | None = None
     find_baselines: Callable[[], tuple[float, float]] | None = None
+
+    @cached_property
+    def level_optima(self) -> dict[int, float] | None:
+        return self.find_optima() if self.find_optima else None
+
+    @property
+    def level_regrets(self) -> dict[int, float] | None:
+        if self.level_returns is None or (optima := self.level_optima) is None:
+            return None
+        return {n: float(regret_of(earned, optima[n])) for n, earned in self.level_returns.items()}
 
     @cached_property
     def optimal_return(self) -> float | None:
         """The most that any policy can expect within the limit."""
-        return self.find_optimum() if self.find_optimum else None
+        return None if self.level_optima is None else float(np.mean([*self.level_optima.values()]))
 
     @property
     def regret(self) -> float | None:
@@ -62,7 +75,7 @@ class Report:
         return self.find_baselines() if self.find_baselines else None
 
     @property
-    def zero(self) -> float | None:
+    def baseline(self) -> float | None:
         """The return that scores 0: the better of those two.
 
         Where a constant action is optimal, it is random play's; where that is too, there is none.
@@ -73,15 +86,15 @@ class Report:
         # It may still lose a trifle to a policy that watches the clock, as on RiverSwim.
         trifle = min(0.001 * abs(self.optimal_return), 0.02 * (self.optimal_return - random))
         optimal = self._is_optimal(constant) or self.optimal_return - constant <= trifle
-        zero = random if optimal else max(random, constant)
-        return None if self._is_optimal(zero) else zero
+        baseline = random if optimal else max(random, constant)
+        return None if self._is_optimal(baseline) else baseline
 
     @property
     def score(self) -> float | None:
-        """1 at the optimum, and 0 at `zero`."""
-        if self.optimal_return is None or self.regret is None or self.zero is None:
+        """1 at the optimum, and 0 at `baseline`."""
+        if self.optimal_return is None or self.regret is None or self.baseline is None:
             return None
-        return 1 - self.regret / (self.optimal_return - self.zero)
+        return 1 - self.regret / (self.optimal_return - self.baseline)
 
     def to_dict(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in KEYS}
@@ -102,6 +115,11 @@ class Report:
             within = f"within {self.max_episode_steps:,} steps"
             lines.append(f"optimum  {_brief(self.optimal_return)}  ({within})")
             lines.append(f"regret   {_brief(self.regret)}")
+        if len(regrets := self.level_regrets or {}) > 1 and self.regret:
+            worst = sorted(regrets, key=lambda level: -regrets[level])[:3]
+            lines[-1] += (
+                f"  (most on level {', '.join(f'{n}: {_brief(regrets[n])}' for n in worst)})"
+            )
         if self.score is not None:
             shown = min(self.score, 0.999) if self.regret else self.score  # 1.000 means optimal
             lines.append(f"score    {shown:.3f}")

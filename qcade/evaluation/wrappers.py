@@ -14,7 +14,7 @@ from qcade.evaluation.batches import FrozenTransform, SB3FrameStack, full_name
 # A wrapper of an unknown kind is a function of the observation once it has been in so many steps.
 PLAYED_STEPS, REPEATS = 1000, 20
 
-TRANSPARENT = (stock.TimeLimit, stock.OrderEnforcing, stock.PassiveEnvChecker)
+_TRANSPARENT = (stock.TimeLimit, stock.OrderEnforcing, stock.PassiveEnvChecker)
 _WITH_MEMORY = (
     stock.DelayObservation, stock.FrameStackObservation, stock.NormalizeObservation,
     stock.TimeAwareObservation, SB3FrameStack,
@@ -25,6 +25,7 @@ _FUNCTIONS = (
     stock.ResizeObservation, FrozenTransform,
 )  # fmt: skip
 # By name, so that recognising a class never imports its package.
+_LABELLED = "qcade.evaluation.labelling.LabelledEnv"
 _RECORDERS = {
     "gymnasium.wrappers.common.RecordEpisodeStatistics",
     "gymnasium.wrappers.rendering.HumanRendering",
@@ -32,6 +33,10 @@ _RECORDERS = {
     "gymnasium.wrappers.rendering.RenderCollection",
     "stable_baselines3.common.monitor.Monitor",
 }
+
+
+def is_transparent(wrapper: gym.Wrapper) -> bool:
+    return type(wrapper) in _TRANSPARENT or full_name(type(wrapper)) == _LABELLED
 
 
 def records(wrapper: gym.Wrapper) -> bool:

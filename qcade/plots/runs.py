@@ -9,6 +9,7 @@ import numpy as np
 
 from qcade.agents.tabular import TabularAgent
 from qcade.evaluation.inspection import inspect_env
+from qcade.evaluation.policies import as_policy
 from qcade.plots.curves import plot_curves, plot_series
 from qcade.plots.maps import plot_values
 
@@ -21,7 +22,7 @@ def leave_plots(
     """`checks` are a network's steps and returns at each validation."""
     facts, figures = inspect_env(env), {}
     mdp = None if facts.solvable and facts.solvable.splits else facts.mdp
-    if mdp is not None and mdp.num_states <= _MOST_STATES:
+    if mdp is not None and mdp.num_states <= _MOST_STATES and as_policy(agent, env).has_values:
         figures["values"] = plot_values(agent, env)
     if isinstance(agent, TabularAgent):
         figures["learning"] = plot_curves(agent, env if figures else None)

@@ -1,0 +1,84 @@
+"""`with_answer_key`: the exact values in each step's `info`."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+
+from qcade.evaluation.answer_key import MAX_BYTES, AnswerKey
+
+
+def with_answer_key(
+    env: Any, gamma: float = 0.99, noise: float = 0.0, max_bytes: float = MAX_BYTES
+) -> Any:
+    """The env, with two more entries in `info`, and its `AnswerKey` as `answer_key`.
+
+    `q_star` is Q* for the observation that is returned: [A], or [N, A]. After a step,
+    `action_regret` is V* - Q* of the action that was chosen, in the state that it was chosen in.
+
+    Args:
+        env: An env or a Gymnasium vector env. For an SB3 VecEnv, wrap each of its envs.
+        gamma: The discount factor.
+        noise: As for `AnswerKey`.
+        max_bytes: As for `AnswerKey`.
+    """
+    if not isinstance(env, gym.Env | VectorEnv):
+        raise TypeError(
+            f"expected a Gymnasium env or vector env, not {type(env).__name__}. For SB3, use "
+            "make_vec_env(..., wrapper_class=qcade.with_answer_key)"
+        )
+    kind = LabelledVectorEnv if isinstance(env, VectorEnv) else LabelledEnv
+    return kind(env, gamma, noise, max_bytes)  # type: ignore[arg-type]
+
+
+class LabelledEnv(gym.Wrapper, gym.utils.RecordConstructorArgs):
+    def __init__(self, env: gym.Env, gamma: float, noise: float, max_bytes: float) -> None:
+        settings = {"gamma": gamma, "noise": noise, "max_bytes": max_bytes}
+        gym.utils.RecordConstructorArgs.__init__(self, **settings)  # type: ignore[arg-type]
+        super().__init__(env)
+        self.answer_key = AnswerKey(env, **settings)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return observation, {**info, "q_star": self.answer_key.q()}
+
+    def step(self, action: Any) -> Any:
+        before = self.answer_key.q()  # afresh, since the user may have set the state
+        *result, info = self.env.step(action)
+        best, chosen = max(before.tolist()), float(before[int(action)])
+        regret = best - chosen if best > chosen else 0.0  # both may be -inf
+        return *result, {**info, "q_star": self.answer_key.q(), "action_regret": regret}
+
+
+class LabelledVectorEnv(VectorWrapper):
+    def __init__(self, env: VectorEnv, gamma: float, noise: float, max_bytes: float) -> None:
+        super().__init__(env)
+        self.answer_key = AnswerKey(env, gamma, noise, max_bytes)
+        mode = getattr(env.unwrapped, "autoreset_mode", env.metadata.get("autoreset_mode"))
+        self.autoreset_mode, self._rows = mode, np.arange(self.num_envs)
+        self._all = np.ones(self.num_envs, bool)
+        self._acting = self._all.copy()  # the step after an end only resets
+
+    def reset(self, *, seed: Any = None, options: Any = None) -> Any:
+        self._acting[(options or {}).get("reset_mask", self._all)] = True
+        observations, info = self.env.reset(seed=seed, options=options)
+        return observations, self._label(info)
+
+    def step(self, actions: Any) -> Any:
+        observations, rewards, terminated, truncated, info = self.env.step(actions)
+        best, chosen = self._q.max(axis=1), self._q[self._rows, actions]
+        lost = self._acting & (best > chosen)  # both may be -inf
+        info["action_regret"] = np.subtract(best, chosen, out=np.zeros(self.num_envs), where=lost)
+        info["_action_regret"] = self._acting.copy()
+        if self.autoreset_mode is AutoresetMode.NEXT_STEP:
+            self._acting = ~(terminated | truncated)
+        elif "final_info" in info:  # where the last step of an episode has its `info`
+            ended = {"action_regret": info["action_regret"], "_action_regret": info["_final_info"]}
+            info["final_info"].update(ended)
+        return observations, rewards, terminated, truncated, self._label(info)
+
+    def _label(self, info: dict[str, Any]) -> dict[str, Any]:
+        self._q = self.answer_key.q()
+        info["q_star"], info["_q_star"] = self._q.copy(), self._all.copy()
+        return info

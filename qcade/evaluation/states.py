@@ -1,0 +1,58 @@
+"""Reading the state of an env, or of each env in a batch, in this process or in others."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import VectorEnv
+
+from qcade.envs.solvable import SolvableEnv
+from qcade.envs.vector import NativeVectorEnv
+from qcade.evaluation.inspection import EnvFacts, inspect_env
+
+Fetch = Callable[[str], Sequence[Any]]
+
+
+def state_reader(env: Any, facts: EnvFacts) -> Callable[[], np.ndarray]:
+    """It gives a row for one env, and rows for a batch. `facts` are those of `env`."""
+    key = facts.require_key()
+    while hasattr(env, "venv") or hasattr(env, "vector_env"):
+        env = env.venv if hasattr(env, "venv") else env.vector_env
+    env = env.unwrapped if isinstance(env, VectorEnv) else env
+    if isinstance(env, NativeVectorEnv):
+        return env.state
+    if not hasattr(env, "num_envs"):
+        return key.state
+    if hasattr(env, "envs"):
+        keys = [inspect_env(each).require_key() for each in env.envs]
+        _refuse_mixed(
+            [_rules_of(each.spec) if each.splits else each.mdp.fingerprint for each in keys]
+        )
+        return partial(_in_this_process, keys)
+    get, call = (env.call, env.call) if hasattr(env, "call") else (env.get_attr, env.env_method)
+    _refuse_mixed([_rules_of(spec) for spec in get("spec")])
+    return partial(_in_other_processes, key, get, call)
+
+
+def _in_this_process(keys: list[SolvableEnv]) -> np.ndarray:
+    return np.stack([key.state() for key in keys])
+
+
+def _in_other_processes(key: Any, get: Fetch, call: Fetch) -> np.ndarray:
+    if names := getattr(key, "state_attributes", None):  # it is a view of someone else's env
+        return np.stack([key.state_from(*values) for values in zip(*map(get, names), strict=True)])
+    return np.stack(call("state"))
+
+
+def _rules_of(spec: gym.envs.registration.EnvSpec | None) -> str:
+    ignored = ("levels", "render_mode")
+    return repr(
+        spec and (spec.id, sorted((k, v) for k, v in spec.kwargs.items() if k not in ignored))
+    )
+
+
+def _refuse_mixed(rules: list[str]) -> None:
+    if len(set(rules)) > 1:
+        raise ValueError("the envs of this batch differ in their rules. Give each its own key")
