@@ -1,18 +1,20 @@
 """Runs each comparison, one side after the other, and prints the ratios as Markdown."""
 
 import json
+import io
 import os
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tarfile
 import tempfile
 from pathlib import Path
 
 import tyro
 
 from qcade.benchmarks.speed import comparisons
-from qcade.benchmarks.speed.comparisons import COMPARISONS, OURSELVES, Call, Comparison
+from qcade.benchmarks.speed.comparisons import COMPARISONS, OURSELVES, RELEASE, Call, Comparison
 from qcade.jit import cache_folder
 
 Measurement = tuple[float, float]  # the figure, and the process's peak memory in MB
@@ -52,7 +54,10 @@ def main(
             module, ours, peer = f"{__package__}.{row.module}", [], []
             for _ in range(max(1, rounds)):
                 ours.append(_measure(sys.executable, module, row.ours, folder))
-                if row.module == "networks" or row.peer == OURSELVES:
+                if row.peer == RELEASE:
+                    release = _unpack_release(home / "release")
+                    peer.append(_measure(sys.executable, "speed.both", row.theirs, folder, release))
+                elif row.module == "networks" or row.peer == OURSELVES:
                     runner = with_sbx if row.peer == "SBX" else sys.executable
                     peer.append(_measure(runner, module, row.theirs, folder))
                 elif row.peer:
@@ -68,7 +73,12 @@ def table_row(row: Comparison, ours: Measurement, theirs: Measurement | None) ->
         cells, met = ["", "", "", f"under {row.target:g} {row.unit}"], ours[0] < row.target
     else:
         ratio = ours[0] / theirs[0] if row.unit == "/s" else theirs[0] / ours[0]
-        cells = [row.peer, _figure(row, theirs), f"{ratio:,.1f}×", f"{row.target:g}×"]
+        cells = [
+            row.peer,
+            _figure(row, theirs),
+            f"{ratio:,.{1 + (ratio < 1)}f}×",
+            f"{row.target:g}×",
+        ]
         met = ratio >= row.target
     return f"| {' | '.join([row.name, _figure(row, ours), *cells, 'yes' if met else 'no'])} |"
 
@@ -92,17 +102,31 @@ def _has_gpu() -> bool:
     return devices.resolve("auto").type == "cuda"  # as the deep rows pick their device
 
 
-def _measure(python: str, module: str, call: Call, folder: str) -> Measurement:
+def _measure(
+    python: str, module: str, call: Call, folder: str, path: Path | None = None
+) -> Measurement:
     # These two would hold OpenBLAS to a slower kernel than the machine's own.
     env = {
         k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
     }
+    env.update({"PYTHONPATH": str(path)} if path else {})
     command = [python, "-m", module, json.dumps(call)]
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{call} failed:\n{done.stderr}")
     figure, memory = json.loads(done.stdout.splitlines()[-1])
     return figure, memory
+
+
+def _unpack_release(folder: Path) -> Path:
+    if not folder.exists():
+        command = ["git", "archive", comparisons.RELEASE_COMMIT]
+        done = subprocess.run(command, cwd=Path(__file__).resolve().parents[2], capture_output=True)
+        if done.returncode:
+            sys.exit(f"the rows against {RELEASE} need a git clone. --skip leaves them out")
+        with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
+            archive.extractall(folder, filter="data")
+    return folder
 
 
 def _install(python: str, folder: Path, requirements: list[str], sees_ours: bool = False) -> str:

@@ -14,7 +14,7 @@ class Comparison(NamedTuple):
     peer: str = ""
     theirs: Call = ()
     unit: str = "/s"
-    module: str = "ours"  # or "networks", which holds both sides
+    module: str = "ours"  # or "networks" or "both", which hold both sides
     gpu_target: float | None = None  # where it differs
 
 
@@ -30,6 +30,7 @@ REQUIREMENTS = [
 
 # SBX runs on our envs, so it gets an environment that sees qcade's.
 SBX = ["sbx-rl"]
+RELEASE, RELEASE_COMMIT = "qcade 0.1.0", "d46e527"
 OURSELVES = "our Q-learning"
 _MLP, _CNN = "MlpPolicy", "CnnPolicy"
 _IN_FP32 = ("learn", "qcade", _CNN, False)
@@ -86,7 +87,23 @@ COMPARISONS = [
         "platformer: make_vec, 64 envs", ("vector", "Platformer", 64),
         15, "envpool CoinRun", ("envpool_vector", "CoinrunEasy-v0", 64),
     ),
-    Comparison("platformer: solving a level", ("solve_level",), 1, unit="s"),
+    Comparison("platformer: a level's whole MDP, solved", ("solve_level",), 1, unit="s"),
+    *(
+        Comparison(f"answer key: {name}", ours, target, RELEASE, theirs or ours, "s", "both")
+        for name, target, ours, theirs in (
+            ("a level's values", 40, ("level_values", True), ("level_values", False)),
+            ("the optimum of 200 levels", 30, ("optimum_of_test_levels",), None),
+            ("evaluate, random, 1,000,000 states", 3, ("evaluate", "random", 10**6), None),
+            ("evaluate, maze, 1,000,000 states", 3, ("evaluate", "maze", 10**6), None),
+        )
+    ),
+    *(
+        Comparison(
+            f"answer key: q_star in 64 envs, {name}", ("labelled", levels),
+            target, "envpool CoinRun", ("envpool_vector", "CoinrunEasy-v0", 64),
+        )
+        for name, levels, target in (("endless levels", "train", 0.25), ("200 levels", "test", 10))
+    ),
     *(
         Comparison(f"deep: {name}", ours, target, peer, theirs, unit, module="networks")
         for name, ours, target, peer, theirs, unit in (

@@ -29,6 +29,20 @@ def vector(name: str, num_envs: int) -> float:
     return timing.vector_steps(envs, num_envs, envs.single_action_space.n)  # type: ignore[attr-defined]
 
 
+def labelled(levels: str, num_envs: int = 64, calls: int = 500) -> float:
+    """Steps a second under the optimal policy, which meets a new level every hundred or so."""
+    envs = qcade.with_answer_key(gym.make_vec("qcade/Platformer-v0", num_envs, levels=levels))
+    _, info = envs.reset(seed=0)
+
+    def play() -> None:
+        nonlocal info
+        for _ in range(calls):
+            info = envs.step(info["q_star"].argmax(axis=1))[4]
+
+    play()
+    return calls * num_envs / timing.seconds(play)
+
+
 def render() -> float:
     return timing.frames(gym.make("qcade/CoinGrid-v0", render_mode="rgb_array"))
 
