@@ -1,7 +1,7 @@
 """Runs each comparison, one side after the other, and prints the ratios as Markdown."""
 
-import json
 import io
+import json
 import os
 import shutil
 import subprocess
