@@ -168,10 +168,15 @@ def hash_table(keys: np.ndarray, size: int) -> np.ndarray:
 
 
 @inlined
+def first_slot(slots: np.ndarray, key: int) -> np.uint64:
+    mixed = np.uint64(key ^ key >> 29) * np.uint64(0x9E3779B97F4A7C15)
+    return mixed >> np.uint64(36) & np.uint64(len(slots) - 1)
+
+
+@inlined
 def slot_of(keys: np.ndarray, slots: np.ndarray, key: int) -> np.uint64:
     """The slot that has the key's place, or the empty one that would."""
-    last = np.uint64(len(slots) - 1)
-    slot = np.uint64(key ^ key >> 29) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(36) & last
+    last, slot = np.uint64(len(slots) - 1), first_slot(slots, key)
     while slots[slot] >= 0 and keys[np.uint64(slots[slot])] != key:
         slot = slot + np.uint64(1) & last
     return slot

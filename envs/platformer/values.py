@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from qcade import checks
 from qcade.envs.platformer.physics import NOTHING, NUM_ACTIONS, advance
-from qcade.envs.platformer.search import hash_table, slot_of
+from qcade.envs.platformer.search import first_slot, hash_table, slot_of
 from qcade.envs.platformer.state import DEAD, OUTCOME_SHIFT, PERIOD, PLAYING, WON
 from qcade.envs.platformer.tiles import DEPTH, Level
-from qcade.jit import inlined, kernel
+from qcade.jit import inlined, kernel, prefetch
 from qcade.lanes import array_at
 
 # Where a solved level's arrays lie, so that one call of a kernel can read any number of levels.
@@ -88,6 +88,10 @@ def _look_ahead(
         card = cards[min(i, len(cards) - 1)]
         for action in range(NUM_ACTIONS):
             after[i, action], q[i, action] = _step(card, keys[i], action)
+            _fetch_slot(card, after[i, action])
+    for i in range(len(keys)):
+        for action in range(NUM_ACTIONS):
+            _fetch_value(cards[min(i, len(cards) - 1)], after[i, action])
     for i in range(len(keys)):
         card = cards[min(i, len(cards) - 1)]
         for action in range(NUM_ACTIONS):
@@ -143,6 +147,23 @@ def _value(card: Any, key: int) -> float:
     """Given that no action sticks."""
     values = array_at(card.values, (card.num_keys, PERIOD), np.float32)
     return values[_node(card, key), key % PERIOD]
+
+
+@inlined
+def _fetch_slot(card: Any, key: int) -> None:
+    slots = array_at(card.slots, (card.num_slots,), np.int32)
+    prefetch(slots, first_slot(slots, key - key % PERIOD))
+
+
+@inlined
+def _fetch_value(card: Any, key: int) -> None:
+    """From the node in the key's first slot, which is most often its own."""
+    slots = array_at(card.slots, (card.num_slots,), np.int32)
+    node = max(slots[first_slot(slots, key - key % PERIOD)], 0)
+    prefetch(array_at(card.keys, (card.num_keys,), np.int64), node)
+    prefetch(
+        array_at(card.values, (card.num_keys * PERIOD,), np.float32), node * PERIOD + key % PERIOD
+    )
 
 
 @inlined
