@@ -42,6 +42,9 @@ class SolvableEnv(gym.Env):
     description = Description()
     state_size = 2
     stacks_frames = False  # whether an observation shows more than the present state
+    # For each state, its observation's row in a Q-table, where that is not the state's own index.
+    rows: np.ndarray | None = None
+    partially_observed = False  # whether the optimum may need more than the agent sees
     steps_to_goal: float | None = None  # the fewest from the farthest start, if that is known
 
     def __init__(self, render_mode: str | None = None) -> None:
@@ -58,8 +61,8 @@ class SolvableEnv(gym.Env):
         """The transition model that `reset` and `step` follow on that level."""
         raise NotImplementedError
 
-    def observe(self, states: np.ndarray) -> np.ndarray:
-        """The observation in each of a batch of states."""
+    def observe(self, states: np.ndarray) -> Any:
+        """The observation in each of a batch of states: an array, or a list if they have parts."""
         raise NotImplementedError
 
     def picture_of(self, state: np.ndarray) -> np.ndarray:

@@ -1,15 +1,16 @@
-"""Gymnasium's FrozenLake, CliffWalking and Taxi behind the interface of a solvable env."""
+"""Gymnasium's FrozenLake, CliffWalking, Taxi and Blackjack as solvable envs."""
 
 import contextlib
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from qcade.envs.blackjack import Blackjack
 from qcade.envs.description import CLOCKWISE, Controls, Description, Grid, Panel
 from qcade.envs.solvable import SolvableEnv
 from qcade.mdp.core import MDP
@@ -58,16 +59,10 @@ class _Taxi(Description):
             yield title, np.strings.add(walls, marks).tolist()
 
 
-# By name, so that recognising a class never imports its package.
-DESCRIPTIONS = {
-    "gymnasium.envs.toy_text.cliffwalking.CliffWalkingEnv": _Cliff,
-    "gymnasium.envs.toy_text.frozen_lake.FrozenLakeEnv": _Lake,
-    "gymnasium.envs.toy_text.taxi.TaxiEnv": _Taxi,
-}
-
-
 class ToyText(SolvableEnv):
     """A view of such an env, with `P` as it stands when the model is first asked for."""
+
+    state_attributes = ("s",)  # of the env, which `state_from` takes
 
     def __init__(self, env: gym.Env, description: Description) -> None:
         super().__init__()
@@ -77,7 +72,10 @@ class ToyText(SolvableEnv):
         self.observation_space, self.action_space = env.observation_space, env.action_space
 
     def state(self) -> np.ndarray:
-        return np.array([0, self._env.s])
+        return self.state_from(self._env.s)
+
+    def state_from(self, s: int) -> np.ndarray:
+        return np.array([0, s])
 
     def mdp_of(self, level: int) -> MDP:
         return self._mdp
@@ -124,3 +122,11 @@ class ToyText(SolvableEnv):
         twin.np_random = np.random.default_rng(0)
         twin.reset()
         return twin
+
+
+ADAPTERS: dict[str, Callable[[gym.Env], SolvableEnv]] = {
+    "gymnasium.envs.toy_text.blackjack.BlackjackEnv": Blackjack,
+    "gymnasium.envs.toy_text.cliffwalking.CliffWalkingEnv": lambda env: ToyText(env, _Cliff(env)),
+    "gymnasium.envs.toy_text.frozen_lake.FrozenLakeEnv": lambda env: ToyText(env, _Lake(env)),
+    "gymnasium.envs.toy_text.taxi.TaxiEnv": lambda env: ToyText(env, _Taxi(env)),
+}

@@ -23,6 +23,7 @@ from .evaluation.diagnosis.explanation import explain as explain
 from .evaluation.evaluator import evaluate as evaluate
 from .evaluation.labelling import with_answer_key as with_answer_key
 from .evaluation.report import Report as Report
+from .evaluation.tabulation import tabulate as tabulate
 from .mdp.core import MDP as MDP
 from .mdp.policy_evaluation import PolicyValues as PolicyValues
 from .mdp.solver import Solution as Solution

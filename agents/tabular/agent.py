@@ -122,6 +122,7 @@ class TabularAgent:
         now["state"], now["action"], now["best_reward"] = NONE, NONE, -math.inf
         now["stream"] = rng.seeded(self.seed)[0]
         now["world_stream"] = rng.seeded(self._env_seed())[0]
+        self._where = np.full(1, NONE)  # the model's state, where `q` has other rows than states
         self._predictions = rng.seeded(self.seed + 2**63)
         self.history = History(np.empty(0), np.empty(0, np.int64))
         self.curve_points: list[tuple[int, float]] = []
@@ -206,7 +207,10 @@ class TabularAgent:
                 "step works on the transition model, and this env's recorder would miss it"
             )
         self.history = with_room(self.history, self.progress[0])
-        step, (old, bootstrap) = learning.step_on_model(self._learner(), model)
+        if self.facts.rows is None:
+            step, (old, bootstrap) = learning.step_on_model(self._learner(), model)
+        else:
+            step, (old, bootstrap) = self._learn_through_rows(self.steps + 1)
         self._start_optimistically()
         self._extend_curve(evaluate_every)
         new = old + step.learning_rate * (step.reward + self.gamma * bootstrap - old)
@@ -268,7 +272,9 @@ class TabularAgent:
             stop = min(until, (self.steps // every + 1) * every)
             stop = min(stop, OPTIMISM_STEP) if self.steps < OPTIMISM_STEP else stop
             self.history = with_room(self.history, self.progress[0])
-            if self.compiled:
+            if self.compiled and self.facts.rows is not None:
+                self._learn_through_rows(min(stop, self.steps + width))
+            elif self.compiled:
                 model = self._require_mdp().table
                 learn_on_model(self._learner(), model, min(stop, self.steps + width))
             else:
@@ -280,13 +286,27 @@ class TabularAgent:
             if callback is not None and callback(self) is False:
                 break
 
+    def _learn_through_rows(self, until: int) -> tuple[learning.Transition, learning.Estimates]:
+        now, rows, where = self.progress[0], self.facts.rows, self._where
+        assert rows is not None
+        if not 0 <= where[0] < len(rows):  # a run does not hold it, so its episode starts anew
+            now["state"], now["action"], now["elapsed"], now["episode_return"] = NONE, NONE, 0, 0.0
+        model = self._require_mdp().table
+        return learning.learn_through_rows(self._learner(), model, rows, where, until)
+
+    def greedy_return(self) -> float:
+        """What `policy` earns within `max_episode_steps`, exactly."""
+        policy = self.facts.by_state(self.policy)
+        return exact_return(self._require_mdp(), self.max_episode_steps, policy)
+
     def training_record(self) -> TrainingRecord:
         """What `explain` goes by."""
         epsilon = None
         if self.on_policy and isinstance(self.exploration, EpsilonGreedy):
             epsilon = schedules.value_after(self.exploration.amount, self.steps)
-        rates = schedules.value_after(self.learning_rate, self.visits)
-        return TrainingRecord(self.visits, rates, self.progress[0]["best_reward"], epsilon)
+        visits = self.facts.by_state(self.visits)
+        rates = schedules.value_after(self.learning_rate, visits)
+        return TrainingRecord(visits, rates, self.progress[0]["best_reward"], epsilon)
 
     def _require_mdp(self) -> MDP:
         mdp = self.facts.require_mdp()
@@ -296,15 +316,14 @@ class TabularAgent:
 
     def _extend_curve(self, every: int | None) -> None:
         if every and self.steps % every == 0:
-            exact = exact_return(self._require_mdp(), self.max_episode_steps, self.policy)
-            self.curve_points.append((self.steps, exact))
+            self.curve_points.append((self.steps, self.greedy_return()))
 
     def _prepare(self, steps: int) -> None:
         """Take in what the user has changed, in the agent or in its env."""
         self.validate(steps)
         if self.facts.tabular:
             self.facts.require_key().follow_edits()
-        mdp = self.facts.mdp if self.compiled else None
+        mdp = self.facts.mdp if self.compiled and self.facts.rows is None else None
         if mdp is not None and (shape := (mdp.num_states, mdp.num_actions)) != self._shape:
             raise ValueError(f"the env's P has {shape} states and actions, not {self._shape}")
         if self.steps == 0 and self.q.any():  # the user has chosen where the values start

@@ -150,6 +150,24 @@ def step_on_model(agent: Learner, model: Table) -> tuple[Transition, Estimates]:
 
 
 @kernel
+def learn_through_rows(
+    agent: Learner, table: Table, rows: np.ndarray, where: np.ndarray, until: int
+) -> tuple[Transition, Estimates]:
+    """A step or more, where the model is in state `where[0]` and the agent sees only its row."""
+    now = agent.progress[0]
+    while True:
+        if now.state == NONE:
+            now.world_stream, where[0] = sample_start(table, now.world_stream)
+            now.state = rows[where[0]]
+        now.world_stream, where[0], reward, terminated = sample_step(
+            table, where[0], act(agent, now), now.world_stream
+        )
+        learned = observe(agent, now, reward, rows[where[0]], terminated, False)
+        if now.steps >= until or now.episodes >= len(agent.history.ends) << now.block_bits:
+            return learned
+
+
+@kernel
 def first_action(agent: Learner) -> int:
     return act(agent, agent.progress[0])
 

@@ -22,7 +22,6 @@ import numpy as np
 from qcade.benchmarks.leaderboard.entrants import Entrant
 from qcade.benchmarks.leaderboard.tasks import Task
 from qcade.evaluation.inspection import EnvFacts, inspect_env
-from qcade.mdp.returns import exact_return
 
 # One seed's `returns` at each checkpoint, the mean return `earned` in training episodes, `seconds`
 # of learning, `scoring_seconds`, what it was `given` and any `notes`; or else why it `failed`.
@@ -106,8 +105,7 @@ def _compiled(job: Job) -> list[Result]:
             policy = agent.policy
             key = task.has_changed(checkpoint), hashlib.sha1(policy.data).digest()
             if key not in known:
-                mdp = agent.facts.require_mdp()
-                known[key] = exact_return(mdp, agent.max_episode_steps, policy)
+                known[key] = agent.greedy_return()
             return known[key]
 
         result: Result = {"earned": None, "given": None}

@@ -7,6 +7,7 @@ import numpy as np
 
 from qcade.envs.description import Description
 from qcade.mdp.core import MDP
+from qcade.mdp.reachable import show
 
 if TYPE_CHECKING:
     from qcade.envs.finite.drawing.scene import Scene
@@ -33,6 +34,11 @@ class World(Description):
     def features(self, states: np.ndarray) -> np.ndarray:
         """[len(states), features] as float32, each from 0 to 1."""
         return one_hot(states, self.mdp.num_states)
+
+    def state_name(self, state: int) -> str:
+        if self.grid is not None:
+            return super().state_name(state)
+        return f"state {show(self.mdp.states[state])}"
 
     def text(self, state: int) -> str:
         return f"state {state} of {self.mdp.num_states}\n"

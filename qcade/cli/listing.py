@@ -12,6 +12,7 @@ TOY_TEXT = {
     "FrozenLake8x8-v1": "The same, on a larger lake",
     "CliffWalking-v1": "The short way runs along a cliff",
     "Taxi-v4": "Fetch a passenger and drop them off",
+    "Blackjack-v1": "Hit or stick against the dealer",
 }
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from qcade import checks
 from qcade.evaluation.inspection import inspect_env
+from qcade.evaluation.observed_solution import by_observation
 from qcade.evaluation.policies import Policy, as_policy
 from qcade.evaluation.solved_levels import SolvedLevels
 from qcade.evaluation.states import state_reader
@@ -37,8 +38,10 @@ def solve(
         method: "value_iteration" or "policy_iteration".
         tolerance: For γ < 1, the most that `error` may be, if float64 can resolve that much.
     """
-    mdp = world if isinstance(world, MDP) else inspect_env(world).require_mdp()
-    return solve_mdp(mdp, gamma, method, tolerance)
+    if isinstance(world, MDP):
+        return solve_mdp(world, gamma, method, tolerance)
+    facts = inspect_env(world)
+    return by_observation(solve_mdp(facts.require_mdp(), gamma, method, tolerance), facts)
 
 
 def policy_values(policy: Any, env: Any, gamma: float = 0.99) -> PolicyValues:

@@ -65,6 +65,8 @@ def evaluate(
             report.notes.append(f"sampled because {facts.no_key or unseen}")
     if inner and not inner.endless and learned_on(policy.source, inner):
         notes.append("it learned on levels that it is evaluated on")
+    if not facts.no_key and facts.require_key().partially_observed:
+        notes.append("the optimum is an upper bound: the state holds more than the agent sees")
     report.notes[:0] = notes
     if not facts.no_key:
         add_references(report, facts.require_key(), played)

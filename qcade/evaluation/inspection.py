@@ -58,6 +58,15 @@ class EnvFacts:
         """The transition model of its one level, however it is observed."""
         return self.require_key().mdp
 
+    @property
+    def rows(self) -> np.ndarray | None:
+        """Each state's row in a Q-table by observation, where that is not the state's index."""
+        return None if self.mdp is None else self.require_key().rows
+
+    def by_state(self, table: np.ndarray) -> np.ndarray:
+        """An array with a row for each observation, as one with a row for each state of `mdp`."""
+        return table if self.rows is None else table[self.rows]
+
     @cached_property
     def can_observe(self) -> bool:
         """Whether `observe` works: the state alone fixes what the wrappers show."""
@@ -163,8 +172,8 @@ def _inspect_inner(facts: EnvFacts, env: gym.Env) -> None:
     """The class that has the transition model must also be the one whose `step` runs."""
     name = type(env).__name__
     for cls in type(env).__mro__:
-        if description := toy_text.DESCRIPTIONS.get(batches.full_name(cls)):
-            facts.solvable = toy_text.ToyText(env, description(env))
+        if adapter := toy_text.ADAPTERS.get(batches.full_name(cls)):
+            facts.solvable = adapter(env)
         elif isinstance(env, SolvableEnv) and "mdp_of" in vars(cls):
             facts.solvable = env
         else:
@@ -176,6 +185,8 @@ def _inspect_inner(facts: EnvFacts, env: gym.Env) -> None:
             facts.no_key = "with fickle_passenger, Taxi's step departs from its transition model"
         return
     facts.may_have_clock, facts.no_key = True, f"{name} has no transition model"
+    if isinstance(getattr(env, "action_space", None), gym.spaces.Discrete):
+        facts.no_key += " (qcade.tabulate may find one)"
     if hasattr(env, "P"):
         facts.no_key = (
             f"nothing shows that {name}'s step follows its P. If it does, use "

@@ -57,6 +57,8 @@ def refuse_nan_weights(module: Any) -> None:
 def sb3_values(model: Any, observations: Any) -> np.ndarray:
     """[observations, A], from an SB3 model with a Q-network."""
     model.policy.set_training_mode(False)
+    if isinstance(observations, list) and isinstance(observations[0], dict):
+        observations = {k: np.array([each[k] for each in observations]) for k in observations[0]}
     with sys.modules["torch"].no_grad():
         return model.q_net(model.policy.obs_to_tensor(observations)[0]).cpu().numpy()
 

@@ -13,6 +13,7 @@ from qcade.evaluation.inspection import EnvFacts
 from qcade.evaluation.policy import Policy
 from qcade.mdp.graph import absorbing
 from qcade.mdp.model import model_of
+from qcade.mdp.reachable import show
 from qcade.mdp.returns import visited_states
 from qcade.mdp.solver import Solution
 
@@ -29,7 +30,8 @@ class TablePolicy(Policy):
         self._indexer = Indexer.of(facts.env.observation_space)
         size = self._indexer.size if self._indexer else None
         fits = hasattr(given, "keys") or (hasattr(given, "__len__") and len(given) == size)
-        by_state = bool(facts.altered) and (isinstance(source, Solution) or not fits)
+        renumbered = bool(facts.altered) or facts.rows is not None
+        by_state = renumbered and (isinstance(source, Solution) or not fits)
         self.reads_state = size is None or (by_state and not facts.no_key)
         if self.reads_state and facts.no_key:
             raise ValueError(f"a policy array needs discrete observations, since {facts.no_key}")
@@ -37,14 +39,14 @@ class TablePolicy(Policy):
         if self._first_action and np.ndim(given) == 1:
             given = np.asarray(given) - self._first_action
         shape = rows, int(actions.n)
-        self._rows = tables.read_table(given, shape, self._row_of, facts.action_names)
+        self._rows = tables.read_table(given, shape, self._row_of_key, facts.action_names)
         self._q = source.q if isinstance(source, Solution) else None
         if self._rows.ndim == 2:
             self._read_numbers(self._rows)
         self.has_values = self.has_table = self._q is not None
         self.has_chance = self._rows.ndim == 2
         if (blank := self._first_blank_met()) is not None:
-            raise _no_action(blank)
+            raise _no_action(show(facts.require_mdp().states[blank]))
 
     def _read_numbers(self, numbers: np.ndarray) -> None:
         chances = tables.probabilities(numbers, lambda: self._live(len(numbers)))
@@ -58,10 +60,12 @@ class TablePolicy(Policy):
 
     def _live(self, rows: int) -> np.ndarray:
         """The rows in which an episode can have a choice to make."""
-        inner = self.facts.solvable
-        if inner is None or len(inner.levels) > 1 or inner.mdp.num_states != rows:
+        inner, row_of = self.facts.solvable, None if self.reads_state else self.facts.rows
+        if not inner or len(inner.levels) > 1 or (row_of is None and inner.mdp.num_states != rows):
             return np.ones(rows, bool)
-        return np.isin(np.arange(rows), visited_states(inner.mdp)) & ~absorbing(model_of(inner.mdp))
+        live = visited_states(inner.mdp)
+        live = live[~absorbing(model_of(inner.mdp))[live]]
+        return np.isin(np.arange(rows), live if row_of is None else row_of[live])
 
     def _first_blank_met(self) -> int | None:
         rows = self._rows
@@ -79,11 +83,27 @@ class TablePolicy(Policy):
         return self._rows + np.outer(~self._rows.any(axis=1), np.eye(self._rows.shape[1])[0])
 
     def _by_state(self, rows: np.ndarray) -> np.ndarray | None:
-        if self.reads_state or self.facts.mdp is not None:
+        if self.reads_state:
             return rows
+        if self.facts.mdp is not None:
+            return self.facts.by_state(rows)
         if not (self.facts.tabular and self.facts.can_observe):
             return None
         return rows[self._in_states(self._rows_of)]
+
+    def _row_of_key(self, key: Any) -> int:
+        """A dict may also go by `mdp.states`, where no observation could be taken for one."""
+        space = self.facts.env.observation_space
+        may_be_named = self.reads_state or isinstance(space, gym.spaces.Discrete)
+        if not (may_be_named and isinstance(key, tuple | str) and key in self._named_states):
+            return self._row_of(key)
+        state, rows = self._named_states[key], self.facts.rows
+        return state if self.reads_state or rows is None else int(rows[state])
+
+    @cached_property
+    def _named_states(self) -> dict[Any, int]:
+        states = () if self.facts.mdp is None else self.facts.mdp.states
+        return {} if isinstance(states, range) else {name: i for i, name in enumerate(states)}
 
     def _row_of(self, key: Any) -> int:
         if self.reads_state or self._indexer is None:

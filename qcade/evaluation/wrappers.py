@@ -56,7 +56,7 @@ def applied(wrappers: Sequence[Any], observations: Any) -> Any:
     """A batch as the wrappers show it: an array, or a list where observations have parts."""
     if not wrappers:
         return observations
-    shown = observations.tolist() if observations.ndim == 1 else list(observations)
+    shown = observations.tolist() if getattr(observations, "ndim", 0) == 1 else list(observations)
     for wrapper in wrappers:
         shown = [wrapper.observation(each) for each in shown]
     return shown if isinstance(shown[0], dict | tuple) else np.array(shown)
@@ -82,6 +82,6 @@ def are_functions(wrappers: Sequence[gym.Wrapper], env: gym.Env, key: SolvableEn
         shown.append(flat(observation))
     inner = key.observe(np.array(states))
     return all(
-        np.array_equal(flat(applied(wrappers, inner[[i]])[0]), shown[i])
+        np.array_equal(flat(applied(wrappers, inner[i : i + 1])[0]), shown[i])
         for i in rng.permutation(PLAYED_STEPS * REPEATS) % PLAYED_STEPS
     )

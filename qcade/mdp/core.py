@@ -1,7 +1,7 @@
 """The one table type, which worlds build, envs sample and solvers read."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qcade import checks
-from qcade.mdp import formats, read_only
+from qcade.mdp import formats, reachable, read_only
 from qcade.mdp.sampling import PythonSampler, Table, accumulate
 
 MAX_STATES = 20_000_000
@@ -22,8 +22,8 @@ Outcome = tuple[float, int, float, bool]
 class MDP:
     """A finite Markov decision process, validated once and then read-only.
 
-    Most users want `from_arrays` or `from_table`. The constructor takes over the arrays that it
-    is given, so that a large model is never copied: they become read-only attributes.
+    Most users want `from_arrays`, `from_table` or `from_function`. The constructor takes over the
+    arrays that it is given, so that a large model is never copied: they become read-only.
 
     Args:
         first: [S * A + 1] integers. With `pair = state * A + action`, that action's outcomes
@@ -35,7 +35,8 @@ class MDP:
         start: [S], the distribution of the first state.
         noise: The chance that a uniformly random action replaces the chosen one.
         available: [S, A] booleans, by default all true. An action that is not available must
-            repeat the outcomes of one that is, which the two builders see to.
+            repeat the outcomes of one that is, which the builders see to.
+        states: [S], what each index stands for. By default the index itself.
     """
 
     ARRAYS = ("first", "probability", "next_state", "reward", "terminated", "start")
@@ -50,9 +51,13 @@ class MDP:
         start: ArrayLike,
         noise: float = 0.0,
         available: ArrayLike | None = None,
+        states: Sequence[Hashable] | None = None,
     ) -> None:
         self.start = _frozen(_distribution(start))
         self.num_states = len(self.start)
+        self.states = range(self.num_states) if states is None else states
+        if len(self.states) != self.num_states:
+            raise ValueError(f"states must name {self.num_states} states, not {len(self.states)}")
         self.noise = checks.probability("noise", noise)
         self.reward = _frozen(reward, np.float64)
         self.terminated = _frozen(checks.flags("terminated", terminated))
@@ -106,10 +111,26 @@ class MDP:
         """
         return cls(**formats.from_table(P, start))
 
+    @classmethod
+    def from_function(
+        cls, step: reachable.Step, start: Any, num_actions: int, max_states: int = 1_000_000
+    ) -> Self:
+        """From a function over hashable states. `states` lists them, sorted if they can be.
+
+        Args:
+            step: `step(state, action)` lists (probability, next state, reward, terminated). An
+                empty list or None makes the action unavailable. It is asked only about states
+                that an episode can reach and go on from.
+            start: A state, or a dict from states to their probabilities.
+            num_actions: The actions are 0 to `num_actions` - 1.
+            max_states: It stops with an error once it has found more.
+        """
+        return cls(**reachable.from_function(step, start, num_actions, max_states))
+
     def with_noise(self, noise: float) -> Self:
         """The same MDP, where `noise` is the chance that a random action replaces the chosen."""
         arrays = {name: getattr(self, name) for name in self.ARRAYS}
-        return type(self)(**arrays, noise=noise, available=self.available)
+        return type(self)(**arrays, noise=noise, available=self.available, states=self.states)
 
     def outcomes(self, state: int, action: int) -> list[Outcome]:
         """Each (probability, next state, reward, terminated) of an action, with the noise."""
@@ -179,7 +200,8 @@ class MDP:
 
     def __reduce__(self) -> tuple[Any, ...]:
         arrays = [getattr(self, name) for name in self.ARRAYS]
-        return type(self), (*arrays, self.noise, None if self.available.all() else self.available)
+        available = None if self.available.all() else self.available
+        return type(self), (*arrays, self.noise, available, self.states)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # read-only, and Gymnasium copies an env's arguments freely
@@ -220,7 +242,8 @@ class MDP:
             raise ValueError(f"{self._name(pair)}: {rule}, not {values[outcome]}")
 
     def _name(self, pair: Any) -> str:
-        return f"state {pair // self.num_actions}, action {pair % self.num_actions}"
+        state, action = divmod(int(pair), self.num_actions)
+        return f"state {reachable.show(self.states[state])}, action {action}"
 
 
 def check_size(num_states: int, num_outcomes: int, cause: str = "this table") -> None:

@@ -111,7 +111,7 @@ class Demonstrations:
                 )
             if difference := environments.difference(self.world, facts, spaces=False):
                 raise ValueError(f"the demonstrations are for a different world: {difference}")
-        if seen.ndim == 1 and facts.mdp is not None:
+        if seen.ndim == 1 and facts.mdp is not None and space.shape != ():
             seen = facts.observations(checks.indices("the states", seen, facts.mdp.num_states))
         if isinstance(space, gym.spaces.Discrete) and seen.ndim == 1:
             checks.indices("the demonstrated observations", seen - space.start, int(space.n))

@@ -73,7 +73,8 @@ def _episode(
             title = f"step {step}, return {brief(earned, 4)}"
             values = None
             if policy.has_values and not ended:
-                [values] = policy.values(np.asarray(observation)[None])
+                has_parts = isinstance(observation, dict | tuple)
+                [values] = policy.values([observation] if has_parts else np.array([observation]))
             shown = [None] if screen.panel else pictures
             yield [screen.draw(Moment(title, state, values, picture, q), hint) for picture in shown]
         if ended or step == facts.episode_limit(None):

@@ -7,7 +7,7 @@ from typing import Any
 
 from qcade.agents.tabular import TabularAgent
 from qcade.agents.tabular.agent import Update
-from qcade.mdp.returns import exact_optimum, exact_return
+from qcade.mdp.returns import exact_optimum
 from qcade.viewer.pacing import Pacer
 from qcade.viewer.pen import brief
 from qcade.viewer.screen import Moment
@@ -30,7 +30,12 @@ class TabularView:
         while agent.steps < self.until:
             steps = min(self._pacer.next_steps(), self.until - agent.steps)
             agent.learn_quietly(steps - 1, evaluate_every, callback)
-            self._update = agent.step(evaluate_every)
+            self._update = update = agent.step(evaluate_every)
+            if (rows := agent.facts.rows) is not None:  # it is shown in a state that looks the same
+                self._update = update._replace(
+                    state=int((rows == update.state).argmax()),
+                    next_state=int((rows == update.next_state).argmax()),
+                )
             if callback is not None:
                 callback(agent)
 
@@ -40,7 +45,8 @@ class TabularView:
         state = int(self._mdp.start.argmax()) if update is None else update.next_state
         where = state if update is None or not update.terminated else update.state
         title = f"{agent.name}: {agent.steps:,} steps, {agent.episodes:,} episodes"
-        moment = Moment(title, where, agent.q[where], q=agent.q, visits=agent.visits)
+        q, visits = agent.facts.by_state(agent.q), agent.facts.by_state(agent.visits)
+        moment = Moment(title, where, q[where], q=q, visits=visits)
         moment.curve = self._points, self.until, self._optimum
         moment.lines = [] if update is None else equation(agent, update, self.screen.names)
         if not self.screen.panel:
@@ -53,8 +59,7 @@ class TabularView:
         last = self._points[-1][0] if self._points else -1
         due = agent.steps > 1.02 * last and began >= self._measure_at
         if due or last < agent.steps == self.until:
-            worth = exact_return(self._mdp, agent.max_episode_steps, agent.policy)
-            self._points.append((agent.steps, worth))
+            self._points.append((agent.steps, agent.greedy_return()))
             self._measure_at = began + 10 * (time.perf_counter() - began) * (last >= 0)
 
 

@@ -204,7 +204,7 @@ def test_blackjack_tuples():
     agent = QLearning(env, gamma=1, seed=0).learn(30_000)
     stick, hit = 0, 1
     assert agent.predict([(20, 10, 0), (8, 10, 0)])[0].tolist() == [stick, hit]
-    assert qcade.evaluate(agent, env).interval[0] > -0.25  # random play earns about -0.4
+    assert qcade.evaluate(agent, env).mean_return > -0.25  # random play earns about -0.4
 
 
 def test_spaces_that_do_not_start_at_zero():

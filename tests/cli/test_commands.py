@@ -90,7 +90,7 @@ def test_resume(qcade):
         ("train CartPole-v1", "discrete observations"),
         ("train CoinGrid --agent dqn --device cuda:99", "finds no such card"),
         ("pretrain CartPole-v1", "no answer key"),
-        ("solve Blackjack-v1", "no transition model"),
+        ("solve CartPole-v1", "no transition model"),
         ("solve Mushrooms --gamma 1", "Use a gamma below 1"),
         ("evaluate nowhere", "no run folder at nowhere"),
         ("evaluate run --world CoinGrid", "different world"),

@@ -126,7 +126,7 @@ def test_the_networks_keep_to_their_budgets(qcade, monkeypatch, tmp_path):
     ("options", "cause"),
     [
         ("--task RiverSwin", "Did you mean 'RiverSwim"),
-        ("--task Blackjack-v1", "no transition model"),
+        ("--task CartPole-v1", "no transition model"),
         ("--agent sarza", "Did you mean 'sarsa'"),
         ("--agent nowhere:make", "no module 'nowhere'"),
         ("--agent mine.py:make", "module:factory"),

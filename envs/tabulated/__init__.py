@@ -1,0 +1,1 @@
+"""Someone else's env behind the interface of a solvable one, by way of copies of it."""
