@@ -36,7 +36,9 @@ class Copier:
     def load(self, snapshot: bytes, generator: Any) -> gym.Env:
         """A copy in which that generator stands for each of the env's own."""
         env = _Unpickler(snapshot, self.shared, generator).load()
-        env.unwrapped.np_random = env.unwrapped.action_space._np_random = generator
+        env.unwrapped.np_random = generator
+        if type(actions := vars(env.unwrapped).get("action_space")) is gym.spaces.Discrete:
+            actions._np_random = generator
         return env
 
     def __getstate__(self) -> bytes:

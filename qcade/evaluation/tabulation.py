@@ -70,7 +70,7 @@ def _unwatched(env: gym.Env) -> gym.Env:
     """A shallow copy that opens no window, and has no recorders or checkers."""
     if not isinstance(env, gym.Wrapper):
         twin = object.__new__(type(env))  # `copy` would run an EzPickle's constructor
-        vars(twin).update(vars(env))
+        vars(twin).update(vars(env), action_space=env.action_space)  # which its class may hold
         if twin.render_mode == "human":
             twin.render_mode = None
         return twin

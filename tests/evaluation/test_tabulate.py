@@ -9,6 +9,7 @@ import numpy as np
 import pygame
 import pytest
 from gymnasium import spaces
+from gymnasium.utils.env_checker import check_env
 from gymnasium.wrappers import FlattenObservation, TimeLimit, TransformReward
 from minigrid.envs import DoorKeyEnv
 
@@ -130,7 +131,7 @@ def test_spaces_frames_and_the_limit_are_kept(chase):
         real.agent, real.target = observation["agent"], observation["target"]
         np.testing.assert_array_equal(twin.render(), real.render())
         observation["agent"] += 9  # which must not reach the env's own
-    gym.utils.env_checker.check_env(chase.unwrapped, skip_render_check=True)
+    check_env(chase.unwrapped, skip_render_check=True)
 
 
 def test_a_tabular_agent_learns_the_solutions_own_table(chase, tmp_path):
@@ -159,6 +160,12 @@ def test_networks_learn_from_it(chase, tmp_path):
 def test_chance_in_a_step_and_a_time_limit():
     env = tabulate(TimeLimit(Corridor(stride=slip), 5))
     assert qcade.evaluate([1] * 5, env).optimal_return == pytest.approx(0.8**4 * (1 + 4 * 0.2))
+
+
+def test_a_sample_of_its_action_space_is_followed():
+    env = tabulate(Corridor(stride=lambda env: env.action_space.sample()))
+    assert env.unwrapped.P[0][1] == [(0.5, 0, 0, False), (0.5, 1, 0, False)]
+    assert Corridor.action_space.sample() in (0, 1)
 
 
 def test_an_envs_own_step_counter_becomes_the_limit():
