@@ -102,7 +102,8 @@ class _Pixels:
 
     def __reduce__(self) -> tuple[Any, ...]:
         image = sys.modules["pygame"].image
-        return image.frombytes, (image.tobytes(self._surface, "RGBA"), self._surface.size, "RGBA")
+        pixels = image.tobytes(self._surface, "RGBA")
+        return image.frombytes, (pixels, self._surface.get_size(), "RGBA")
 
 
 def _portable(thing: Any) -> Any:

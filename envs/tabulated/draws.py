@@ -39,7 +39,7 @@ class ScriptedGenerator:
             return type(like)(int(low) + self._pick(int(high) - int(low) + endpoint))
         bounds = [(int(a), int(b) + endpoint) for a, b, _ in np.broadcast(low, high, like)]
         _check_ways(math.prod(b - a for a, b in bounds))
-        like.flat = [a + self._pick(b - a) for a, b in bounds]
+        like.flat[:] = [a + self._pick(b - a) for a, b in bounds]
         return like
 
     def choice(

@@ -25,7 +25,7 @@ class TabulatedWorld(World):
         if (name := self.mdp.states[state]) not in self._snapshots.origins:
             return None
         env = self._snapshots.env_in(name)
-        if mode not in env.metadata.get("render_modes", ()):
+        if mode not in (env.render_mode, *env.metadata.get("render_modes", ())):
             return None
         env.unwrapped.render_mode = mode
         return env.render()

@@ -146,7 +146,7 @@ class Walk:
         for result, chance in found.chances.items():
             self._arrive(result, snapshot, Origin(state, action, found.scripts[result], steps))
             chances[result.state, result.reward, result.terminated] += chance
-        return [(chance, *outcome) for outcome, chance in chances.items()]
+        return [(p, after, reward, ended) for (after, reward, ended), p in chances.items()]
 
     def _arrive(self, result: Result, snapshot: bytes, origin: Origin) -> None:
         state, goes_on = result.state, not (result.terminated or result.truncated)

@@ -10,6 +10,7 @@ from gymnasium import spaces
 from qcade import checks
 
 MAX_BOX_ROWS = 100_000_000
+_INTEGERS = (int, np.integer)
 
 
 class Indexer:
@@ -39,7 +40,7 @@ class Indexer:
         if len(parts) != len(self._digits):
             return int(self.many(observation))
         for part, (start, count) in zip(parts, self._digits, strict=True):
-            if not isinstance(part, int | np.integer) or not 0 <= int(part) - start < count:
+            if not isinstance(part, _INTEGERS) or not 0 <= int(part) - start < count:
                 return int(self.many(observation))
             index = index * count + int(part) - start
         return index

@@ -94,7 +94,7 @@ class TablePolicy(Policy):
     def _row_of_key(self, key: Any) -> int:
         """A dict may also go by `mdp.states`, where no observation could be taken for one."""
         space = self.facts.env.observation_space
-        may_be_named = self.reads_state or isinstance(space, gym.spaces.Discrete)
+        may_be_named = self.reads_state or isinstance(space, gym.spaces.Discrete | gym.spaces.Dict)
         if not (may_be_named and isinstance(key, tuple | str) and key in self._named_states):
             return self._row_of(key)
         state, rows = self._named_states[key], self.facts.rows

@@ -43,7 +43,7 @@ def rebuild(world: dict[str, Any], arrays: Arrays) -> EnvFacts | None:
         arguments.pop("render_mode", None)
         facts = inspect_env(gym.make(gym.registry[world["id"]], limit, **arguments))
     if _MDP + "first" in arrays and (facts is None or difference(world, facts)):
-        parts = {name: arrays[_MDP + name] for name in MDP.ARRAYS}
+        parts: dict[str, Any] = {name: arrays[_MDP + name] for name in MDP.ARRAYS}
         mdp = MDP(**parts, noise=world["noise"], available=arrays.get(_MDP + "available"))
         facts = inspect_env(gym.make("qcade/MDP-v0", limit, mdp=mdp, obs=world["obs"]))
     return facts
