@@ -31,8 +31,8 @@ from .plots import plot_curves as plot_curves
 from .plots import plot_errors as plot_errors
 from .plots import plot_values as plot_values
 from .runs.demonstrations import Demonstrations as Demonstrations
-from .runs.demonstrations import Episode as Episode
-from .runs.demonstrations import record as record
+from .runs.episodes import Episode as Episode
+from .runs.recording import record as record
 from .runs.saving import load as load
 from .runs.saving import save as save
 

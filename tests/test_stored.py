@@ -36,6 +36,24 @@ def test_demonstrations_open():
     assert (episode.actions.tolist(), episode.rewards.tolist()) == ([1, 1], [9, 9])  # on "SCG"
 
 
+def test_labelled_frames_open():
+    folder = STORED / "2" / "demonstrations"
+    [episode] = qcade.Demonstrations.load(folder).episodes
+    env = gym.make("qcade/CoinGrid-v0", layout="SCG", obs="pixels")
+    assert episode.observations.shape == (3, *env.observation_space.shape)
+    assert (episode.gamma, episode.level, episode.terminated) == (0.5, 0, True)
+    np.testing.assert_allclose(episode.q_star[:2, 1], [9 + 9 / 2, 9], atol=1e-5)
+
+
+def test_frames_in_one_stream_open():
+    """They are those of the folder above, as the first format held them."""
+    first, second = (
+        qcade.Demonstrations.load(STORED / name).episodes[0].observations
+        for name in ("1/demonstrations-pixels", "2/demonstrations")
+    )
+    np.testing.assert_array_equal(first, second, strict=True)
+
+
 def test_a_leaderboard_opens(tmp_path):
     folder = shutil.copytree(STORED / "1" / "leaderboard", tmp_path / "board")
     board = standings.read(folder / "leaderboard.json")

@@ -9,7 +9,9 @@ from qcade.evaluation.inspection import EnvFacts, inspect_env
 from qcade.evaluation.policies import as_policy
 from qcade.mdp.model import action_values, follow, model_of
 from qcade.mdp.policy_iteration import chain_values
-from qcade.runs.demonstrations import Demonstrations, record
+from qcade.runs.demonstrations import Demonstrations
+from qcade.runs.episodes import Episode
+from qcade.runs.recording import record
 
 _TEACHER_STEPS = 20_000
 _MARGIN = 0.25  # of the spread of the returns: how much lower the other actions' values are
@@ -44,21 +46,44 @@ def teacher_q(teacher: Any, facts: EnvFacts, gamma: float) -> np.ndarray | None:
 
 def teacher_examples(teacher: Any, facts: EnvFacts, gamma: float, seed: int) -> Examples:
     """Without a transition model: from the teacher's episodes, with its values if it has any."""
-    recorded = record(teacher, facts.env, _TEACHER_STEPS, seed, most_steps=_TEACHER_STEPS)
+    recorded = record(teacher, facts.env, seed=seed, steps=_TEACHER_STEPS, progress=False)
     examples = demonstrated_examples(recorded, facts, gamma)
     policy = as_policy(teacher, facts.env)
-    if policy.has_values and not policy.has_table and policy.gamma in (None, gamma):
+    sees_the_same = policy.facts.env is facts.env  # and not through a VecNormalize of its own
+    if (
+        policy.has_values
+        and not policy.has_table
+        and policy.gamma in (None, gamma)
+        and sees_the_same
+    ):
         for batch in np.array_split(np.arange(len(examples.q)), len(examples.q) // 256 + 1):
             examples.q[batch] = policy.values(examples.observations(batch))
     return examples
 
 
 def demonstrated_examples(recorded: Demonstrations, facts: EnvFacts, gamma: float) -> Examples:
+    """With Q* in the episodes that have it for this γ, and values from returns in the others."""
+    observations: Any = recorded.observations_for(facts)
+    episodes = recorded.episodes
+    q = _values_from_returns(episodes, facts, gamma)
+    ends = np.cumsum([len(episode.actions) for episode in episodes])
+    for episode, rows in zip(episodes, np.split(q, ends[:-1]), strict=True):
+        if episode.q_star is not None and episode.gamma == gamma:
+            rows[:] = episode.q_star[: len(rows)]
+    return stored(without_traps(q), observations)
+
+
+def without_traps(q: np.ndarray) -> np.ndarray:
+    """At γ = 1 a trap's value is -inf, which no network can fit. It goes below all the others."""
+    finite = q[np.isfinite(q)]
+    return np.maximum(q, finite.min() - np.ptp(finite) - 1)
+
+
+def _values_from_returns(episodes: list[Episode], facts: EnvFacts, gamma: float) -> np.ndarray:
     """The value of the action taken is the return that followed, and the others' a margin less.
 
     So values stay on the scale of returns. Where a teacher wavers, its usual action comes out top.
     """
-    observations, episodes = recorded.observations_for(facts), recorded.episodes
     ended = [_returns(episode.rewards, gamma, 0) for episode in episodes if episode.terminated]
     # An episode that was cut would have gone on like those that ended or, with none, for ever.
     if ended:
@@ -72,7 +97,7 @@ def demonstrated_examples(recorded: Demonstrations, facts: EnvFacts, gamma: floa
     actions = np.concatenate([episode.actions for episode in episodes])
     others = actions[:, None] != np.arange(facts.env.action_space.n)  # type: ignore[attr-defined]
     margin = _MARGIN * (np.std(returns) or 1)
-    return stored((returns[:, None] - margin * others).astype(np.float32), observations)
+    return (returns[:, None] - margin * others).astype(np.float32)
 
 
 def _returns(rewards: np.ndarray, gamma: float, tail: float) -> np.ndarray:

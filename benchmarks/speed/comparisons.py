@@ -118,6 +118,7 @@ COMPARISONS = [
         "deep: supervised", ("supervised", "qcade"),
         2, "DataLoader", ("supervised", "torch"), module="networks", gpu_target=4,
     ),
+    Comparison("datasets: 100,000 labelled steps to Minari", ("dataset", 100_000), 30, unit="s"),
     Comparison("start: a map of 1,000,000 states", ("build_map", 1000), 2, unit="s"),
     Comparison("start: import qcade", ("added_import",), 0.03, unit="s"),
     *(

@@ -95,6 +95,20 @@ def viewer(side: int) -> float:
     return (frames[-1] - frames[1]) / (len(frames) - 2)
 
 
+def dataset(steps: int) -> float:
+    """Noisy expert play on new platformer levels, recorded with Q* and exported."""
+    env = gym.make("qcade/Platformer-v0")
+
+    def export(count: int) -> None:
+        shown = qcade.record(None, env, steps=count, epsilon=0.2, labels=True, progress=False)
+        shown.to_minari(f"benchmark/platformer-v{count}", env)
+
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["MINARI_DATASETS_PATH"] = folder
+        export(100)  # which compiles
+        return timing.once(partial(export, steps))
+
+
 def build_map(side: int) -> float:
     rows = ["." * (side - 1) + "G", *["." * side] * (side - 1)]
     return timing.seconds(lambda: gym.make("qcade/CoinGrid-v0", layout=rows, slip=0.1).reset())

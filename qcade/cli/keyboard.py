@@ -15,7 +15,7 @@ from qcade.envs.render.window import Window, require_display
 from qcade.evaluation.inspection import EnvFacts
 from qcade.mdp.horizon import optimal_return
 from qcade.mdp.model import model_of
-from qcade.runs.demonstrations import Recorder
+from qcade.runs.recorder import Recorder
 from qcade.viewer.motion import step_pictures
 
 _FPS = 60

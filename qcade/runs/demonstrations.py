@@ -1,71 +1,23 @@
-"""Recorded episodes, in a folder of our own or a Minari dataset."""
+"""Recorded episodes, and the folder that holds them."""
 
-import inspect
-import json
-import math
+import itertools
 import os
-import warnings
 import zlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
 
 from qcade import checks
 from qcade.evaluation.inspection import EnvFacts, inspect_env
-from qcade.evaluation.policies import as_policy
-from qcade.evaluation.sampled import play_episodes
-from qcade.runs import environments, folders
+from qcade.runs import compressed, environments, folders, minari_datasets
+from qcade.runs.compressed import CompressedRows, Rows
+from qcade.runs.episodes import Episode, parts_of, split_episodes
 
-MAX_BYTES = 8_000_000_000  # of observations, once unpacked
-
-
-@dataclass
-class Episode:
-    """One episode of T steps.
-
-    Args:
-        observations: [T + 1, ...], from the one at the reset to the one after the last step.
-        actions: [T] integers.
-        rewards: [T] finite numbers.
-        terminated: Whether it reached an end, rather than being cut short: one flag, or [T] of
-            which only the last may be true.
-    """
-
-    observations: np.ndarray
-    actions: np.ndarray
-    rewards: np.ndarray
-    terminated: bool
-
-    def __post_init__(self) -> None:
-        self.observations = _numbers("observations", self.observations)
-        self.actions = _numbers("actions", self.actions)
-        self.rewards = _numbers("rewards", self.rewards).astype(np.float64, copy=False)
-        flags, steps = checks.flags("terminated", self.terminated), len(self.actions)
-        if self.actions.ndim != 1 or not steps:
-            raise ValueError(
-                f"actions must have the shape [steps], a step or more, not {self.actions.shape}"
-            )
-        if len(self.observations) != steps + 1:
-            raise ValueError(
-                f"{steps} actions need {steps + 1} observations, the one after the last step "
-                f"included, not {len(self.observations)}"
-            )
-        if self.rewards.shape != (steps,):
-            raise ValueError(f"rewards must have the shape ({steps},), not {self.rewards.shape}")
-        if not np.isfinite(self.rewards).all():
-            raise ValueError("an episode's rewards must be finite")
-        if flags.shape not in ((), (steps,)):
-            raise ValueError(f"terminated must be one flag or {steps}, not the shape {flags.shape}")
-        if flags.ravel()[:-1].any():
-            raise ValueError(
-                f"terminated is true at step {flags.argmax()}, before the last. "
-                "Make an Episode of each episode"
-            )
-        self.terminated = bool(flags.any())
+MAX_BYTES = 8_000_000_000  # of observations that are unpacked together
+_MOST_UNPACKED = 256 << 20  # of those that are learned from; any more stay compressed
 
 
 @dataclass
@@ -86,23 +38,68 @@ class Demonstrations:
         if not all(isinstance(episode, Episode) for episode in self.episodes):
             raise TypeError("episodes must be a list of qcade.Episode")
 
+    def __repr__(self) -> str:
+        return f"Demonstrations({len(self.episodes):,} episodes, {self.steps:,} steps)"
+
     @classmethod
     def on(cls, env: gym.Env) -> Self:
         """No episodes yet, for that env."""
         return cls([], environments.describe(inspect_env(env))[0])
+
+    @classmethod
+    def from_arrays(
+        cls, observations: Any, actions: Any, rewards: Any, terminals: Any, timeouts: Any = None,
+        next_observations: Any = None,
+    ) -> Self:  # fmt: skip
+        """From N steps in a row, as D4RL lays them out. Each step is kept, and none is added.
+
+        Args:
+            observations: [N, ...], each from before its action.
+            actions: [N] integers, or [N, ...] floats.
+            rewards: [N].
+            terminals: [N] flags, true where a step ended its episode.
+            timeouts: [N] flags, true where an episode was cut after the step. By default none is,
+                but for the last.
+            next_observations: [N, ...]. An episode is also cut where the next step does not begin
+                with this. By default an episode lacks the observation after its last step.
+        """
+        given = observations, actions, rewards, terminals, timeouts, next_observations
+        return cls(split_episodes(*given))
+
+    @property
+    def steps(self) -> int:
+        """In all the episodes together."""
+        return sum(len(episode.actions) for episode in self.episodes)
 
     @property
     def returns(self) -> np.ndarray:
         """[episodes], undiscounted."""
         return np.array([episode.rewards.sum() for episode in self.episodes])
 
-    def observations_for(self, facts: EnvFacts) -> np.ndarray:
+    def observations_for(self, facts: EnvFacts) -> Rows:
         """The observation before each action, as this env shows it. They must be for that env."""
+        self._check_world(facts)
+        space = facts.env.observation_space
+        parts = [episode.rows[: len(episode.actions)] for episode in self.episodes]
+        if self._observation_shape() == () and facts.mdp is not None and space.shape:
+            states = checks.indices("the states", np.concatenate(parts), facts.mdp.num_states)
+            parts = [facts.observations(states)]
+        _check_observations(space, parts)
+        if sum(part.nbytes for part in parts) > _MOST_UNPACKED:
+            return compressed.joined(parts, space.dtype)
+        return np.concatenate([np.asarray(part, space.dtype) for part in parts])
+
+    def _check_world(self, facts: EnvFacts) -> None:
         self._observation_shape()
-        seen = np.concatenate([episode.observations[:-1] for episode in self.episodes])
-        space, actions = facts.env.observation_space, facts.env.action_space
-        for episode in self.episodes:
-            checks.indices("the demonstrated actions", episode.actions, int(actions.n))  # type: ignore[attr-defined]
+        space = facts.env.action_space
+        actions = np.concatenate([episode.actions for episode in self.episodes])
+        if isinstance(space, gym.spaces.Discrete):
+            checks.indices("the demonstrated actions", actions - space.start, int(space.n))
+        if actions.shape[1:] != space.shape:
+            raise ValueError(f"the demonstrated actions do not have the shape of {space}")
+        labels = (episode.q_star for episode in self.episodes if episode.q_star is not None)
+        if any(q_star.shape[1] != len(facts.action_names) for q_star in labels):
+            raise ValueError(f"q_star must have a column for each action of {space}")
         if self.world is not None:
             unwrapped = self.world["fingerprint"] or self.world["arguments"] is not None
             if unwrapped and facts.altered:
@@ -111,18 +108,9 @@ class Demonstrations:
                 )
             if difference := environments.difference(self.world, facts, spaces=False):
                 raise ValueError(f"the demonstrations are for a different world: {difference}")
-        if seen.ndim == 1 and facts.mdp is not None and space.shape != ():
-            seen = facts.observations(checks.indices("the states", seen, facts.mdp.num_states))
-        if isinstance(space, gym.spaces.Discrete) and seen.ndim == 1:
-            checks.indices("the demonstrated observations", seen - space.start, int(space.n))
-        if seen.shape[1:] != space.shape:
-            raise ValueError(
-                f"the demonstrations show the shape {seen.shape[1:]}, not {space.shape}"
-            )
-        return _within(space, seen)
 
     def _observation_shape(self) -> tuple[int, ...]:
-        shapes = {episode.observations.shape[1:] for episode in self.episodes}
+        shapes = {episode.rows.shape[1:] for episode in self.episodes}
         if not shapes:
             raise ValueError("the demonstrations hold no episode")
         if len(shapes) > 1:
@@ -131,21 +119,29 @@ class Demonstrations:
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
         """Write the folder `path` and return it. Only `overwrite` replaces demonstrations there."""
-        return self._save(path, overwrite, _Packer())
-
-    def _save(self, path: str | os.PathLike[str], overwrite: bool, packer: "_Packer") -> Path:
-        shape = self._observation_shape()
-        if sum(episode.observations.nbytes for episode in self.episodes) > MAX_BYTES:
-            raise ValueError(f"the observations pass the limit of {MAX_BYTES:,} bytes")
-        kind = np.result_type(*{episode.observations.dtype for episode in self.episodes})
+        shape, episodes = self._observation_shape(), self.episodes
+        rows = compressed.joined([episode.rows for episode in episodes])
         arrays = {
-            "observations": packer.pack(self.episodes, kind),
-            "actions": np.concatenate([episode.actions for episode in self.episodes]),
-            "rewards": np.concatenate([episode.rewards for episode in self.episodes]),
-            "lengths": np.array([len(episode.actions) for episode in self.episodes]),
-            "terminated": np.array([episode.terminated for episode in self.episodes]),
+            "actions": np.concatenate([episode.actions for episode in episodes]),
+            "rewards": np.concatenate([episode.rewards for episode in episodes]),
+            "lengths": np.array([len(episode.actions) for episode in episodes]),
+            "terminated": np.array([episode.terminated for episode in episodes]),
+            "observed": np.array([len(episode.rows) for episode in episodes]),
+            "labelled": np.array([episode.q_star is not None for episode in episodes]),
+            "gammas": np.array([episode.gamma for episode in episodes], float),
+            "levels": np.array([-1 if each.level is None else each.level for each in episodes]),
         }
-        manifest = {"world": self.world, "shape": shape, "dtype": kind.name}
+        if labels := [episode.q_star for episode in episodes if episode.q_star is not None]:
+            arrays["q_star"] = np.concatenate(labels)
+        if isinstance(rows, CompressedRows):
+            _check_size(rows, arrays["observed"].max())
+            packed, arrays["sizes"] = b"".join(rows.streams), np.array([*map(len, rows.streams)])
+        else:
+            _check_size(rows, len(rows))
+            packed = zlib.compress(rows.tobytes(), compressed.LEVEL)
+        arrays["observations"] = np.frombuffer(packed, np.uint8)
+        dtype = rows.dtype.descr if rows.dtype.names else rows.dtype.str
+        manifest = {"world": self.world, "shape": shape, "dtype": dtype}
         folder = Path(path).expanduser()
         folders.write(folder, manifest, arrays, overwrite, folders.DEMONSTRATIONS)
         return folder
@@ -156,202 +152,111 @@ class Demonstrations:
         folder = Path(path).expanduser()
         manifest, arrays = folders.read(folder, folders.DEMONSTRATIONS)
         with folders.reading(folder):
-            ends, dtype = arrays["lengths"].cumsum(), np.dtype(manifest["dtype"])
-            shape = (int(ends[-1]) + len(ends), *manifest["shape"])
-            size = math.prod(shape) * dtype.itemsize
-            checks.integer("the observations' bytes", size, 1, MAX_BYTES)
-            unpacked = zlib.decompressobj().decompress(arrays["observations"].data, size)
-            observations = np.frombuffer(unpacked, dtype).reshape(shape)
+            lengths = arrays["lengths"]
+            if manifest["version"] == 1:
+                arrays["observed"], arrays["labelled"] = lengths + 1, np.zeros(len(lengths), bool)
+                arrays["gammas"] = np.full(len(lengths), np.nan)
+                arrays["levels"] = np.full(len(lengths), -1)
+            observed = arrays["observed"]
             parts = zip(
-                np.split(observations, (arrays["lengths"] + 1).cumsum()[:-1]),
-                np.split(arrays["actions"], ends[:-1]),
-                np.split(arrays["rewards"], ends[:-1]),
+                _cut(_read_observations(manifest, arrays), observed),
+                _cut(arrays["actions"], lengths),
+                _cut(arrays["rewards"], lengths),
                 arrays["terminated"],
+                _cut(arrays.get("q_star", ()), observed * arrays["labelled"]),
+                arrays["gammas"].tolist(),
+                arrays["levels"].tolist(),
                 strict=True,
             )
-            return cls([Episode(*part) for part in parts], manifest["world"])
+            return cls([_stored_episode(*part) for part in parts], manifest["world"])
 
     @classmethod
     def from_minari(cls, dataset: Any) -> Self:
         """From a dataset, or the id of a local one. The env that it names is never made."""
-        if isinstance(dataset, str):
-            dataset = _minari().load_dataset(dataset)
-        episodes = [
-            Episode(episode.observations, episode.actions, episode.rewards, episode.terminations)
-            for episode in dataset.iterate_episodes()
-        ]
-        return cls(episodes, json.loads(dataset.storage.metadata.get("qcade_world", "null")))
+        return cls(*minari_datasets.read(dataset))
 
-    def to_minari(self, dataset_id: str, env: gym.Env, **metadata: Any) -> Any:
-        """Write a new local Minari dataset, losslessly, and return it.
+    def to_minari(self, dataset_id: str, env: Any, **metadata: Any) -> Any:
+        """Write a new local Minari dataset, compressed and lossless, and return it.
+
+        Its infos hold `q_star`, `gamma` and `level`. Where the env has an answer key, its reference
+        scores are those of random play and of the optimum.
 
         Args:
             dataset_id: Such as "mine/grid-v0".
-            env: The env that they were played in, which `recover_environment` will make again.
+            env: The env or batch that they were played in, for `recover_environment` to make again.
             **metadata: For `minari.create_dataset_from_buffers`, such as `author`.
         """
-        minari, buffers = _minari(), []
-        facts, space = inspect_env(env), env.observation_space
-        self.observations_for(facts)  # Minari checks neither lengths nor spaces
-        if self._observation_shape() != space.shape:
-            raise ValueError(
-                "env must have the observations that the demonstrations were played with"
-            )
-        if "jpeg_encoding" in inspect.signature(minari.create_dataset_from_buffers).parameters:
-            metadata = {"jpeg_encoding": False, **metadata}
-        elif isinstance(space, gym.spaces.Box) and space.dtype == np.uint8:
-            # Minari 0.5.3 has no other way to keep images from becoming JPEGs.
-            space = gym.spaces.Box(space.low, space.high, dtype=np.uint16)
-        for episode in self.episodes:
-            last = np.arange(len(episode.actions)) == len(episode.actions) - 1
-            buffers.append(
-                minari.data_collector.EpisodeBuffer(
-                    observations=episode.observations.astype(space.dtype, copy=False),
-                    actions=episode.actions,
-                    rewards=episode.rewards,
-                    terminations=last & episode.terminated,
-                    truncations=last & (not episode.terminated),
-                )
-            )
-        spec = _portable_spec(facts)
-        with warnings.catch_warnings():  # it asks for an author, a link and so on, one by one
-            warnings.filterwarnings("ignore", ".*None", UserWarning)
-            dataset = minari.create_dataset_from_buffers(
-                dataset_id, buffers, spec, observation_space=space, action_space=env.action_space,
-                **metadata,
-            )  # fmt: skip
-        dataset.storage.update_metadata({"qcade_world": json.dumps(self.world)})
-        return dataset
+        facts = inspect_env(env)
+        self._check_world(facts)  # Minari checks neither lengths nor spaces
+        _check_observations(facts.env.observation_space, [each.rows for each in self.episodes])
+        return minari_datasets.write(self.episodes, self.world, dataset_id, facts, metadata)
 
 
-class _Packer:
-    """Observations as one zlib stream. For a list that grows, it compresses only what is new."""
-
-    def __init__(self) -> None:
-        self._kind, self._packed = "", list[Episode]()
-
-    def pack(self, episodes: list[Episode], kind: np.dtype) -> np.ndarray:
-        done = len(self._packed)
-        if kind.str != self._kind or [*map(id, episodes[:done])] != [*map(id, self._packed)]:
-            self._kind, self._stream, self._parts = kind.str, zlib.compressobj(1), list[bytes]()
-        self._packed = list(episodes)
-        for episode in episodes[len(self._parts) :]:
-            seen = np.ascontiguousarray(episode.observations, kind)
-            self._parts.append(self._stream.compress(seen.data))
-        return np.frombuffer(b"".join([*self._parts, self._stream.copy().flush()]), np.uint8)
+def _stored_episode(
+    rows: Rows, actions: np.ndarray, rewards: np.ndarray, terminated: bool, q_star: np.ndarray,
+    gamma: float, level: int,
+) -> Episode:  # fmt: skip
+    flags = (np.arange(len(actions)) == len(actions) - 1) & terminated
+    return Episode(
+        rows, actions, rewards, flags, q_star if len(q_star) else None,
+        None if np.isnan(gamma) else gamma, None if level < 0 else level,
+    )  # fmt: skip
 
 
-class Recorder(gym.Wrapper):
-    """Notes each episode. With a folder, it adds to the demonstrations there as each one ends."""
-
-    def __init__(self, env: gym.Env, folder: Path | None = None) -> None:
-        super().__init__(env)
-        if env.observation_space.shape is None:
-            raise ValueError(f"each observation must be one array, not {env.observation_space}")
-        self.folder, self.shown = folder, Demonstrations.on(env)
-        if folder is not None:
-            folders.check_destination(folder, True, folders.DEMONSTRATIONS)
-        if folder is not None and (folder / folders.MANIFEST).exists():
-            self.shown = Demonstrations.load(folder)
-            world = self.shown.world
-            if cause := world and environments.difference(world, inspect_env(env)):
-                raise ValueError(f"the demonstrations in {folder} are for another world: {cause}")
-        self._packer = _Packer()
-        self._seen: list[np.ndarray] = []
-        self._steps: list[tuple[Any, float, bool]] = []
-
-    def reset(self, **how: Any) -> tuple[Any, dict[str, Any]]:
-        self.end_episode()
-        observation, info = self.env.reset(**how)
-        self._seen = [np.array(observation)]
-        return observation, info
-
-    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        result = self.env.step(action)
-        self._seen.append(np.array(result[0]))
-        self._steps.append((action, float(result[1]), result[2]))
-        return result
-
-    def end_episode(self) -> None:
-        if self._steps:
-            actions, rewards, ends = map(np.array, zip(*self._steps, strict=True))
-            self.shown.episodes.append(
-                Episode(np.array(self._seen[: len(actions) + 1]), actions, rewards, ends[-1])
-            )
-            self._steps = []
-            if self.folder is not None:
-                self.shown._save(self.folder, True, self._packer)
+def _read_observations(manifest: dict[str, Any], arrays: folders.Arrays) -> Rows:
+    dtype = np.lib.format.descr_to_dtype(manifest["dtype"])
+    if dtype.hasobject or not (dtype.names or dtype.kind in "biuf"):
+        raise ValueError(f"observations must be numbers, not {dtype}")
+    shape = tuple(checks.integer("a side of the shape", side, 1) for side in manifest["shape"])
+    rows, observed = CompressedRows(shape, dtype), arrays["observed"]
+    if "sizes" in arrays:
+        _check_size(rows, observed.max())
+        rows.streams = _cut(arrays["observations"].tobytes(), arrays["sizes"])
+        return rows
+    _check_size(rows, observed.sum())
+    return CompressedRows.from_stream(arrays["observations"], (int(observed.sum()), *shape), dtype)
 
 
-def record(
-    policy: Any, env: gym.Env, episodes: int, seed: int = 0, most_steps: float = math.inf
-) -> Demonstrations:
-    """Play a policy, and return its episodes.
-
-    Args:
-        policy: Anything that `evaluate` takes.
-        env: One Gymnasium env, each of whose observations is a number or an array.
-        episodes: How many to play.
-        seed: For the env's first reset, and for the policy's random choices.
-        most_steps: No episode is begun after so many steps in all. By default there is no limit.
-    """
-    policy = as_policy(policy, env, seed)
-    recorder, limit = Recorder(policy.facts.env), policy.facts.episode_limit(None)
-    for episode in range(checks.integer("episodes", episodes, 1)):
-        play_episodes(policy, recorder, limit, [None], None if episode else seed)
-        recorder.end_episode()
-        if (most_steps := most_steps - len(recorder.shown.episodes[-1].actions)) <= 0:
-            break
-    return recorder.shown
+def _check_size(rows: Rows, count: Any) -> None:
+    size = int(count) * compressed.row_bytes(rows)
+    checks.integer("the observations' bytes", size, 1, MAX_BYTES)
 
 
-def _numbers(name: str, values: Any) -> np.ndarray:
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        raise ValueError(f"an episode's {name} differ in shape") from None
-    if array.dtype.kind not in "biuf" or not array.ndim:
-        raise ValueError(f"{name} must be an array of numbers, with a row for each step")
-    return array
+def _cut(whole: Any, lengths: np.ndarray) -> list[Any]:
+    bounds = [0, *itertools.accumulate(lengths.tolist())]
+    if bounds[-1] != len(whole) or lengths.min() < 0:
+        raise ValueError("its arrays do not have the lengths that it states")
+    return [whole[start:stop] for start, stop in itertools.pairwise(bounds)]
 
 
-def _within(space: gym.Space, seen: np.ndarray) -> np.ndarray:
-    """In the space's dtype, if they are in its bounds and that only rounds floats."""
-    low, high = np.asarray(seen.min(axis=0)), np.asarray(seen.max(axis=0))
+def _check_observations(space: Any, parts: list[Rows]) -> None:
+    """They must lie in the space, and its dtype may only round floats."""
+    if (fields := parts_of(space)) is not None:
+        if any(part.dtype.names != tuple(fields) for part in parts):
+            raise ValueError(f"the demonstrated observations do not have the parts of {space}")
+        return
+    if parts[0].shape[1:] != space.shape or parts[0].dtype.names:
+        raise ValueError(
+            f"the demonstrations show the shape {parts[0].shape[1:]}, not {space.shape}"
+        )
+    if isinstance(space, gym.spaces.Discrete):
+        seen = np.concatenate(parts) - space.start
+        checks.indices("the demonstrated observations", seen, int(space.n))
+    dtype, low, high = np.result_type(*{part.dtype for part in parts}), None, None
+    if dtype == space.dtype == np.uint8 and space == gym.spaces.Box(0, 255, space.shape, np.uint8):
+        return  # any bytes fit, so frames need not be unpacked
+    exact = True
     with np.errstate(invalid="ignore", over="ignore"):
-        cast, *bounds = (each.astype(space.dtype, copy=False) for each in (seen, low, high))
-    exact = cast is seen or cast.dtype.kind == "f" or np.array_equal(cast, seen)
-    scaled = seen.dtype.kind == "f" and high.max() == 1 and np.all(getattr(space, "high", 0) == 255)
+        for seen in (np.asarray(part[some]) for part in parts for some in compressed.slices(part)):
+            least, most = seen.min(axis=0), seen.max(axis=0)
+            low = least if low is None else np.minimum(low, least)
+            high = most if high is None else np.maximum(high, most)
+            exact &= space.dtype.kind == "f" or np.array_equal(seen.astype(space.dtype), seen)
+        low, high = np.asarray(low), np.asarray(high)
+        bounds = low.astype(space.dtype), high.astype(space.dtype)
+    scaled = dtype.kind == "f" and high.max() == 1 and np.all(getattr(space, "high", 0) == 255)
     if scaled or not exact or not all(np.isfinite(each).all() and each in space for each in bounds):
         raise ValueError(
-            f"the demonstrated observations are {seen.dtype} from {low.min():g} to {high.max():g}, "
+            f"the demonstrated observations are {dtype} from {low.min():g} to {high.max():g}, "
             f"which does not fit the env's {space}. Give them as the env shows them"
         )
-    return cast
-
-
-def _portable_spec(facts: EnvFacts) -> EnvSpec | None:
-    """A spec that JSON can hold and `gym.make` can follow, with any map as text."""
-    if (spec := facts.env.spec) is None:
-        return None
-    kwargs = {**spec.kwargs, **((facts.solvable and facts.solvable.arguments) or {})}
-    kwargs.pop("render_mode", None)
-    wrappers = spec.additional_wrappers if facts.altered else ()
-    try:
-        spec = EnvSpec.from_json(
-            replace(spec, kwargs=kwargs, additional_wrappers=wrappers).to_json()
-        )
-        gym.make(spec).close()
-    except (TypeError, ValueError) as error:
-        message = f"the dataset will not be able to recover its env: {error}"
-        warnings.warn(message, checks.QcadeWarning, stacklevel=3)
-        return None
-    return spec
-
-
-def _minari() -> Any:
-    try:
-        import minari
-    except ImportError:
-        raise ValueError("this needs Minari: install qcade with its minari extra") from None
-    return minari

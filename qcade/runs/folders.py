@@ -21,7 +21,7 @@ import safetensors
 import safetensors.numpy
 
 RUN, DEMONSTRATIONS = "qcade-run", "qcade-demonstrations"
-VERSION = 1
+VERSIONS = {RUN: 1, DEMONSTRATIONS: 2}  # those written; every earlier one is read too
 MANIFEST = "run.json"
 MAX_MANIFEST_BYTES = 200_000_000
 
@@ -96,7 +96,7 @@ def write(
         scratch = folder / _SCRATCH
         try:
             scratch.mkdir(exist_ok=True)
-            name = _fill(scratch, {"format": kind, "version": VERSION, **manifest}, arrays)
+            name = _fill(scratch, {"format": kind, "version": VERSIONS[kind], **manifest}, arrays)
             for each in (name, MANIFEST):
                 os.replace(scratch / each, folder / each)
             for path in set(folder.glob(_arrays_name("*"))) - {folder / name}:
@@ -160,10 +160,10 @@ def _read(folder: Path, kind: str) -> tuple[dict[str, Any], Arrays]:
         version = manifest["version"]
     if manifest["format"] != kind:
         raise ValueError(f"{folder} holds {_NAMES[manifest['format']]}, not {_NAMES[kind]}")
-    if version != VERSION:
+    if version not in range(1, VERSIONS[kind] + 1):
         raise ValueError(
-            f"{folder} has format version {version!r}, and this qcade reads up to {VERSION}. "
-            "Upgrade qcade"
+            f"{folder} has format version {version!r}, and this qcade reads up to "
+            f"{VERSIONS[kind]}. Upgrade qcade"
         )
     with reading(folder):
         path = folder / _arrays_name(bytes.fromhex(manifest["arrays_sha256"]).hex())

@@ -16,8 +16,8 @@ import torch
 
 from qcade import Demonstrations, QLearning, load
 from qcade.cli import evaluating, running, training
-from qcade.cli.playing import SharedRecorder
 from qcade.runs import folders, stopping
+from qcade.runs.recorder import Recorder
 
 
 @pytest.fixture(autouse=True)
@@ -135,7 +135,7 @@ def test_eight_at_a_time_each_get_a_folder_and_a_sheet(qcade):
 
 
 def test_players_add_to_one_folder(tmp_path):
-    players = [SharedRecorder(gym.make("qcade/CoinGrid-v0"), tmp_path / "shown") for _ in range(2)]
+    players = [Recorder(gym.make("qcade/CoinGrid-v0"), tmp_path / "shown") for _ in range(2)]
     for action in range(4):
         player = players[action % 2]
         player.reset()

@@ -1,5 +1,4 @@
 import gymnasium as gym
-import minari
 import numpy as np
 import pytest
 import stable_baselines3 as sb3
@@ -10,7 +9,7 @@ from qcade import Demonstrations, Episode
 from qcade.agents.deep.losses import ranking_loss
 from qcade.agents.pretraining import teachers
 from qcade.evaluation.inspection import inspect_env
-from qcade.runs.demonstrations import Recorder
+from qcade.runs.recorder import Recorder
 
 SMALL = {"layout": "S.C\n.HG", "max_episode_steps": 20}
 LEVEL = "....C....\nS.....U.G\n###..####"
@@ -102,21 +101,22 @@ def test_demonstrations_are_labelled_with_their_returns():
     assert q[3].max() == pytest.approx(9 + 0.5 * np.mean([5.75, 13.5, 9]))
 
 
-def test_demonstrations_survive_a_folder_and_minari(tmp_path, monkeypatch):
-    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
-    for number, env in enumerate((grid(obs="pixels", max_episode_steps=3), grid())):
-        shown = qcade.record(np.full((12, 4), 0.25), env, 4)
-        shown.to_minari(f"tests/grid-v{number}", env)
-        for copy in (
-            Demonstrations.load(shown.save(tmp_path / str(number))),
-            Demonstrations.from_minari(minari.load_dataset(f"tests/grid-v{number}")),
-        ):
-            assert copy.world == shown.world
-            np.testing.assert_equal([*map(vars, copy.episodes)], [*map(vars, shown.episodes)])
-    with pytest.raises(ValueError, match="holds demonstrations, not a run"):
-        qcade.load(tmp_path / "0")
-    with pytest.raises(FileExistsError, match="holds demonstrations"):
-        qcade.save(qcade.QLearning(env), tmp_path / "0", overwrite=True)
+def test_exact_labels_are_used_where_they_have_the_models_gamma():
+    env = gym.make("qcade/CoinGrid-v0", layout="S.G")
+    shown = qcade.record(None, env, 1, labels=True, gamma=0.5)
+    shown.episodes += qcade.record(None, env, 1, labels=True, gamma=0.9).episodes
+    q = teachers.demonstrated_examples(shown, inspect_env(env), 0.5).q
+    np.testing.assert_allclose(q[:2], qcade.solve(env, 0.5).q[:2], atol=1e-5)
+    margin = 0.25 * np.std([3.5, 9])  # the other episode goes by its returns, -1 + 9 / 2 and 9
+    np.testing.assert_allclose(q[2:], np.add.outer([3.5, 9], [-margin, 0, -margin, -margin]))
+
+
+def test_a_network_learns_the_best_policy_from_labelled_random_play():
+    env = grid()
+    model = qcade.DQN("MlpPolicy", env, seed=0)
+    shown = qcade.record(None, env, steps=3000, epsilon=1, labels=True, gamma=model.gamma)
+    qcade.pretrain(model, demonstrations=shown, updates=750)
+    assert qcade.evaluate(model, env).regret == 0
 
 
 @pytest.mark.slow
