@@ -29,7 +29,8 @@ def depths(model: Model, start: np.ndarray) -> tuple[np.ndarray, int]:
 
     A state is only ever met at times that differ from its depth by a multiple of the period.
     """
-    depth = np.append(np.where(start > 0, 0, -1), -1).astype(np.int32)
+    depth = np.full(len(start) + 1, -1, np.int32)
+    depth[:-1] += start > 0
     period = _spread(model, depth, np.empty(len(depth), np.uint32))
     return depth, max(period, 1)
 
@@ -114,6 +115,8 @@ def _spread(model: Model, depth: np.ndarray, queue: np.ndarray) -> int:
         if depth[state] == 0:
             queue[tail], tail = state, tail + 1
     while head < tail:
+        prefetch(model.first, queue[min(head + 16, tail - 1)] * model.num_actions)
+        prefetch(model.successor, model.first[queue[min(head + 8, tail - 1)] * model.num_actions])
         pair, steps, head = queue[head] * model.num_actions, depth[queue[head]] + 1, head + 1
         for state in model.successor[model.first[pair] : model.first[pair + model.num_actions]]:
             if depth[state] < 0:

@@ -7,89 +7,43 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import sparse
 
-from qcade.jit import kernel
 from qcade.mdp.graph import closed_classes, depths, state_graph
-from qcade.mdp.model import STOP, Model, backup, follow, matrix, unit_of
+from qcade.mdp.model import STOP, Model, follow, matrix
 from qcade.mdp.policy_iteration import chain_values
-from qcade.threads import in_parts
+from qcade.mdp.sweeps import Backups, split_off_steady
 
 _BLOCK = 840  # steps: a multiple of every period up to 8
 _MOST_DENSE_STATES = 3000
+_SETTLED = 1e-12  # rewards per step that differ by less than this share count as one
 
 
-class _Backups:
-    """Backs up `v` a step at a time, from time `left` towards 0.
-
-    `bounds` cuts the states into groups, which take turns. Each must lead only into the next.
-    `sums` adds up each state's values before its backups.
-    """
-
-    def __init__(
-        self, model: Model, states: np.ndarray, bounds: np.ndarray, v: np.ndarray, left: int
-    ) -> None:
-        self.v, self.sums, self.left, self.period = v, np.zeros_like(v), left, len(bounds) - 1
-        self._model, self._states, self._bounds = model, states, bounds
-        self._spare = np.zeros_like(v) if self.period == 1 else v
-        self._best = np.empty(model.num_states, np.int64)
-        self._unit = unit_of(model)
-
-    def advance(self, most: int) -> tuple[float, float, float]:
-        """Take up to so many steps, and return as `_back_up` does."""
-
-        def run(states: np.ndarray, bounds: np.ndarray, steps: int) -> tuple[float, ...]:
-            arrays = self.v, self._spare, self.sums, self._best
-            return _back_up(self._model, states, bounds, self.left, steps, *arrays)
-
-        turn = (self.left - 1) % self.period
-        if len(self._states) < 4 * self._unit * self.period:
-            steps = min(most, turn + 1 + self._unit // len(self._states) * self.period)
-            parts = [run(self._states, self._bounds, steps)]
-        else:
-            group, steps = self._states[self._bounds[turn] : self._bounds[turn + 1]], 1
-            parts = in_parts(
-                lambda part: run(group, np.array([part.start, part.stop]), 1),
-                len(group),
-                self._unit,
-            )
-        self.left -= steps
-        if steps % 2:
-            self.v, self._spare = self._spare, self.v
-        leasts, mosts, sizes = zip(*parts, strict=True)
-        return min(leasts), max(mosts), max(sizes)
-
-
-class _BackwardInduction(_Backups):
+class _BackwardInduction(Backups):
     """The optimal values `v` at time `left`, from the limit backwards until they settle.
 
     All values then grow alike, by `drift` in each further period.
     """
 
     def __init__(self, model: Model, start: np.ndarray, limit: int) -> None:
-        depth, period = depths(model, start)
-        states = np.flatnonzero(depth[:-1] >= 0).astype(np.uint32)
-        # At any one time an episode can only be in one of these groups, so only that is backed up.
-        group = depth[states] % period
-        bounds = np.append(0, np.bincount(group).cumsum())
-        states = states[np.argsort(group, kind="stable")]
-        super().__init__(model, states, bounds, np.zeros(model.num_states + 1), limit)
-        self._can_end, self._limit, self.drift = depth[-1] >= 0, limit, math.nan
+        super().__init__(model, *depths(model, start), np.zeros(model.num_states + 1), limit)
+        self._limit, self.drift = limit, math.nan
 
     def go_back_to(self, time: int) -> None:
         while self.left > time and math.isnan(self.drift):
-            least, most, size = self.advance(self.left - time)
-            if self._can_end:
-                least, most = min(least, 0.0), max(most, 0.0)
+            least, most, low, high = self.advance(self.left - time)
             whole = self.left % self.period == 0 and self._limit - self.left >= self.period
-            if whole and most - least <= max(1e-15 * size, 1e-12 * abs(most)):
+            if whole and most - least <= max(1e-15 * max(high, -low), _SETTLED * abs(most)):
                 self.drift = (least + most) / 2
 
 
 def optimal_return(model: Model, start: np.ndarray, limit: int) -> float:
     """The most that any policy can expect, one that watches the clock included."""
+    earned, start = split_off_steady(model, start, limit)
+    if not start.any():
+        return earned
     best = _BackwardInduction(model, start, limit)
     best.go_back_to(0)
-    later = best.left // best.period * best.drift if best.left else 0
-    return float((start * best.v[:-1]).sum()) + later
+    later = best.left // best.period * best.drift * float(start.sum()) if best.left else 0
+    return earned + _mean(start, best.v) + later
 
 
 def action_gaps(
@@ -104,28 +58,40 @@ def action_gaps(
         yield time, (1 - model.noise) * (q.max(axis=1, keepdims=True) - q)
 
 
-def policy_return(model: Model, start: np.ndarray, limit: int, policy: np.ndarray) -> float:
-    """What a policy expects within the limit: actions [S], or probabilities [S, A]."""
+def policy_return(
+    model: Model, start: np.ndarray, limit: int, policy: np.ndarray, floor: float = -math.inf
+) -> float:
+    """What a policy expects within the limit: actions [S], or probabilities [S, A].
+
+    It gives up, and returns `floor`, once it is sure to come out below that.
+    """
     chain = follow(model, policy)
+    earned, start = split_off_steady(chain, start, limit)
     depth, period = depths(chain, start)
-    states, start = np.flatnonzero(depth[:-1] >= 0).astype(np.uint32), np.append(start, 0)
+    states = (depth[:-1] >= 0).nonzero()[0]
+    if not len(states):
+        return earned
     # Backups without rewards turn r into Pᵗr, and the return is start · Σ Pᵗr over t.
-    r = np.append(chain.reward, 0)
-    rounding, moves = 1e-15 * np.abs(r[states]).max(), chain.paying(np.zeros(chain.num_states))
-    later = _Backups(moves, states, np.array([0, len(states)]), r, limit)
-    block, earned = _BLOCK, 0.0
+    r, sums = np.zeros((2, len(depth)))
+    r[:-1] = chain.reward
+    rounding, block = 1e-15 * np.abs(r[states]).max(), _BLOCK
+    later, share = Backups(chain, depth, 1, r, limit, sums), float(start.sum())
     for count in itertools.count():
         before, stop = later.v[states], max(later.left - block, 0)
         while later.left > stop:
-            least, most, _ = later.advance(later.left - stop)
-            if max(most, -least) <= rounding or not later.left:
-                return earned + float((start * (later.sums + float(later.left) * later.v)).sum())
+            # Every reward still to be expected lies between `low` and `high`.
+            least, most, low, high = later.advance(later.left - stop)
+            if not later.left or max(most, -least) <= rounding or high - low <= _SETTLED * abs(low):
+                return earned + _mean(start, sums + float(later.left) * later.v)
+            due = floor > -math.inf and later.left % 4 == 0
+            if due and earned + _mean(start, sums) + later.left * high * share < floor:
+                return floor
         if np.abs(later.v[states] - before).max() <= rounding:  # it cycles, so every block is alike
             alike = (later.left - 1) // block
-            later.sums *= 1.0 + alike
+            sums *= 1.0 + alike
             later.left -= alike * block
-        earned += float((start * later.sums).sum())
-        later.sums[:], block = 0, _BLOCK + -_BLOCK % period
+        earned += _mean(start, sums)
+        sums[:], block = 0, _BLOCK + -_BLOCK % period
         done, rest = limit - later.left, None
         if later.left > 10 * done and count & (count - 1) == 0:  # after 1, 2, 3, 5, 9, … blocks
             rest = _by_squaring(chain, states, later.v, later.left, done)
@@ -134,6 +100,10 @@ def policy_return(model: Model, start: np.ndarray, limit: int, policy: np.ndarra
         if rest is not None:
             break
     return earned + float((start[states] * rest).sum())
+
+
+def _mean(start: np.ndarray, v: np.ndarray) -> float:
+    return float((start * v[:-1]).sum())  # BLAS would round by the number of its threads
 
 
 def _by_squaring(
@@ -176,22 +146,3 @@ def _once_absorbed(
         return None
     gain = total(recurrent * r[:-1])
     return (float(steps) * gain + total(transient * (r[:-1] - gain)))[states]
-
-
-@kernel
-def _back_up(
-    model: Model, states: np.ndarray, bounds: np.ndarray, left: int, steps: int, v: np.ndarray,
-    spare: np.ndarray, sums: np.ndarray, best: np.ndarray,
-) -> tuple[float, float, float]:  # fmt: skip
-    """The last step's least and most change, and largest value. Each step swaps `v` and `spare`."""
-    least = most = size = 0.0
-    for time in range(left - 1, left - 1 - steps, -1):
-        turn = time % (len(bounds) - 1)
-        group = states[bounds[turn] : bounds[turn + 1]]
-        least, most = backup(model, 1.0, group, v, spare, best)
-        size = 0.0
-        for state in group:
-            size = max(size, abs(spare[state]))
-            sums[state] += v[state]
-        v, spare = spare, v
-    return least, most, size

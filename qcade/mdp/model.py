@@ -68,15 +68,21 @@ def from_matrix(
 
 def follow(model: Model, policy: np.ndarray) -> Model:
     """The chain that a policy makes of the model: actions [S], or probabilities [S, A]."""
-    firsts = np.arange(model.num_states + 1, dtype=np.int32) * model.num_actions
-    if policy.ndim == 1 and not model.noise and STOP not in policy:
-        pairs = firsts[:-1] + policy
-        return from_matrix(matrix(model)[pairs], model.reward[pairs])
-    chances = policy if policy.ndim == 2 else policy[:, None] == np.arange(model.num_actions)
-    chances = (1 - model.noise) * chances + model.noise * chances.mean(axis=1, keepdims=True)
-    choice = sparse.csr_array((chances.ravel(), np.arange(chances.size, dtype=np.int32), firsts))
-    choice.eliminate_zeros()  # an action that is never taken may cost infinitely much
-    return from_matrix(choice @ matrix(model), choice @ model.reward)
+    if policy.ndim == 1 and not model.noise:
+        lowest, chances = policy.astype(np.int64), (policy != STOP)[:, None].astype(float)
+    else:
+        chances = policy if policy.ndim == 2 else policy[:, None] == np.arange(model.num_actions)
+        lowest, chances = np.zeros(len(policy), np.int64), np.array(chances, float, order="C")
+        if model.noise:
+            chances = (1 - model.noise) * chances + model.noise * chances.mean(1, keepdims=True)
+    size, count = _count_taken(model, lowest, chances), model.num_states
+    first, successor = np.zeros(count + 1, np.uint32), np.empty(size, np.uint32)
+    probability, reward = np.empty(size), np.zeros(count)
+    places = np.zeros(count + 1, np.uint32)
+    _take(model, lowest, chances, first, probability, successor, reward, places)
+    first.flags.writeable = probability.flags.writeable = False  # one type, so one compilation
+    size = first[-1]
+    return Model(first, probability[:size], successor[:size], reward, count, 1, 0.0).paying(reward)
 
 
 def action_values(model: Model, gamma: float, v: np.ndarray) -> np.ndarray:
@@ -118,10 +124,7 @@ def backup(
         top, total, chosen = -np.inf, 0.0, 0
         for action in range(model.num_actions):
             pair = np.uint64(state * model.num_actions + action)
-            future = 0.0
-            for k in outcomes(model, pair):
-                future += model.probability[k] * v[model.successor[k]]
-            q = model.reward[pair] + gamma * future
+            q = model.reward[pair] + gamma * future(model, pair, v)
             chosen = action if q > top else chosen
             top, total = max(top, q), total + q
         top = with_noise(model, top, total)
@@ -136,10 +139,55 @@ def outcomes(model: Model, pair: np.uint64) -> range:
 
 
 @inlined
+def future(model: Model, pair: np.uint64, v: np.ndarray) -> float:
+    """Σ p(s' | s, a) v(s')."""
+    total = 0.0
+    for k in outcomes(model, pair):
+        total += model.probability[k] * v[model.successor[k]]
+    return total
+
+
+@inlined
 def with_noise(model: Model, top: float, total: float) -> float:
     if model.noise > 0:
         return (1 - model.noise) * top + model.noise * total / model.num_actions
     return top
+
+
+@kernel
+def _count_taken(model: Model, lowest: np.ndarray, chances: np.ndarray) -> int:
+    """The outcomes of the actions taken: `lowest[s] + i` is, with a chance of `chances[s, i]`."""
+    count = 0
+    for state in range(model.num_states):
+        for i in range(chances.shape[1]):
+            if chances[state, i]:
+                pair = state * model.num_actions + lowest[state] + i
+                count += np.int64(model.first[pair + 1] - model.first[pair])
+    return count
+
+
+@kernel
+def _take(
+    model: Model, lowest: np.ndarray, chances: np.ndarray, first: np.ndarray,
+    probability: np.ndarray, successor: np.ndarray, reward: np.ndarray, places: np.ndarray,
+) -> None:  # fmt: skip
+    """Fill in their chain. `places` holds, for each state, the end of the last outcome into it."""
+    end, one = np.uint64(0), np.uint64(1)
+    for state in range(model.num_states):
+        for i in range(chances.shape[1]):
+            chance = chances[state, i]
+            if not chance:
+                continue  # an action that is never taken may cost infinitely much
+            pair = np.uint64(state * model.num_actions + lowest[state] + i)
+            reward[state] += chance * model.reward[pair]
+            for k in outcomes(model, pair):
+                to = model.successor[k]
+                if places[to] > first[state]:
+                    probability[places[to] - one] += chance * model.probability[k]
+                else:
+                    probability[end], successor[end] = chance * model.probability[k], to
+                    places[to] = end = end + one
+        first[state + 1] = end
 
 
 @kernel

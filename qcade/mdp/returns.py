@@ -41,11 +41,12 @@ def exact_baseline_returns(mdp: MDP, limit: int) -> tuple[float, float]:
     known = _baselines.setdefault(mdp, {})
     if limit not in known:
         uniform = np.broadcast_to(1 / mdp.num_actions, (mdp.num_states, mdp.num_actions))
-        constants = (np.full(mdp.num_states, action) for action in range(mdp.num_actions))
-        known[limit] = (
-            exact_return(mdp, limit, uniform),
-            max(exact_return(mdp, limit, policy) for policy in constants),
-        )
+        model, best = _model(mdp), -np.inf
+        # The likeliest winner goes first, so that the others can be given up early.
+        for action in np.argsort(-np.einsum("sa->a", model.reward.reshape(uniform.shape))):
+            constant = np.full(mdp.num_states, action)
+            best = max(best, policy_return(model, mdp.start, limit, constant, floor=best))
+        known[limit] = exact_return(mdp, limit, uniform), best
     return known[limit]
 
 

@@ -1,0 +1,137 @@
+"""Undiscounted backups, a time step at a time, of only the states that a return depends on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from qcade.jit import kernel
+from qcade.mdp.graph import Predecessors
+from qcade.mdp.model import ROUNDING, Model, future, unit_of, with_noise
+from qcade.threads import in_parts
+
+_SWEEPS_PER_SEARCH = 20  # about what a search back through the model costs
+_LEAST_WORK = 1_000_000  # outcomes backed up: fewer take less time than to set one up
+
+
+class Sweep(NamedTuple):
+    """The range of one step's changes, and of its new values. The end's 0 counts if it is met."""
+
+    least: float
+    most: float
+    low: float
+    high: float
+
+
+class Backups:
+    """Backs up `v` a step at a time, from time `left` towards 0, with the best actions.
+
+    `depth` and `period` are those of `graph.depths`. An episode at time t is in a state whose depth
+    is at most t, and differs from t by a multiple of the period. Only those states are kept right.
+
+    With `sums`, the model is a chain whose rewards are left out, and each state's values are added
+    up there before its backups.
+    """
+
+    def __init__(
+        self, model: Model, depth: np.ndarray, period: int, v: np.ndarray, left: int,
+        sums: np.ndarray | None = None,
+    ) -> None:  # fmt: skip
+        self.v, self.left, self.period = v, left, period
+        self._model, self._depth, self._unit = model, depth, unit_of(model)
+        self._spare = v.copy() if period == 1 else v
+        self._sums = v[:0] if sums is None else sums
+        states = ((depth[:-1] >= 0) & (depth[:-1] < left)).nonzero()[0].astype(np.uint32)
+        self._states, self._bounds = states, np.array([0, len(states)])
+        if period > 1:  # the groups take turns
+            group = depth[states] % period
+            self._states = states[np.argsort(group, kind="stable")]
+            self._bounds = np.append(0, np.bincount(group, minlength=period).cumsum())
+
+    def advance(self, most: int) -> Sweep:
+        """Take up to so many steps, and return the last."""
+
+        def run(states: np.ndarray, bounds: np.ndarray, steps: int) -> tuple[float, ...]:
+            arrays = self._depth, self.v, self._spare, self._sums
+            return _back_up(self._model, states, bounds, self.left, steps, *arrays)
+
+        turn = (self.left - 1) % self.period
+        if len(self._states) < 4 * self._unit * self.period:
+            steps = min(most, turn + 1 + self._unit // len(self._states) * self.period)
+            parts = [run(self._states, self._bounds, steps)]
+        else:
+            group, steps = self._states[self._bounds[turn] : self._bounds[turn + 1]], 1
+            parts = in_parts(
+                lambda part: run(group, np.array([part.start, part.stop]), 1),
+                len(group),
+                self._unit,
+            )
+        self.left -= steps
+        if steps % 2:
+            self.v, self._spare = self._spare, self.v
+        if self._depth[-1] >= 0:
+            parts.append((0.0, 0.0, 0.0, 0.0))
+        leasts, mosts, lows, highs = zip(*parts, strict=True)
+        return Sweep(min(leasts), max(mosts), min(lows), max(highs))
+
+
+def split_off_steady(model: Model, start: np.ndarray, limit: int) -> tuple[float, np.ndarray]:
+    """What the starts earn whose every step within the limit must pay alike; and the other starts.
+
+    In a large maze those are most: all that lie further from the goal than the limit.
+    """
+    steps = min(limit, model.num_states)
+    outcomes = len(model.successor) * min(np.count_nonzero(start) * steps / model.num_states, 1)
+    if steps < _SWEEPS_PER_SEARCH or outcomes * steps < _LEAST_WORK:
+        return 0.0, start
+    pay = np.append(model.reward[:: model.num_actions], 0)
+    uneven = np.zeros(len(pay), bool)
+    _find_uneven(model, pay, uneven)
+    if 2 * np.count_nonzero(uneven) > model.num_states:
+        return 0.0, start
+    graph = Predecessors(model)
+    steady = graph.walk_back(graph.everything(), uneven)[0][:-1] >= min(limit, len(pay))
+    return limit * float((start * pay[:-1])[steady].sum()), np.where(steady, 0, start)
+
+
+@kernel
+def _find_uneven(model: Model, pay: np.ndarray, uneven: np.ndarray) -> None:
+    """Mark the states where an action, or a state that can come next, pays other than `pay`."""
+    for state in range(model.num_states):
+        pair, gap = state * model.num_actions, 0.0
+        for reward in model.reward[pair : pair + model.num_actions]:
+            gap = max(gap, abs(reward - pay[state]))
+        if gap <= ROUNDING * abs(pay[state]):
+            for to in model.successor[model.first[pair] : model.first[pair + model.num_actions]]:
+                gap = max(gap, abs(pay[to] - pay[state]))
+        uneven[state] = gap > ROUNDING * abs(pay[state])
+
+
+@kernel
+def _back_up(
+    model: Model, states: np.ndarray, bounds: np.ndarray, left: int, steps: int, depth: np.ndarray,
+    v: np.ndarray, spare: np.ndarray, sums: np.ndarray,
+) -> tuple[float, float, float, float]:  # fmt: skip
+    """Returns the last step's `Sweep`. Each step swaps `v` and `spare`."""
+    least = most = low = high = 0.0
+    choices = np.uint64(model.num_actions)
+    for time in range(left - 1, left - 1 - steps, -1):
+        turn = time % (len(bounds) - 1)
+        least, most, low, high = np.inf, -np.inf, np.inf, -np.inf
+        for state in states[bounds[turn] : bounds[turn + 1]]:
+            if depth[state] > time:
+                continue
+            old = v[state]
+            if len(sums):
+                new = future(model, np.uint64(state), v)
+                sums[state] += old
+            else:
+                top, total = -np.inf, 0.0
+                for pair in range(state * choices, state * choices + choices):
+                    q = model.reward[pair] + future(model, pair, v)
+                    top, total = max(top, q), total + q
+                new = with_noise(model, top, total)
+            spare[state] = new
+            least, most = min(least, new - old), max(most, new - old)
+            low, high = min(low, new), max(high, new)
+        v, spare = spare, v
+    return least, most, low, high
