@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from qcade.jit import inlined, kernel
+from qcade.jit import inlined, kernel, prefetch
 from qcade.mdp.core import MDP
 
 STOP = -1  # in a policy: earn nothing more
@@ -13,6 +13,8 @@ ROUNDING = 2e-15  # changes below this share of the values are noise
 TIE = 1e-12  # actions within this share of the values are equally good
 UNDERFLOW = 1e-280  # smaller values count as 0, since subnormal numbers are slow and inexact
 _OUTCOMES_PER_UNIT = 100_000
+_AHEAD = 512  # outcomes
+_PLACES = 4093  # few enough for the fastest cache; a prime, so that a grid's rows do not collide
 
 
 class Model(NamedTuple):
@@ -78,7 +80,7 @@ def follow(model: Model, policy: np.ndarray) -> Model:
     size, count = _count_taken(model, lowest, chances), model.num_states
     first, successor = np.zeros(count + 1, np.uint32), np.empty(size, np.uint32)
     probability, reward = np.empty(size), np.zeros(count)
-    places = np.zeros(count + 1, np.uint32)
+    places = np.zeros(_PLACES, np.uint32)
     _take(model, lowest, chances, first, probability, successor, reward, places)
     first.flags.writeable = probability.flags.writeable = False  # one type, so one compilation
     size = first[-1]
@@ -141,6 +143,12 @@ def outcomes(model: Model, pair: np.uint64) -> range:
 @inlined
 def future(model: Model, pair: np.uint64, v: np.ndarray) -> float:
     """Σ p(s' | s, a) v(s')."""
+    # While scattered reads of v keep it busy, the processor does not read ahead by itself.
+    ahead = np.uint64(model.first[pair]) + np.uint64(_AHEAD)
+    while ahead < np.uint64(model.first[pair + np.uint64(1)]) + np.uint64(_AHEAD):
+        prefetch(model.probability, ahead)
+        prefetch(model.successor, ahead)
+        ahead += np.uint64(8)  # a cache line
     total = 0.0
     for k in outcomes(model, pair):
         total += model.probability[k] * v[model.successor[k]]
@@ -171,7 +179,7 @@ def _take(
     model: Model, lowest: np.ndarray, chances: np.ndarray, first: np.ndarray,
     probability: np.ndarray, successor: np.ndarray, reward: np.ndarray, places: np.ndarray,
 ) -> None:  # fmt: skip
-    """Fill in their chain. `places` holds, for each state, the end of the last outcome into it."""
+    """Fill in their chain. `places` is a hash table, by which outcomes into one state are merged."""
     end, one = np.uint64(0), np.uint64(1)
     for state in range(model.num_states):
         for i in range(chances.shape[1]):
@@ -181,12 +189,13 @@ def _take(
             pair = np.uint64(state * model.num_actions + lowest[state] + i)
             reward[state] += chance * model.reward[pair]
             for k in outcomes(model, pair):
-                to = model.successor[k]
-                if places[to] > first[state]:
-                    probability[places[to] - one] += chance * model.probability[k]
+                to, share = model.successor[k], chance * model.probability[k]
+                slot = to % np.uint32(_PLACES)
+                if places[slot] > first[state] and successor[places[slot] - one] == to:
+                    probability[places[slot] - one] += share
                 else:
-                    probability[end], successor[end] = chance * model.probability[k], to
-                    places[to] = end = end + one
+                    probability[end], successor[end] = share, to
+                    places[slot] = end = end + one
         first[state + 1] = end
 
 

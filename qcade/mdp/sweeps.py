@@ -97,13 +97,13 @@ def split_off_steady(model: Model, start: np.ndarray, limit: int) -> tuple[float
 def _find_uneven(model: Model, pay: np.ndarray, uneven: np.ndarray) -> None:
     """Mark the states where an action, or a state that can come next, pays other than `pay`."""
     for state in range(model.num_states):
-        pair, gap = state * model.num_actions, 0.0
+        pair, rounding = state * model.num_actions, ROUNDING * abs(pay[state])
         for reward in model.reward[pair : pair + model.num_actions]:
-            gap = max(gap, abs(reward - pay[state]))
-        if gap <= ROUNDING * abs(pay[state]):
-            for to in model.successor[model.first[pair] : model.first[pair + model.num_actions]]:
-                gap = max(gap, abs(pay[to] - pay[state]))
-        uneven[state] = gap > ROUNDING * abs(pay[state])
+            uneven[state] |= abs(reward - pay[state]) > rounding
+        for to in model.successor[model.first[pair] : model.first[pair + model.num_actions]]:
+            if uneven[state]:
+                break
+            uneven[state] = abs(pay[to] - pay[state]) > rounding
 
 
 @kernel
