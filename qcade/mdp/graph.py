@@ -63,9 +63,7 @@ class Predecessors:
     def __init__(self, model: Model) -> None:
         self.absorbing = absorbing(model)
         if model.noise:
-            first = model.first[:: model.num_actions].copy()
-            first.flags.writeable = False
-            model = model._replace(first=first, num_actions=1)
+            model = model._replace(first=model.first_by_state(), num_actions=1)
         self.model, self.choices = model, model.num_actions
         edges = np.ones(len(model.successor), bool)
         inverse = matrix(model._replace(probability=edges)).tocsc()

@@ -10,11 +10,13 @@ from scipy import sparse
 from qcade.mdp.graph import closed_classes, depths, state_graph
 from qcade.mdp.model import STOP, Model, follow, matrix
 from qcade.mdp.policy_iteration import chain_values
-from qcade.mdp.sweeps import Backups, split_off_steady
+from qcade.mdp.sweeps import Backups, Sweep, split_off_steady
 
 _BLOCK = 840  # steps: a multiple of every period up to 8
 _MOST_DENSE_STATES = 3000
-_SETTLED = 1e-12  # rewards per step that differ by less than this share count as one
+_SETTLED = 1e-12  # sweeps stop once the rest is sure to within this share
+_SLOWEST_FADE = 0.9999  # beyond it, rounding alone exceeds that share
+_SAMPLE = 1000  # states
 
 
 class _BackwardInduction(Backups):
@@ -66,6 +68,25 @@ def policy_return(
     It gives up, and returns `floor`, once it is sure to come out below that.
     """
     chain = follow(model, policy)
+    return _chain_return(chain, chain.reward, start, limit, floor)
+
+
+def uniform_return(model: Model, start: np.ndarray, limit: int) -> float:
+    """What uniformly random actions expect within the limit."""
+    uniform = np.broadcast_to(1 / model.num_actions, (model.num_states, model.num_actions))
+    if model.num_states > _SAMPLE and limit <= _BLOCK:
+        # Where the actions lead apart, their chain would only be a copy of the whole model.
+        merged = follow(model._replace(num_states=_SAMPLE), uniform[:_SAMPLE])
+        if len(merged.successor) > 0.9 * model.first[_SAMPLE * model.num_actions]:
+            reward = np.einsum("sa->s", model.reward.reshape(uniform.shape)) / model.num_actions
+            return _chain_return(model, reward, start, limit, -math.inf)
+    return policy_return(model, start, limit, uniform)
+
+
+def _chain_return(
+    chain: Model, reward: np.ndarray, start: np.ndarray, limit: int, floor: float
+) -> float:
+    """Within one block of steps, `chain` may have several actions, which are equally likely."""
     earned, start = split_off_steady(chain, start, limit)
     depth, period = depths(chain, start)
     states = (depth[:-1] >= 0).nonzero()[0]
@@ -73,19 +94,28 @@ def policy_return(
         return earned
     # Backups without rewards turn r into Pᵗr, and the return is start · Σ Pᵗr over t.
     r, sums = np.zeros((2, len(depth)))
-    r[:-1] = chain.reward
-    rounding, block = 1e-15 * np.abs(r[states]).max(), _BLOCK
-    later, share = Backups(chain, depth, 1, r, limit, sums), float(start.sum())
+    r[:-1] = reward
+    size, share = np.abs(r[states]).max(), float(start.sum())
+    later, block = Backups(chain, depth, 1, r, limit, sums), _BLOCK
+    rounding, fade, spread = 1e-15 * size, 1.0, 0.0
     for count in itertools.count():
         before, stop = later.v[states], max(later.left - block, 0)
         while later.left > stop:
+            was = later.left
+            sweep = least, most, low, high = later.advance(was - stop, fade)
+            left, still = later.left, fade == 1 and max(most, -least) <= rounding
             # Every reward still to be expected lies between `low` and `high`.
-            least, most, low, high = later.advance(later.left - stop)
-            if not later.left or max(most, -least) <= rounding or high - low <= _SETTLED * abs(low):
-                return earned + _mean(start, sums + float(later.left) * later.v)
-            due = floor > -math.inf and later.left % 4 == 0
-            if due and earned + _mean(start, sums) + later.left * high * share < floor:
+            if not left or still or high - low <= max(rounding, _SETTLED * abs(low)):
+                return earned + _mean(start, sums + float(left) * later.v)
+            due = floor > -math.inf and left % 4 == 0
+            if due and earned + _mean(start, sums) + left * high * share < floor:
                 return floor
+            if fade < 1 and (error := _error_of_series(sweep, fade)) < _SETTLED * size:
+                total = earned + _mean(start, sums) + _series(start, later, fade)
+                if left * share * error <= _SETTLED * abs(total):
+                    return total
+            fading = was - left == 1 and high - low < _SLOWEST_FADE * spread
+            fade, spread = (high - low) / spread if fading else 1.0, high - low
         if np.abs(later.v[states] - before).max() <= rounding:  # it cycles, so every block is alike
             alike = (later.left - 1) // block
             sums *= 1.0 + alike
@@ -100,6 +130,19 @@ def policy_return(
         if rest is not None:
             break
     return earned + float((start[states] * rest).sum())
+
+
+def _series(start: np.ndarray, later: Backups, fade: float) -> float:
+    """The rewards still to come, if each is `fade` times the one before, plus a constant."""
+    first = _mean(start, later.v)
+    last = (first - fade * _mean(start, later.previous)) / (1 - fade)
+    return later.left * last + (first - last) * (1 - fade**later.left) / (1 - fade)
+
+
+def _error_of_series(sweep: Sweep, fade: float) -> float:
+    """A bound for each term. Pr - fade · r is constant to within its range, now and ever after."""
+    rounding = 5e-16 * max(sweep.high, -sweep.low)
+    return (sweep.most - sweep.least + rounding) / (1 - fade)
 
 
 def _mean(start: np.ndarray, v: np.ndarray) -> float:

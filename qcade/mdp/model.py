@@ -14,6 +14,7 @@ TIE = 1e-12  # actions within this share of the values are equally good
 UNDERFLOW = 1e-280  # smaller values count as 0, since subnormal numbers are slow and inexact
 _OUTCOMES_PER_UNIT = 100_000
 _AHEAD = 512  # outcomes
+_CACHED_STATES = 20_000  # the values of so many stay near the processor
 _PLACES = 4093  # few enough for the fastest cache; a prime, so that a grid's rows do not collide
 
 
@@ -35,6 +36,12 @@ class Model(NamedTuple):
         """The same moves with other rewards."""
         reward.flags.writeable = False  # like an MDP's own, so that kernels are compiled once
         return self._replace(reward=reward)
+
+    def first_by_state(self) -> np.ndarray:
+        """`first`, with the outcomes of all of a state's actions as one row."""
+        first = np.ascontiguousarray(self.first[:: self.num_actions])
+        first.flags.writeable = False
+        return first
 
 
 def model_of(mdp: MDP) -> Model:
@@ -143,12 +150,12 @@ def outcomes(model: Model, pair: np.uint64) -> range:
 @inlined
 def future(model: Model, pair: np.uint64, v: np.ndarray) -> float:
     """Σ p(s' | s, a) v(s')."""
-    # While scattered reads of v keep it busy, the processor does not read ahead by itself.
-    ahead = np.uint64(model.first[pair]) + np.uint64(_AHEAD)
-    while ahead < np.uint64(model.first[pair + np.uint64(1)]) + np.uint64(_AHEAD):
-        prefetch(model.probability, ahead)
-        prefetch(model.successor, ahead)
-        ahead += np.uint64(8)  # a cache line
+    if len(v) > _CACHED_STATES:  # scattered reads of v then keep the processor from reading ahead
+        k = np.uint64(model.first[pair])
+        while k < model.first[pair + np.uint64(1)]:
+            prefetch(model.probability, k + np.uint64(_AHEAD))
+            prefetch(model.successor, k + np.uint64(_AHEAD))
+            k += np.uint64(8)  # a cache line
     total = 0.0
     for k in outcomes(model, pair):
         total += model.probability[k] * v[model.successor[k]]
@@ -179,7 +186,7 @@ def _take(
     model: Model, lowest: np.ndarray, chances: np.ndarray, first: np.ndarray,
     probability: np.ndarray, successor: np.ndarray, reward: np.ndarray, places: np.ndarray,
 ) -> None:  # fmt: skip
-    """Fill in their chain. `places` is a hash table, by which outcomes into one state are merged."""
+    """Fill in their chain. `places` is a hash table, to merge outcomes into one state."""
     end, one = np.uint64(0), np.uint64(1)
     for state in range(model.num_states):
         for i in range(chances.shape[1]):

@@ -6,7 +6,7 @@ import numpy as np
 
 from qcade.mdp.core import MDP
 from qcade.mdp.graph import depths, reachable
-from qcade.mdp.horizon import optimal_return, policy_return
+from qcade.mdp.horizon import optimal_return, policy_return, uniform_return
 from qcade.mdp.model import Model, follow, model_of
 
 # Each is kept for as long as its table lives.
@@ -40,13 +40,13 @@ def exact_baseline_returns(mdp: MDP, limit: int) -> tuple[float, float]:
     """What uniform random play earns, and what the best constant action does."""
     known = _baselines.setdefault(mdp, {})
     if limit not in known:
-        uniform = np.broadcast_to(1 / mdp.num_actions, (mdp.num_states, mdp.num_actions))
         model, best = _model(mdp), -np.inf
+        totals = np.einsum("sa->a", model.reward.reshape(-1, mdp.num_actions))
         # The likeliest winner goes first, so that the others can be given up early.
-        for action in np.argsort(-np.einsum("sa->a", model.reward.reshape(uniform.shape))):
+        for action in np.argsort(-totals):
             constant = np.full(mdp.num_states, action)
             best = max(best, policy_return(model, mdp.start, limit, constant, floor=best))
-        known[limit] = exact_return(mdp, limit, uniform), best
+        known[limit] = uniform_return(model, mdp.start, limit), best
     return known[limit]
 
 

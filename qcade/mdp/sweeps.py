@@ -14,7 +14,10 @@ _LEAST_WORK = 1_000_000  # outcomes backed up: fewer take less time than to set 
 
 
 class Sweep(NamedTuple):
-    """The range of one step's changes, and of its new values. The end's 0 counts if it is met."""
+    """The ranges of a step's changes, new - `fade` · old, and of its new values.
+
+    They take in the end's 0 if an episode can end.
+    """
 
     least: float
     most: float
@@ -28,8 +31,8 @@ class Backups:
     `depth` and `period` are those of `graph.depths`. An episode at time t is in a state whose depth
     is at most t, and differs from t by a multiple of the period. Only those states are kept right.
 
-    With `sums`, the model is a chain whose rewards are left out, and each state's values are added
-    up there before its backups.
+    With `sums`, all actions are equally likely and rewards are left out, and each state's values
+    are added up there before its backups.
     """
 
     def __init__(
@@ -38,7 +41,9 @@ class Backups:
     ) -> None:  # fmt: skip
         self.v, self.left, self.period = v, left, period
         self._model, self._depth, self._unit = model, depth, unit_of(model)
-        self._spare = v.copy() if period == 1 else v
+        if sums is not None and model.num_actions > 1:
+            self._model = model._replace(first=model.first_by_state())
+        self.previous = v.copy() if period == 1 else v
         self._sums = v[:0] if sums is None else sums
         states = ((depth[:-1] >= 0) & (depth[:-1] < left)).nonzero()[0].astype(np.uint32)
         self._states, self._bounds = states, np.array([0, len(states)])
@@ -47,12 +52,12 @@ class Backups:
             self._states = states[np.argsort(group, kind="stable")]
             self._bounds = np.append(0, np.bincount(group, minlength=period).cumsum())
 
-    def advance(self, most: int) -> Sweep:
+    def advance(self, most: int, fade: float = 1.0) -> Sweep:
         """Take up to so many steps, and return the last."""
 
         def run(states: np.ndarray, bounds: np.ndarray, steps: int) -> tuple[float, ...]:
-            arrays = self._depth, self.v, self._spare, self._sums
-            return _back_up(self._model, states, bounds, self.left, steps, *arrays)
+            arrays = self._depth, self.v, self.previous, self._sums
+            return _back_up(self._model, states, bounds, self.left, steps, fade, *arrays)
 
         turn = (self.left - 1) % self.period
         if len(self._states) < 4 * self._unit * self.period:
@@ -67,7 +72,7 @@ class Backups:
             )
         self.left -= steps
         if steps % 2:
-            self.v, self._spare = self._spare, self.v
+            self.v, self.previous = self.previous, self.v
         if self._depth[-1] >= 0:
             parts.append((0.0, 0.0, 0.0, 0.0))
         leasts, mosts, lows, highs = zip(*parts, strict=True)
@@ -108,12 +113,15 @@ def _find_uneven(model: Model, pay: np.ndarray, uneven: np.ndarray) -> None:
 
 @kernel
 def _back_up(
-    model: Model, states: np.ndarray, bounds: np.ndarray, left: int, steps: int, depth: np.ndarray,
-    v: np.ndarray, spare: np.ndarray, sums: np.ndarray,
+    model: Model, states: np.ndarray, bounds: np.ndarray, left: int, steps: int, fade: float,
+    depth: np.ndarray, v: np.ndarray, spare: np.ndarray, sums: np.ndarray,
 ) -> tuple[float, float, float, float]:  # fmt: skip
-    """Returns the last step's `Sweep`. Each step swaps `v` and `spare`."""
+    """Returns the last step's `Sweep`. Each step swaps `v` and `spare`.
+
+    With `sums`, the model's rows are by state.
+    """
     least = most = low = high = 0.0
-    choices = np.uint64(model.num_actions)
+    choices, chance = np.uint64(model.num_actions), 1 / model.num_actions
     for time in range(left - 1, left - 1 - steps, -1):
         turn = time % (len(bounds) - 1)
         least, most, low, high = np.inf, -np.inf, np.inf, -np.inf
@@ -122,7 +130,7 @@ def _back_up(
                 continue
             old = v[state]
             if len(sums):
-                new = future(model, np.uint64(state), v)
+                new = chance * future(model, np.uint64(state), v)
                 sums[state] += old
             else:
                 top, total = -np.inf, 0.0
@@ -131,7 +139,7 @@ def _back_up(
                     top, total = max(top, q), total + q
                 new = with_noise(model, top, total)
             spare[state] = new
-            least, most = min(least, new - old), max(most, new - old)
+            least, most = min(least, new - fade * old), max(most, new - fade * old)
             low, high = min(low, new), max(high, new)
         v, spare = spare, v
     return least, most, low, high
