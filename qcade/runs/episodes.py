@@ -129,7 +129,7 @@ def _differ(these: np.ndarray, those: np.ndarray) -> np.ndarray:
 def parts_of(space: gym.Space) -> dict[str, Any] | None:
     """The key of each part of a Dict or a Tuple, by the name of its field."""
     if isinstance(space, gym.spaces.Dict):
-        return {str(key): key for key in space}
+        return {str(key): key for key in sorted(space, key=str)}  # files may reorder them
     if isinstance(space, gym.spaces.Tuple):
         return {f"f{index}": index for index in range(len(space))}
     return None

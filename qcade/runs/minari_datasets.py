@@ -23,7 +23,7 @@ from qcade.runs.episodes import Episode, in_parts, structured
 World = dict[str, Any] | None
 
 _CHUNK_BYTES = 1 << 19  # HDF5 compresses chunk by chunk, and keeps 1 MB of them unpacked
-_LEAST_BYTES = 4096  # of an array that is compressed: the index of its chunks takes half of that
+_LEAST_BYTES = 4096  # of an array that is compressed
 
 
 def read(dataset: Any) -> tuple[list[Episode], World]:
@@ -77,7 +77,7 @@ def write(
         ).storage  # fmt: skip
     try:
         compresses = storage.FORMAT == "hdf5" and not metadata.get("jpeg_encoding")
-        contents = (_contents(episode, space, not compresses) for episode in episodes)
+        contents = (_contents(episode, space, compresses) for episode in episodes)
         if compresses:
             _write_compressed(storage, contents)
         else:
@@ -100,7 +100,7 @@ def write(
     return minari.MinariDataset(storage)
 
 
-def _contents(episode: Episode, space: gym.Space, unpack: bool) -> dict[str, Any]:
+def _contents(episode: Episode, space: gym.Space, compresses: bool) -> dict[str, Any]:
     """As Minari has it: observations and infos from the reset to after the last step."""
     steps, rows = len(episode.actions), episode.rows
     last, repeats = np.arange(steps) == steps - 1, len(rows) == steps
@@ -111,8 +111,11 @@ def _contents(episode: Episode, space: gym.Space, unpack: bool) -> dict[str, Any
         infos["q_star"] = episode.q_star.take(range(steps + 1), axis=0, mode="clip")
     if repeats:
         infos["repeated_observation"] = np.append(False, last)
+    if not compresses:  # Minari's Arrow files cannot read back an info that is a flat array
+        infos = {name: info if info.ndim > 1 else info.tolist() for name, info in infos.items()}
+    stays_packed = compresses and not seen.dtype.names
     return {
-        "observations": in_parts(space, np.asarray(seen)) if unpack or seen.dtype.names else seen,
+        "observations": seen if stays_packed else in_parts(space, np.asarray(seen)),
         "actions": episode.actions,
         "rewards": episode.rewards,
         "terminations": last & episode.terminated,
@@ -125,7 +128,9 @@ def _write_compressed(storage: Any, contents: Iterator[dict[str, Any]]) -> None:
     """Minari cannot be asked to compress, but it reads through HDF5, which unpacks by itself."""
     import h5py
 
-    with h5py.File(storage.data_path / "main_data.hdf5", "a", track_order=True) as file:
+    # HDF5 1.10's index of chunks is a tenth the size of the older one.
+    path = storage.data_path / "main_data.hdf5"
+    with h5py.File(path, "a", libver=("v110", "v110"), track_order=True) as file:
         for number, content in enumerate(contents):
             _put(file, f"episode_{number}", content).attrs.update(
                 id=number, total_steps=len(content["actions"])
