@@ -49,13 +49,9 @@ def teacher_examples(teacher: Any, facts: EnvFacts, gamma: float, seed: int) -> 
     recorded = record(teacher, facts.env, seed=seed, steps=_TEACHER_STEPS, progress=False)
     examples = demonstrated_examples(recorded, facts, gamma)
     policy = as_policy(teacher, facts.env)
-    sees_the_same = policy.facts.env is facts.env  # and not through a VecNormalize of its own
-    if (
-        policy.has_values
-        and not policy.has_table
-        and policy.gamma in (None, gamma)
-        and sees_the_same
-    ):
+    if policy.facts.env is not facts.env:  # its values are of what its own VecEnv would show
+        return examples
+    if policy.has_values and not policy.has_table and policy.gamma in (None, gamma):
         for batch in np.array_split(np.arange(len(examples.q)), len(examples.q) // 256 + 1):
             examples.q[batch] = policy.values(examples.observations(batch))
     return examples
@@ -68,8 +64,8 @@ def demonstrated_examples(recorded: Demonstrations, facts: EnvFacts, gamma: floa
     q = _values_from_returns(episodes, facts, gamma)
     ends = np.cumsum([len(episode.actions) for episode in episodes])
     for episode, rows in zip(episodes, np.split(q, ends[:-1]), strict=True):
-        if episode.q_star is not None and episode.gamma == gamma:
-            rows[:] = episode.q_star[: len(rows)]
+        if (labels := episode.labels(gamma)) is not None:
+            rows[:] = labels
     return stored(without_traps(q), observations)
 
 

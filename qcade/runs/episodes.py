@@ -70,6 +70,12 @@ class Episode:
         is_rows = isinstance(given, CompressedRows) or _has_fields(given)
         self.rows: Rows = given if is_rows else _numbers("observations", given)
 
+    def labels(self, gamma: float) -> np.ndarray | None:
+        """Q* before each action, [T, A], if it has that for this discount factor."""
+        if self.q_star is None or self.gamma != gamma:
+            return None
+        return self.q_star[: len(self.actions)]
+
     def __repr__(self) -> str:
         return (
             f"Episode({len(self.actions)} steps, return {self.rewards.sum():g}, "
