@@ -1,4 +1,5 @@
 from .agents.deep.adapter import VecEnvAdapter as VecEnvAdapter
+from .agents.deep.callbacks import AnswerKeyCallback as AnswerKeyCallback
 from .agents.deep.dqn import DQN as DQN
 from .agents.pretraining.pretrain import pretrain as pretrain
 from .agents.pretraining.supervised import fit as fit
@@ -35,5 +36,6 @@ from .runs.episodes import Episode as Episode
 from .runs.recording import record as record
 from .runs.saving import load as load
 from .runs.saving import save as save
+from .viewer.replay import watch as watch
 
 __version__: str

@@ -38,6 +38,19 @@ def test_an_example_learns_its_world(name, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+def test_a_loop_of_ones_own_sees_its_errors_shrink(tmp_path):
+    path = ROOT / "examples" / "own_loop.py"
+    names = runpy.run_path(path)
+    checks = names["train"]()
+    names["plot"](checks, tmp_path / "a.png")
+    _, overestimation, regret = checks.T
+    assert abs(overestimation[-1]) < abs(overestimation).max() / 4
+    assert 0 <= regret[-1] < regret[0] / 20
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+    assert len(path.read_text("utf-8").splitlines()) < 100
+
+
+@pytest.mark.slow
 def test_the_notebook_says_what_is_so():
     cells, names = json.loads((ROOT / "examples" / "tour.ipynb").read_bytes())["cells"], {}
     exec("\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"), names)

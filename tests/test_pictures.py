@@ -7,6 +7,9 @@ import gymnasium as gym
 import numpy as np
 import pygame
 import pytest
+from PIL import Image
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import VecFrameStack
 
 import qcade
 from qcade.evaluation.inspection import inspect_env
@@ -39,6 +42,52 @@ def test_errors_frame_the_worse_actions():
     axes = qcade.plot_errors(q, env, gamma=0.99).axes[0]
     assert axes.images[0].get_array()[1, 0] == pytest.approx(1)
     assert axes.collections[1].get_offsets().tolist() == [[0, 1]]
+
+
+def test_a_policy_without_values_is_plotted_by_its_exact_ones():
+    env = gym.make_vec("qcade/CoinGrid-v0", 2, layout="S.G")
+    axes = qcade.plot_values(lambda state: [1, 3, 0][state], env, gamma=0.5).axes[0]
+    assert axes.images[0].get_array()[0, :2].tolist() == pytest.approx([-2, -2])  # to and fro
+    np.testing.assert_allclose(axes.collections[0].U, [1, -1])
+    axes = qcade.plot_errors([1, 3, 0], env, gamma=0.5).axes[0]
+    assert axes.images[0].get_array()[0, :2].tolist() == pytest.approx([3.5 + 2, 9 + 2])
+    assert axes.collections[1].get_offsets().tolist() == [[1, 0]]
+
+
+@pytest.fixture
+def moments(monkeypatch):
+    drawn, draw = [], Screen.draw
+    monkeypatch.setattr(Screen, "draw", lambda *a: drawn.append(a[1]) or draw(*a))
+    return drawn
+
+
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec, make_vec_env])
+def test_a_function_is_watched_with_its_exact_values(make, moments, tmp_path):
+    qcade.watch(
+        lambda s: {36: 0, 35: 2}.get(s, 1), make("CliffWalking-v1"), gif=f"{tmp_path}/a.gif"
+    )
+    with Image.open(tmp_path / "a.gif") as gif:
+        assert gif.n_frames == 1 + 13
+    assert moments[0].values[0] == pytest.approx(-(1 - 0.99**13) / 0.01)
+    assert (moments[0].lines, moments[-1].title) == (["It chooses: up"], "step 13, return -13")
+
+
+@pytest.mark.parametrize("render_mode", [None, "human", "rgb_array_list"])
+def test_any_env_is_watched_in_any_render_mode(render_mode, tmp_path):
+    env = gym.make("CartPole-v1", 3, render_mode=render_mode)
+    qcade.watch(lambda _: 0, env, gif=tmp_path / "a.gif", plain=True)
+    with Image.open(tmp_path / "a.gif") as gif:
+        assert gif.size == (600, 400)
+    assert env.render_mode == render_mode
+
+
+def test_a_stack_of_frames_is_watched_beside_the_key(moments, tmp_path):
+    arguments = {"levels": [400, 401], "obs": "tiles", "max_episode_steps": 2}
+    envs = VecFrameStack(make_vec_env(lambda: gym.make("qcade/Platformer-v0", **arguments)), 2)
+    qcade.watch(qcade.DQN("MlpPolicy", envs, buffer_size=10), envs, 3, tmp_path / "a.gif")
+    twin = qcade.with_answer_key(gym.make("qcade/Platformer-v0", **arguments))
+    np.testing.assert_array_equal(moments[0].exact, twin.reset(seed=3)[1]["q_star"])
+    assert moments[0].values.shape == (7,)
 
 
 def test_curves_have_a_band_and_keep_their_labels_as_text():

@@ -51,7 +51,9 @@ def pretrain(
 ) -> Model:
     """Fit a DQN's network to the answer key of its env, an agent or demonstrations.
 
-    `model.pretraining` records what was done, and Ctrl-C keeps what was learned.
+    `model.pretraining` records what was done, and Ctrl-C keeps what was learned. `VecNormalize`
+    and `NormalizeObservation` get their statistics from the examples and are then frozen, and
+    `VecNormalize` stops scaling rewards.
 
     Args:
         model: A `qcade.DQN` or a stock SB3 DQN. It is changed in place, and returned.
@@ -80,8 +82,8 @@ def pretrain(
     seed = int(np.random.randint(2**31)) if model.seed is None else model.seed  # noqa: NPY002
 
     facts = training_facts(model)
-    if model.env is None or model.get_vec_normalize_env() is not None:
-        raise ValueError("pretrain needs the model's env, and one without VecNormalize")
+    if model.env is None:
+        raise ValueError("pretrain needs the model's env")
     if teacher is None and demonstrations is None:
         source = sources.from_answer_key(model, facts, levels, noise, seed, progress)
     else:

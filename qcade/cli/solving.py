@@ -48,7 +48,7 @@ class Solve(WorldOptions):
         extras = {"gamma": best.gamma, "start_value": value, "error": best.error}
         show_report(best, env, self.json, extras)
         if drawing:
-            from qcade.viewer.replay import show_episode
+            from qcade.viewer.replay import watch
 
             for gif in [self.gif] * bool(self.gif) + [None] * self.play:
-                show_episode(best, env, self.seed, gif, plain=True)
+                watch(best, env, self.seed, gif, plain=True)

@@ -31,7 +31,7 @@ class Watch:
     """Show the world alone."""
 
     def run(self) -> None:
-        from qcade.viewer.replay import show_episode
+        from qcade.viewer.replay import watch
 
         seed = checks.integer("seed", self.seed)
         agent = load(self.folder, WorldOptions().make(self.world) if self.world else None)
@@ -45,4 +45,4 @@ class Watch:
         elif self.level is not None:
             raise ValueError("--level is for a network that plays a game's own levels")
         env = gym.make(gym.registry[facts.spec.id], facts.limit or -1, **arguments)
-        show_episode(agent, env, seed, self.gif, self.plain)
+        watch(agent, env, seed, self.gif, self.plain)

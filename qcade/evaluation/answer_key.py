@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from qcade import checks
-from qcade.evaluation.inspection import inspect_env
+from qcade.evaluation.copies import copies_of
+from qcade.evaluation.inspection import inspect_env, inspect_for
 from qcade.evaluation.observed_solution import by_observation
 from qcade.evaluation.policies import Policy, as_policy
 from qcade.evaluation.solved_levels import SolvedLevels
@@ -59,6 +60,12 @@ def policy_values(policy: Any, env: Any, gamma: float = 0.99) -> PolicyValues:
     return evaluate_policy(mdp, _table_on(policy, level), checks.probability("gamma", gamma))
 
 
+def probabilities_of(policy: Policy) -> np.ndarray:
+    """[S, A], for a policy that `policy_values` takes."""
+    table = _table_on(policy, policy.facts.require_key().levels[0])
+    return table if table.ndim == 2 else np.eye(len(policy.facts.action_names))[table]
+
+
 class AnswerKey:
     """Exact action values for the states of an env, whatever loop runs it.
 
@@ -102,12 +109,19 @@ class AnswerKey:
             levels = rows[:, 0].tolist() if self._key.splits else [0]
             q = self._key.action_values(self._solved.get(levels, self._key.level_after), rows)
         else:
-            q = self._by_level(rows, None if policy is None else as_policy(policy, self._facts.env))
+            q = self._by_level(rows, None if policy is None else self._as_policy(policy))
         return q.reshape(*given.shape[:-1], q.shape[-1])
 
     def solve(self, levels: Sequence[int]) -> None:
         """Solve those levels now, across cores, and not when they are first needed."""
         self._solved.get(levels)
+
+    def _as_policy(self, source: Any) -> Policy:
+        """Wrappers are tried out by playing, which must not end the caller's episode."""
+        facts = inspect_for(source, self._facts.env)
+        for twin in copies_of(facts.env) if facts.observation_wrappers else ():
+            facts.can_observe = inspect_env(twin).can_observe
+        return as_policy(source, facts)
 
     def _by_level(self, rows: np.ndarray, policy: Policy | None) -> np.ndarray:
         """A few levels at a time, so that each is solved once, however many there are."""

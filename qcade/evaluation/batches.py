@@ -3,14 +3,16 @@
 import copy
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import vector
+from gymnasium.wrappers.vector import VectorizeTransformObservation as Vectorized
 
 from qcade.envs.vector import NativeVectorEnv
+from qcade.evaluation.copies import copies_of, copy_from_worker
 
 _SB3 = "stable_baselines3.common.vec_env"
 _SB3_RECORDERS = ("VecCheckNan", "VecMonitor", "VecVideoRecorder")
@@ -25,6 +27,12 @@ _RECORDERS = (
 
 class FrozenTransform(gym.wrappers.TransformObservation):
     """`VecNormalize` with its statistics left alone, or `VecTransposeImage`."""
+
+
+class SB3Normalize(FrozenTransform):
+    def __init__(self, env: gym.Env, layer: Any) -> None:
+        super().__init__(env, layer.normalize_obs, layer.observation_space)
+        self.layer = layer
 
 
 class SB3FrameStack(gym.Wrapper):
@@ -93,14 +101,30 @@ def with_sb3_layers(env: gym.Env, layers: Sequence[Any]) -> gym.Env:
     for layer in layers:
         kind, space = _sb3_kind(layer), layer.observation_space
         if kind == "VecNormalize":  # it scales rewards for learning alone, so returns are the env's
-            env = FrozenTransform(env, layer.normalize_obs, space) if layer.norm_obs else env
+            env = SB3Normalize(env, layer) if layer.norm_obs else env
         elif kind == "VecTransposeImage":
-            env = FrozenTransform(env, layer.transpose_observations, space)
+            keys = vars(layer).get("image_space_keys")
+            env = env if layer.skip else FrozenTransform(env, partial(_channels_first, keys), space)
         elif kind == "VecFrameStack" and isinstance(space, gym.spaces.Box):
             env = SB3FrameStack(env, layer)
         elif kind not in _SB3_RECORDERS:
             env = OnlyInBatches(env, layer)
     return env
+
+
+def members(envs: Any) -> list[gym.Env]:
+    """For an unwrapped batch of separate envs: those envs, or ones like them if they are away."""
+    if hasattr(envs, "envs"):
+        return envs.envs
+    if isinstance(envs, vector.AsyncVectorEnv):
+        return [make() for make in envs.env_fns]
+    return [copy_from_worker(envs, i) or OnlyInBatches(None, envs) for i in range(envs.num_envs)]
+
+
+def _channels_first(keys: list[str] | None, observation: Any) -> Any:
+    if keys is None:
+        return np.moveaxis(observation, -1, -3)
+    return {**observation, **{key: _channels_first(None, observation[key]) for key in keys}}
 
 
 def _sb3_kind(envs: Any) -> str:
@@ -120,30 +144,42 @@ def _from_sb3(envs: Any) -> gym.Env:
         return single_env(envs.vector_env)
     if _sb3_kind(envs) == "DummyVecEnv":
         return envs.envs[0]
-    if _sb3_kind(envs) == "SubprocVecEnv" and (spec := envs.get_attr("spec", 0)[0]):
-        wrappers = tuple(each for each in spec.additional_wrappers if each.name != "Monitor")
-        if all(each.kwargs is not None for each in wrappers):
-            return gym.make(replace(spec, additional_wrappers=wrappers))
-        return OnlyInBatches(gym.make(replace(spec, additional_wrappers=())), envs)
-    return OnlyInBatches(None, envs)
+    twin = copy_from_worker(envs, 0) if _sb3_kind(envs) == "SubprocVecEnv" else None
+    return twin or OnlyInBatches(None, envs)
 
 
 def _from_gymnasium(envs: vector.VectorEnv) -> gym.Env:
     if isinstance(envs, NativeVectorEnv):
         return envs.single_env()
+    if isinstance(envs, vector.SyncVectorEnv) and (twins := copies_of(envs.envs[0])):
+        return twins[0]
     if isinstance(envs, vector.SyncVectorEnv | vector.AsyncVectorEnv):
-        return envs.env_fns[0]()
+        env = envs.env_fns[0]()
+        for name in filter(env.has_wrapper_attr, ("obs_rms", "update_running_mean")):
+            env.set_wrapper_attr(name, copy.deepcopy(envs.get_attr(name)[0]))
+        return env
     if not isinstance(envs, vector.VectorWrapper):
         return OnlyInBatches(None, envs)
     inner, kind = _from_gymnasium(envs.env), type(envs)
     if kind.__module__.startswith(("gymnasium.", "qcade.")) and kind.__name__ in _RECORDERS:
         return inner
-    if kind.step is not vector.VectorObservationWrapper.step or not envs.observation_space.shape:
+    if isinstance(envs, Vectorized) and kind.step is Vectorized.step:
+        function = envs.wrapper.observation
+    elif kind.step is vector.VectorObservationWrapper.step and envs.observation_space.shape:
+        function = partial(_as_one_of_a_batch, _detached(envs))
+    else:
         return OnlyInBatches(inner, envs)
-    frozen: Any = copy.copy(envs)
-    frozen.update_running_mean = False  # where it keeps statistics
+    return gym.wrappers.TransformObservation(inner, function, envs.single_observation_space)
 
-    def transform(observation: Any) -> np.ndarray:
-        return np.array(frozen.observations(np.stack([observation] * envs.num_envs))[0])
 
-    return gym.wrappers.TransformObservation(inner, transform, envs.single_observation_space)
+def _detached(wrapper: vector.VectorWrapper) -> Any:
+    """The wrapper alone, so that it can be copied, with any statistics left as they are."""
+    twin: Any = copy.copy(wrapper)
+    twin.env, twin.update_running_mean = vector.VectorEnv(), False
+    for name in ("num_envs", "observation_space", "single_observation_space"):
+        setattr(twin.env, name, getattr(wrapper.env, name))
+    return twin
+
+
+def _as_one_of_a_batch(wrapper: Any, observation: Any) -> np.ndarray:
+    return np.array(wrapper.observations(np.stack([observation] * wrapper.num_envs))[0])

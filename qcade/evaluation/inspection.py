@@ -15,7 +15,7 @@ from qcade.envs import toy_text
 from qcade.envs.description import Description
 from qcade.envs.settings import Settings
 from qcade.envs.solvable import SolvableEnv
-from qcade.evaluation import batches, wrappers
+from qcade.evaluation import batches, copies, wrappers
 from qcade.mdp.core import MDP
 
 DEFAULT_LIMIT = 200  # where a transition model shows that the env has no clock
@@ -158,7 +158,7 @@ def _inspect_wrapper(facts: EnvFacts, wrapper: gym.Wrapper) -> None:
     if isinstance(wrapper, gym.wrappers.TimeLimit):
         own = int(wrapper._max_episode_steps)  # its spec tells only if the env is registered
         facts.limit = min(own, facts.limit or own)
-    if wrappers.records(wrapper):
+    if copies.records(wrapper):
         facts.watched = True
     elif wrappers.changes_only_observations(wrapper):
         facts.observation_wrappers.insert(0, wrapper)

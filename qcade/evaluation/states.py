@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from gymnasium.vector import VectorEnv
 
 from qcade.envs.solvable import SolvableEnv
 from qcade.envs.vector import NativeVectorEnv
+from qcade.evaluation import batches
 from qcade.evaluation.inspection import EnvFacts, inspect_env
 
 Fetch = Callable[[str], Sequence[Any]]
@@ -25,14 +25,12 @@ def state_reader(env: Any, facts: EnvFacts) -> Callable[[], np.ndarray]:
         return env.state
     if not hasattr(env, "num_envs"):
         return key.state
+    keys = [inspect_env(each).require_key() for each in batches.members(env)]
+    if len({_rules_of(each) for each in [key, *keys]}) > 1:
+        raise ValueError("the envs of this batch differ in their rules. Give each its own key")
     if hasattr(env, "envs"):
-        keys = [inspect_env(each).require_key() for each in env.envs]
-        _refuse_mixed(
-            [_rules_of(each.spec) if each.splits else each.mdp.fingerprint for each in keys]
-        )
         return partial(_in_this_process, keys)
     get, call = (env.call, env.call) if hasattr(env, "call") else (env.get_attr, env.env_method)
-    _refuse_mixed([_rules_of(spec) for spec in get("spec")])
     return partial(_in_other_processes, key, get, call)
 
 
@@ -46,13 +44,8 @@ def _in_other_processes(key: Any, get: Fetch, call: Fetch) -> np.ndarray:
     return np.stack(call("state"))
 
 
-def _rules_of(spec: gym.envs.registration.EnvSpec | None) -> str:
-    ignored = ("levels", "render_mode")
-    return repr(
-        spec and (spec.id, sorted((k, v) for k, v in spec.kwargs.items() if k not in ignored))
-    )
-
-
-def _refuse_mixed(rules: list[str]) -> None:
-    if len(set(rules)) > 1:
-        raise ValueError("the envs of this batch differ in their rules. Give each its own key")
+def _rules_of(key: SolvableEnv) -> str:
+    if not key.splits:
+        return key.mdp.fingerprint
+    arguments = {**(key.arguments or {}), "levels": None}
+    return repr((type(key), sorted(arguments.items())))

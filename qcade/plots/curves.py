@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Mapping
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
@@ -20,7 +19,7 @@ Series = dict[str, tuple[np.ndarray, np.ndarray]]  # by label: x [points], and y
 _POINTS = 200
 
 
-def plot_curves(agents: Any, env: gym.Env | None = None) -> Plot:
+def plot_curves(agents: Any, env: Any = None) -> Plot:
     """What tabular agents earned while learning, and what their greedy policies were worth.
 
     A band is the 95% interval over seeds or, below ten seeds, the range.

@@ -11,42 +11,63 @@ from matplotlib.colors import Normalize
 
 from qcade.envs.description import Grid
 from qcade.envs.render.colours import LINES, VERMILION
+from qcade.evaluation.answer_key import policy_values, probabilities_of
 from qcade.evaluation.inspection import EnvFacts
 from qcade.evaluation.policies import as_policy
+from qcade.evaluation.policy import Policy
+from qcade.mdp.policy_evaluation import PolicyValues
 from qcade.mdp.returns import visited_states
 from qcade.mdp.solver import solve_mdp
 from qcade.plots.figure import Plot
 
 MOST_LAYERS = 8
+_GAMMA = 0.99  # for a policy that has neither values nor a discount
 _MOST_ARROWS, _MOST_NUMBERS, _MOST_POINTS = 60, 14, 5000  # cells a side, twice; and states
 
 
-def plot_values(agent: Any, env: Any) -> Plot:
+def plot_values(agent: Any, env: Any, gamma: float | None = None) -> Plot:
     """The value and greedy action of each state.
 
     Args:
-        agent: A policy with action values: an agent, a network, a solution or a Q-table.
+        agent: Any policy that `evaluate` takes. One without action values is shown with its exact
+            values and its likeliest actions.
         env: Anything that `evaluate` takes, with an answer key and one level.
+        gamma: The discount of those exact values. By default it is the agent's own, or 0.99.
     """
     policy = as_policy(agent, env)
-    q = policy.q(_plotted_states(policy.facts))
-    return _plot(policy.facts, q, q, None, "value", "viridis")
+    if policy.has_values:
+        q = policy.q(_plotted_states(policy.facts))
+        return _plot(policy.facts, q, q, None, "value", "viridis")
+    own = _exact_values(policy, gamma)
+    label = f"exact value at γ = {own.gamma:g}"
+    return _plot(policy.facts, probabilities_of(policy), own.v, None, label, "viridis")
 
 
 def plot_errors(agent: Any, env: Any, gamma: float | None = None) -> Plot:
     """Each state's largest distance from Q*. A frame marks a greedy action that is worse.
 
     Args:
-        agent: As for `plot_values`.
+        agent: As for `plot_values`. For one without action values, it shows how far the policy's
+            exact value falls short of V*.
         env: As for `plot_values`.
-        gamma: The discount of Q*. By default it is the agent's own.
+        gamma: The discount of Q*. By default it is the agent's own, or 0.99 if it has no values.
     """
     policy = as_policy(agent, env)
+    facts = policy.facts
+    if not policy.has_values:
+        own, table = _exact_values(policy, gamma), probabilities_of(policy)
+        exact, label = solve_mdp(facts.require_mdp(), own.gamma), f"V* − V at γ = {own.gamma:g}"
+        lost = np.subtract(exact.v, own.v, out=np.zeros_like(own.v), where=exact.v > own.v)
+        return _plot(facts, table, lost, exact.mistakes(table), label, "Blues")
     if (gamma := policy.gamma if gamma is None else gamma) is None:
         raise ValueError("give the gamma that these values were learned with")
-    q = policy.q(_plotted_states(policy.facts))
-    exact = solve_mdp(policy.facts.require_mdp(), gamma)
-    return _plot(policy.facts, q, np.abs(q - exact.q), exact.mistakes(q), "|Q − Q*|", "Blues")
+    q, exact = policy.q(_plotted_states(facts)), solve_mdp(facts.require_mdp(), gamma)
+    return _plot(facts, q, np.abs(q - exact.q), exact.mistakes(q), "|Q − Q*|", "Blues")
+
+
+def _exact_values(policy: Policy, gamma: float | None) -> PolicyValues:
+    gamma = policy.gamma if gamma is None else gamma
+    return policy_values(policy, policy.facts.env, _GAMMA if gamma is None else gamma)
 
 
 def _plotted_states(facts: EnvFacts) -> np.ndarray:
@@ -58,6 +79,8 @@ def _plot(
     facts: EnvFacts, q: np.ndarray, shown: np.ndarray, wrong: np.ndarray | None, label: str,
     colours: str,
 ) -> Plot:  # fmt: skip
+    """The arrows follow `q`. `shown` is [S, A] or [S]."""
+    shown = shown.reshape(len(shown), -1)
     mdp, grid, policy = facts.require_mdp(), facts.description.grid, q.argmax(axis=1)
     states = _plotted_states(facts)
     if grid is None:
@@ -109,8 +132,8 @@ def _annotate(
     )  # fmt: skip
     if lift:
         for row, column, value, colour in zip(rows, columns, values[live], ink, strict=True):
-            text = f"{value:.3g}" if abs(value) >= 1 else f"{value:.2f}"
-            write(column, row + 0.3, text, size=13 * unit, color=colour)
+            form = ".2f" if abs(value) < 1 else ".0f" if 100 < abs(value) < 1e5 else ".3g"
+            write(column, row + 0.3, format(value, form), size=13 * unit, color=colour)
     if wrong is not None:
         rows, columns = np.nonzero(grid.of(wrong, layer) & live)
         frame: Any = {"marker": "s", "facecolors": "none", "edgecolors": VERMILION}
@@ -120,8 +143,12 @@ def _annotate(
 def _by_state(facts: EnvFacts, shown: np.ndarray, states: np.ndarray, label: str) -> Plot:
     figure = Plot((6.4, 3.8), layout="constrained")
     axes, names = figure.add_subplot(), facts.action_names
-    few = len(names) <= len(LINES)
-    columns = dict(zip(names, shown.T, strict=True)) if few else {"largest": shown.max(axis=1)}
+    if shown.shape[1] != len(names):
+        columns = {"the policy": shown[:, 0]}
+    elif len(names) > len(LINES):
+        columns = {"largest": shown.max(axis=1)}
+    else:
+        columns = dict(zip(names, shown.T, strict=True))
     for (name, values), colour, marker in zip(columns.items(), LINES, "os^vDPX", strict=False):
         size = 8 if len(states) < 30 else 3
         axes.plot(states, values[states], marker, color=colour, markersize=size, label=name)

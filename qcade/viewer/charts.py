@@ -13,15 +13,17 @@ MOST_BARS = 10
 
 
 def bars(
-    ink: Pen, area: pygame.Rect, names: Sequence[str], own: np.ndarray, exact: np.ndarray | None
-) -> None:
+    ink: Pen, area: pygame.Rect, names: Sequence[str], own: np.ndarray | None,
+    exact: np.ndarray | None, whose: str = "agent",
+) -> None:  # fmt: skip
     """One state's action values. Each column has its own scale, and a frame marks its best."""
-    actions = np.sort(np.argsort(-own, kind="stable")[:MOST_BARS])
+    ranked = next(values for values in (own, exact) if values is not None)
+    actions = np.sort(np.argsort(-ranked, kind="stable")[:MOST_BARS])
     height, width = min(28, (area.height - 22) // len(actions)), (area.width - 100) // 2
     tops = [area.top + 22 + place * height for place in range(len(actions))]
     for top, action in zip(tops, actions, strict=True):
         ink.write(names[action], 20, pen.FAINT, midleft=(area.left, top + height / 2))
-    columns = ("agent", own, pen.OWN), ("exact", exact, pen.EXACT)
+    columns = (whose, own, pen.OWN), ("exact Q*", exact, pen.EXACT)
     for column, (title, values, colour) in enumerate(columns):
         if values is None:
             continue

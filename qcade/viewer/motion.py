@@ -9,9 +9,12 @@ from qcade.evaluation.inspection import EnvFacts
 
 def step_pictures(facts: EnvFacts, count: int) -> Iterator[np.ndarray]:
     """The last step in that many pictures, where the env has any between its steps."""
+    inner = facts.env.unwrapped
     if facts.solvable and facts.solvable.splits:
         yield from (facts.solvable.picture(shown / count) for shown in range(1, count + 1))
-    elif facts.env.render_mode == "rgb_array":
-        yield np.asarray(facts.env.render())
+    elif inner.render_mode == "rgb_array":
+        yield np.asarray(inner.render())
+    elif facts.solvable:
+        yield facts.solvable.picture()
     else:
-        yield facts.require_key().picture()
+        raise ValueError(f'{type(inner).__name__} has no pictures: it lacks the mode "rgb_array"')

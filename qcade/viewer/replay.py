@@ -1,8 +1,11 @@
 """An agent's episode, with its action values beside the exact ones."""
 
+import contextlib
 import itertools
+import os
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +15,42 @@ import pygame
 from qcade import checks
 from qcade.envs.render.gif import save_gif
 from qcade.envs.render.window import Window, require_display
+from qcade.evaluation.answer_key import AnswerKey, policy_values, probabilities_of
 from qcade.evaluation.policies import as_policy
 from qcade.evaluation.policy import Policy
 from qcade.viewer.motion import step_pictures
 from qcade.viewer.pen import brief
 from qcade.viewer.screen import Moment, Screen
 
-_MOST_GIF_STEPS = 500
+_MOST_GIF_STEPS, _MOST_STATES = 500, 200_000
 _KEYS = "space pauses, right steps once, Esc closes"
 
 
-def show_episode(agent: Any, env: Any, seed: int, gif: Path | None, plain: bool = False) -> None:
-    """In a window, unless there is a GIF to save. `plain` shows the world alone."""
+def watch(
+    agent: Any, env: Any, seed: int = 0, gif: str | os.PathLike[str] | None = None,
+    plain: bool = False,
+) -> None:  # fmt: skip
+    """Show one episode in a window, with the agent's action values beside the exact ones.
+
+    Args:
+        agent: Any policy that `evaluate` takes. One without values is shown with its exact Q.
+        env: An env in any `render_mode`, a vector env, an SB3 VecEnv or an `MDP`.
+        seed: Of the episode.
+        gif: A file in which to save up to 500 steps. No window opens then.
+        plain: Show the world alone.
+    """
     policy = as_policy(agent, env, checks.integer("seed", seed))
+    inner = policy.facts.env.unwrapped
+    own_mode = inner.render_mode
+    if "rgb_array" in inner.metadata.get("render_modes", ()):
+        inner.render_mode = "rgb_array"
+    try:
+        _show_episode(policy, seed, None if gif is None else Path(gif), plain)
+    finally:
+        inner.render_mode = own_mode
+
+
+def _show_episode(policy: Policy, seed: int, gif: Path | None, plain: bool) -> None:
     facts, env = policy.facts, policy.facts.env
     if gif is None:
         require_display()
@@ -62,22 +88,69 @@ def _episode(
     policy: Policy, screen: Screen | None, seed: int, each: int, hint: str
 ) -> Iterator[list[np.ndarray]]:
     facts, earned, ended = policy.facts, 0.0, False
+    q, table = _whole_q(policy, screen) if screen else (None, None)  # it may play, so it is first
+    key = _key_for(screen) if screen else None
     observation, _ = facts.env.reset(seed=seed)
-    q = policy.q() if screen and policy.has_values and facts.tabular and facts.can_observe else None
     for step in range(facts.episode_limit(None) + 1):
         pictures = step_pictures(facts, each if step else 1)
+        ended |= step == facts.episode_limit(None)
+        action = None if ended else policy.act(observation, first=step == 0)
         if screen is None:
             yield list(pictures)
         else:
             state = None if screen.exact is None and q is None else facts.require_key().s
             title = f"step {step}, return {brief(earned, 4)}"
-            values = None
-            if policy.has_values and not ended:
-                has_parts = isinstance(observation, dict | tuple)
-                [values] = policy.values([observation] if has_parts else np.array([observation]))
-            shown = [None] if screen.panel else pictures
-            yield [screen.draw(Moment(title, state, values, picture, q), hint) for picture in shown]
-        if ended or step == facts.episode_limit(None):
+            moment = Moment(title, state, None, q=q, policy=table)
+            if not ended:
+                _add_values(moment, policy, observation, screen, key)
+                moment.lines = [f"It chooses: {_name_of(action, policy)}"]
+            shown = [None] if screen.panel and q is not None else pictures
+            yield [screen.draw(replace(moment, picture=picture), hint) for picture in shown]
+        if ended:
             break
-        observation, reward, *ends, _ = facts.env.step(policy.act(observation, first=step == 0))
+        observation, reward, *ends, _ = facts.env.step(action)
         earned, ended = earned + float(reward), any(ends)
+
+
+def _key_for(screen: Screen) -> AnswerKey | None:
+    """Where the screen has not solved the world itself, and the level is not too large."""
+    if not screen.facts.tabular:
+        with contextlib.suppress(ValueError):
+            key = AnswerKey(screen.facts.env, screen.gamma)
+            levels = screen.facts.require_key().levels
+            key.solve(levels if len(levels) == 1 else [])
+            return key
+    return None
+
+
+def _whole_q(policy: Policy, screen: Screen) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Its own Q in every state; or else its exact Q, with the probabilities of its actions."""
+    facts = policy.facts
+    if policy.has_values:
+        known = facts.tabular and (policy.reads_state or facts.can_observe)
+        return policy.q() if known else None, None
+    if screen.exact is None or len(screen.exact.q) > _MOST_STATES or policy.table is None:
+        return None, None
+    with contextlib.suppress(ValueError):  # at γ = 1 they may have no limit
+        if np.isfinite(q := policy_values(policy, facts.env, screen.gamma).q).all():
+            return q, probabilities_of(policy)
+    return None, None
+
+
+def _add_values(
+    moment: Moment, policy: Policy, observation: Any, screen: Screen, key: AnswerKey | None
+) -> None:
+    if policy.has_values:
+        has_parts = isinstance(observation, dict | tuple)
+        [moment.values] = policy.values([observation] if has_parts else np.array([observation]))
+    elif moment.q is not None:
+        moment.values = moment.q[moment.state]
+    if screen.exact is not None:
+        moment.exact = screen.exact.q[moment.state]
+    elif key is not None:
+        moment.exact = key.q()
+
+
+def _name_of(action: Any, policy: Policy) -> str:
+    names, first = policy.facts.action_names, getattr(policy.facts.env.action_space, "start", 0)
+    return names[checks.action(action - first, len(names))] if names else str(action)

@@ -32,14 +32,16 @@ class Moment:
     visits: np.ndarray | None = None
     lines: list[str] = field(default_factory=list)
     curve: tuple[list[tuple[int, float]], int, float | None] | None = None  # for `charts.curve`
+    exact: np.ndarray | None = None  # Q*, where the screen has not solved the state's level
+    policy: np.ndarray | None = None  # [S, A], if `q` is this policy's exact Q and not its own
 
 
 class Screen:
     def __init__(self, facts: EnvFacts, gamma: float) -> None:
-        self.facts, self.names = facts, facts.action_names
+        self.facts, self.names, self.gamma = facts, facts.action_names, gamma
         self.exact: Solution | None = None
         with contextlib.suppress(ValueError):  # no MDP, one too large, or no finite values
-            self.exact = solve_mdp(facts.require_mdp(), gamma)
+            self.exact = solve_mdp(facts.require_mdp(), gamma) if facts.tabular else None
         grid = facts.description.grid
         self.panel = grid and GridPanel(grid, _WORLD)
         self.page, self.follows, self.shows_visits = 0, True, False
@@ -60,14 +62,15 @@ class Screen:
             ink.surface.blit(pygame.transform.smoothscale(image, place.size), place)
         if moment.q is not None and (self.panel or self.facts.description.landmarks(state or 0)):
             self._draw_table(moment, moment.q)
-        if moment.values is not None:
+        if moment.values is not None or moment.exact is not None:
             named = state is not None and self.facts.tabular
             where = self.facts.description.state_name(state or 0) if named else "action values"
             if state is not None and moment.visits is not None:
                 where += f": {moment.visits[state].sum():,} visits"
             ink.write(where, 20, bottomleft=(_BARS.left, _BARS.top - 6))
-            exact = None if self.exact is None or state is None else self.exact.q[state]
-            charts.bars(ink, _BARS, self.names, moment.values, exact)
+            exact = moment.exact if self.exact is None or state is None else self.exact.q[state]
+            whose = "agent" if moment.policy is None else "its exact Q"
+            charts.bars(ink, _BARS, self.names, moment.values, exact, whose)
         if moment.curve is not None:
             charts.curve(ink, _CURVE, *moment.curve)
         for number, line in enumerate(moment.lines):
@@ -79,8 +82,8 @@ class Screen:
         if self.panel and self.follows and moment.state is not None:
             self.page = self.panel.page_of(moment.state)
         shown = self.panel.states_on(self.page) if self.panel else slice(None)
-        q = q[shown]
-        wrong = np.zeros(len(q), bool) if self.exact is None else self.exact.mistakes(q, shown)
+        q, choices = q[shown], (q if moment.policy is None else moment.policy)[shown]
+        wrong = self.exact.mistakes(choices, shown) if self.exact else np.zeros(len(q), bool)
         if self.shows_visits and moment.visits is not None:
             numbers = moment.visits[shown]
             label, low, high = "visits", 0, numbers.max()
@@ -92,7 +95,7 @@ class Screen:
             low = max(q.min(), best.min() - np.ptp(best) / 2) if np.ptp(best) else q.min()
             shades = pen.shades(q, low, high)
         charts.scale(self._ink, _SCALE, label, pen.brief(low), pen.brief(high))
-        entries = Entries(numbers, shades, q.argmax(axis=1), wrong)
+        entries = Entries(numbers, shades, choices.argmax(axis=1), wrong)
         if self.panel:
             self.panel.draw(self._ink, self.page, entries, moment.state)
         elif moment.state is not None:
