@@ -79,6 +79,7 @@ def figures(q: np.ndarray, distances: np.ndarray) -> dict[str, str]:
     v = q.max(axis=2)
     advantages = q - v[..., None]
     by_distance = np.polynomial.Polynomial.fit(distances.ravel(), v.ravel(), 4)
+    close = advantages.transpose(0, 2, 1)[advantages.mean(axis=1) > -1]  # so not fatal ones
     loss = -np.take_along_axis(advantages[:, ::-1], q.argmax(axis=2)[..., None], axis=2)
     return {
         "Standard deviation of V*": f"{v[:, 0].std():.2f}",
@@ -86,6 +87,7 @@ def figures(q: np.ndarray, distances: np.ndarray) -> dict[str, str]:
         "The same, once the distance is known": _least_error(v - by_distance(distances)),
         "Least error in Q*": _least_error(q),
         "Least error in the advantages, Q* − V*": _least_error(advantages),
+        "The same, for actions that cost less than 1": _least_error(close),
         "Regret of the action that is best for the twin": f"{loss.mean():.5f}",
     }
 
