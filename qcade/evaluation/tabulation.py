@@ -11,7 +11,7 @@ from qcade import checks
 from qcade.envs.tabulated.env import TabulatedEnv, TabulatedWorld
 from qcade.envs.tabulated.verification import Verification
 from qcade.envs.tabulated.walk import Key, Walk
-from qcade.evaluation import wrappers
+from qcade.evaluation import copies
 from qcade.evaluation.indexing import Indexer
 from qcade.evaluation.inspection import inspect_env
 from qcade.mdp import reachable
@@ -75,7 +75,7 @@ def _unwatched(env: gym.Env) -> gym.Env:
             twin.render_mode = None
         return twin
     inner = _unwatched(env.env)
-    if wrappers.records(env) or type(env) in _CHECKERS:
+    if copies.records(env) or type(env) in _CHECKERS:
         return inner
     wrapper = copy.copy(env)
     wrapper.env = inner

@@ -43,7 +43,7 @@ def test_labels_use_the_models_own_gamma(gamma):
 def test_the_answer_key_of_a_level_is_the_solvers():
     env = gym.make("qcade/Platformer-v0", layout=LEVEL, slip=0.2).unwrapped
     states = env.states_at(-1, np.arange(env.mdp.num_states - 2))
-    labels = env.solve_level(-1, 0.9)(states)
+    labels = qcade.AnswerKey(env, 0.9).q(states)
     np.testing.assert_allclose(labels, qcade.solve(env, 0.9).q[:-2], atol=0.2)
 
 
