@@ -151,11 +151,11 @@ def outcomes(model: Model, pair: np.uint64) -> range:
 def future(model: Model, pair: np.uint64, v: np.ndarray) -> float:
     """Σ p(s' | s, a) v(s')."""
     if len(v) > _CACHED_STATES:  # scattered reads of v then keep the processor from reading ahead
-        k = np.uint64(model.first[pair])
-        while k < model.first[pair + np.uint64(1)]:
-            prefetch(model.probability, k + np.uint64(_AHEAD))
-            prefetch(model.successor, k + np.uint64(_AHEAD))
-            k += np.uint64(8)  # a cache line
+        line = np.uint64(model.first[pair])
+        while line < model.first[pair + np.uint64(1)]:
+            prefetch(model.probability, line + np.uint64(_AHEAD))
+            prefetch(model.successor, line + np.uint64(_AHEAD))
+            line += np.uint64(8)  # probabilities in a cache line
     total = 0.0
     for k in outcomes(model, pair):
         total += model.probability[k] * v[model.successor[k]]
@@ -177,7 +177,7 @@ def _count_taken(model: Model, lowest: np.ndarray, chances: np.ndarray) -> int:
         for i in range(chances.shape[1]):
             if chances[state, i]:
                 pair = state * model.num_actions + lowest[state] + i
-                count += np.int64(model.first[pair + 1] - model.first[pair])
+                count += int(model.first[pair + 1] - model.first[pair])
     return count
 
 

@@ -10,7 +10,7 @@ from qcade.mdp.model import ROUNDING, Model, future, unit_of, with_noise
 from qcade.threads import in_parts
 
 _SWEEPS_PER_SEARCH = 20  # about what a search back through the model costs
-_LEAST_WORK = 1_000_000  # outcomes backed up: fewer take less time than to set one up
+_LEAST_WORK = 1_000_000  # outcomes backed up: fewer take less time than setting up that search
 
 
 class Sweep(NamedTuple):
@@ -32,7 +32,7 @@ class Backups:
     is at most t, and differs from t by a multiple of the period. Only those states are kept right.
 
     With `sums`, all actions are equally likely and rewards are left out, and each state's values
-    are added up there before its backups.
+    are added up there before its backups. With a period of 1, `previous` is `v` a step ago.
     """
 
     def __init__(
@@ -85,8 +85,8 @@ def split_off_steady(model: Model, start: np.ndarray, limit: int) -> tuple[float
     In a large maze those are most: all that lie further from the goal than the limit.
     """
     steps = min(limit, model.num_states)
-    outcomes = len(model.successor) * min(np.count_nonzero(start) * steps / model.num_states, 1)
-    if steps < _SWEEPS_PER_SEARCH or outcomes * steps < _LEAST_WORK:
+    reached = min(np.count_nonzero(start) * steps / model.num_states, 1)  # a rough share
+    if steps < _SWEEPS_PER_SEARCH or steps * reached * len(model.successor) < _LEAST_WORK:
         return 0.0, start
     pay = np.append(model.reward[:: model.num_actions], 0)
     uneven = np.zeros(len(pay), bool)
@@ -135,7 +135,7 @@ def _back_up(
             else:
                 top, total = -np.inf, 0.0
                 for pair in range(state * choices, state * choices + choices):
-                    q = model.reward[pair] + future(model, pair, v)
+                    q = model.reward[pair] + future(model, np.uint64(pair), v)
                     top, total = max(top, q), total + q
                 new = with_noise(model, top, total)
             spare[state] = new
