@@ -11,7 +11,8 @@ from qcade.evaluation.batches import SB3Normalize
 from qcade.evaluation.inspection import EnvFacts
 
 _SAMPLES, _AT_ONCE = 4096, 256
-_MOST_DEVIATIONS = 10  # from one bound of an observation to the other
+# From one bound of an observation to the other. At 10, rare tiles drowned the others out.
+_MOST_DEVIATIONS = 4
 
 
 def normalizers(facts: EnvFacts) -> list[Any]:

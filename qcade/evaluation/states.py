@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from qcade.envs.solvable import SolvableEnv
+from qcade.envs.solvable import SolvableEnv, not_reset
 from qcade.envs.vector import NativeVectorEnv
 from qcade.evaluation import batches
 from qcade.evaluation.inspection import EnvFacts, inspect_env
@@ -24,7 +24,7 @@ def state_reader(env: Any, facts: EnvFacts) -> Callable[[], np.ndarray]:
     if isinstance(env, NativeVectorEnv):
         return env.state
     if not hasattr(env, "num_envs"):
-        return key.state
+        return partial(_state_of, key)
     keys = [inspect_env(each).require_key() for each in batches.members(env)]
     if len({_rules_of(each) for each in [key, *keys]}) > 1:
         raise ValueError("the envs of this batch differ in their rules. Give each its own key")
@@ -34,8 +34,15 @@ def state_reader(env: Any, facts: EnvFacts) -> Callable[[], np.ndarray]:
     return partial(_in_other_processes, key, get, call)
 
 
+def _state_of(key: SolvableEnv) -> np.ndarray:
+    try:
+        return key.state()
+    except AttributeError as error:  # Gymnasium's envs have no state until their first reset
+        raise not_reset() from error
+
+
 def _in_this_process(keys: list[SolvableEnv]) -> np.ndarray:
-    return np.stack([key.state() for key in keys])
+    return np.stack([_state_of(key) for key in keys])
 
 
 def _in_other_processes(key: Any, get: Fetch, call: Fetch) -> np.ndarray:

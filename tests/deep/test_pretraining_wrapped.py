@@ -107,7 +107,7 @@ def test_normalization_stays_as_the_network_was_fitted_to_it(algorithm):
 def test_what_never_varied_is_not_magnified():
     env = wrappers.NormalizeObservation(game())
     qcade.pretrain(qcade.DQN("MlpPolicy", env, buffer_size=100), updates=1)
-    assert np.abs(env.observation(np.ones(env.observation_space.shape))).max() <= 10
+    assert np.abs(env.observation(np.ones(env.observation_space.shape))).max() <= 4
 
 
 def test_recorded_episodes_are_refused_under_vec_normalize():

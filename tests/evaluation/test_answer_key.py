@@ -143,6 +143,12 @@ def test_a_copy_has_a_key_of_its_own(clone):
     np.testing.assert_array_equal([env.step(3)[4]["q_star"] for _ in range(2)], ahead)
 
 
+@pytest.mark.parametrize("env_id", ["FrozenLake-v1", "qcade/CoinGrid-v0"])
+def test_a_step_before_the_first_reset_is_refused(env_id):
+    with pytest.raises(gym.error.ResetNeeded):
+        qcade.with_answer_key(gym.make(env_id)).step(0)
+
+
 def test_the_wrapper_passes_the_checker():
     with pytest.warns(UserWarning, match="different from the unwrapped"):
         check_env(qcade.with_answer_key(gym.make("qcade/CoinGrid-v0")), skip_render_check=True)
