@@ -17,7 +17,6 @@ import qcade
 from qcade.envs.tabulated.draws import Enumeration
 from qcade.envs.tabulated.walk import hashable
 from qcade.evaluation.indexing import Indexer
-from qcade.viewer.replay import show_episode
 
 
 class Chase(gym.Env):
@@ -141,7 +140,7 @@ def test_a_tabular_agent_learns_the_solutions_own_table(chase, tmp_path):
     assert qcade.evaluate(agent, chase).regret == 0
     assert qcade.explain(np.zeros(81, int), chase).decisions[0].cost > 0
     qcade.plot_errors(agent, chase).savefig(tmp_path / "errors.png")
-    show_episode(agent, chase, 0, tmp_path / "episode.gif")
+    qcade.watch(agent, chase, 0, tmp_path / "episode.gif")
     np.testing.assert_array_equal(qcade.load(qcade.save(agent, tmp_path / "run"), chase).q, agent.q)
 
 
@@ -149,7 +148,7 @@ def test_a_tabular_agent_learns_the_solutions_own_table(chase, tmp_path):
 def test_networks_learn_from_it(chase, tmp_path):
     model = qcade.DQN("MultiInputPolicy", chase, seed=0).learn(300)
     assert qcade.evaluate(model, chase).exact
-    show_episode(model, chase, 0, tmp_path / "episode.gif")
+    qcade.watch(model, chase, 0, tmp_path / "episode.gif")
     flat = FlattenObservation(chase)
     model = qcade.DQN("MlpPolicy", flat, gamma=0.9, seed=0)
     qcade.pretrain(model, updates=500, progress=False)
