@@ -10,7 +10,7 @@ from scipy import sparse
 from qcade.mdp.graph import closed_classes, depths, state_graph
 from qcade.mdp.model import STOP, Model, follow, matrix
 from qcade.mdp.policy_iteration import chain_values
-from qcade.mdp.sweeps import Backups, Sweep, split_off_steady
+from qcade.mdp.sweeps import Backups, OptimalBackups, Sweep, split_off_steady
 
 _BLOCK = 840  # steps: a multiple of every period up to 8
 _MOST_DENSE_STATES = 3000
@@ -19,14 +19,14 @@ _SLOWEST_FADE = 0.9999  # beyond it, rounding alone exceeds that share
 _SAMPLE = 1000  # states
 
 
-class _BackwardInduction(Backups):
+class _BackwardInduction(OptimalBackups):
     """The optimal values `v` at time `left`, from the limit backwards until they settle.
 
     All values then grow alike, by `drift` in each further period.
     """
 
     def __init__(self, model: Model, start: np.ndarray, limit: int) -> None:
-        super().__init__(model, *depths(model, start), np.zeros(model.num_states + 1), limit)
+        super().__init__(model, *depths(model, start), limit)
         self._limit, self.drift = limit, math.nan
 
     def go_back_to(self, time: int) -> None:

@@ -1,16 +1,22 @@
 """Undiscounted backups, a time step at a time, of only the states that a return depends on."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from qcade.jit import kernel
 from qcade.mdp.graph import Predecessors
-from qcade.mdp.model import ROUNDING, Model, future, unit_of, with_noise
+from qcade.mdp.model import ROUNDING, Model, follow, future, unit_of, with_noise
 from qcade.threads import in_parts
 
 _SWEEPS_PER_SEARCH = 20  # about what a search back through the model costs
 _LEAST_WORK = 1_000_000  # outcomes backed up: fewer take less time than setting up that search
+_SHRINKING = 10_000  # of the changes' spread, before the actions are compared, and again after that
+_STEPS_OF_MARGIN = 10
+_MOST_CLOSE = 0.1  # the share of states that may keep all actions, as scattered ones are slow
+
+_Ranges = tuple[float, float, float, float]  # a `Sweep` of some of the states
 
 
 class Sweep(NamedTuple):
@@ -51,25 +57,28 @@ class Backups:
             group = depth[states] % period
             self._states = states[np.argsort(group, kind="stable")]
             self._bounds = np.append(0, np.bincount(group, minlength=period).cumsum())
+        self._is_large = len(states) >= 4 * self._unit * period
 
     def advance(self, most: int, fade: float = 1.0) -> Sweep:
         """Take up to so many steps, and return the last."""
 
-        def run(states: np.ndarray, bounds: np.ndarray, steps: int) -> tuple[float, ...]:
+        def run(model: Model, states: np.ndarray, bounds: np.ndarray, steps: int) -> _Ranges:
             arrays = self._depth, self.v, self.previous, self._sums
-            return _back_up(self._model, states, bounds, self.left, steps, fade, *arrays)
+            return _back_up(model, states, bounds, self.left, steps, fade, *arrays)
 
-        turn = (self.left - 1) % self.period
-        if len(self._states) < 4 * self._unit * self.period:
-            steps = min(most, turn + 1 + self._unit // len(self._states) * self.period)
-            parts = [run(self._states, self._bounds, steps)]
-        else:
-            group, steps = self._states[self._bounds[turn] : self._bounds[turn + 1]], 1
-            parts = in_parts(
-                lambda part: run(group, np.array([part.start, part.stop]), 1),
-                len(group),
+        def step(model: Model, states: np.ndarray) -> list[_Ranges]:
+            return in_parts(
+                lambda part: run(model, states, np.array([part.start, part.stop]), 1),
+                len(states),
                 self._unit,
             )
+
+        turn = (self.left - 1) % self.period
+        if self._is_large:
+            steps, parts = 1, [part for share in self._shares(turn) for part in step(*share)]
+        else:
+            steps = min(most, turn + 1 + self._unit // len(self._states) * self.period)
+            parts = [run(self._model, self._states, self._bounds, steps)]
         self.left -= steps
         if steps % 2:
             self.v, self.previous = self.previous, self.v
@@ -77,6 +86,52 @@ class Backups:
             parts.append((0.0, 0.0, 0.0, 0.0))
         leasts, mosts, lows, highs = zip(*parts, strict=True)
         return Sweep(min(leasts), max(mosts), min(lows), max(highs))
+
+    def _shares(self, turn: int) -> list[tuple[Model, np.ndarray]]:
+        """The states whose turn it is, with the models that back them up."""
+        return [(self._model, self._states[self._bounds[turn] : self._bounds[turn + 1]])]
+
+
+class OptimalBackups(Backups):
+    """Backups from 0, which skip the actions that are sure to lose.
+
+    In one step, an action gains on another by at most the spread of the last step's changes. So one
+    that leads by a margin stays best until those spreads add up to it (action elimination:
+    Puterman, Markov Decision Processes, 6.7).
+    """
+
+    def __init__(self, model: Model, depth: np.ndarray, period: int, left: int) -> None:
+        super().__init__(model, depth, period, np.zeros(len(depth)), left)
+        self._can_skip = self._is_large and period == 1 and not model.noise
+        self._narrowed: list[tuple[Model, np.ndarray]] = []
+        self._margin, self._last_spread = -math.inf, 0.0
+
+    def advance(self, most: int, fade: float = 1.0) -> Sweep:
+        sweep = super().advance(most, fade)
+        spread = sweep.most - sweep.least
+        self._margin -= spread
+        if self._can_skip and self.left > _STEPS_OF_MARGIN:
+            self._last_spread = self._last_spread or spread
+            if self._margin < 0 < spread < self._last_spread / _SHRINKING:
+                self._last_spread = spread
+                self._narrow(_STEPS_OF_MARGIN * spread)
+        return sweep
+
+    def _narrow(self, margin: float) -> None:
+        model, states = self._model, self._states
+        best, leads = np.zeros(model.num_states, np.int64), np.empty(len(states))
+        in_parts(
+            lambda part: _find_leads(model, states[part], self.v, best, leads[part]),
+            len(states),
+            self._unit,
+        )
+        close = leads <= margin
+        if close.mean() < _MOST_CLOSE:
+            self._margin = margin
+            self._narrowed = [(follow(model, best), states[~close]), (model, states[close])]
+
+    def _shares(self, turn: int) -> list[tuple[Model, np.ndarray]]:
+        return self._narrowed if self._margin >= 0 else super()._shares(turn)
 
 
 def split_off_steady(model: Model, start: np.ndarray, limit: int) -> tuple[float, np.ndarray]:
@@ -112,10 +167,25 @@ def _find_uneven(model: Model, pay: np.ndarray, uneven: np.ndarray) -> None:
 
 
 @kernel
+def _find_leads(
+    model: Model, states: np.ndarray, v: np.ndarray, best: np.ndarray, leads: np.ndarray
+) -> None:
+    """Each state's best action; and, in the order of `states`, by how much it beats the next."""
+    for i, state in enumerate(states):
+        top, second, chosen = -np.inf, -np.inf, 0
+        for action in range(model.num_actions):
+            pair = np.uint64(state * model.num_actions + action)
+            q = model.reward[pair] + future(model, pair, v)
+            chosen = action if q > top else chosen
+            top, second = max(top, q), max(second, min(top, q))
+        best[state], leads[i] = chosen, top - second
+
+
+@kernel
 def _back_up(
     model: Model, states: np.ndarray, bounds: np.ndarray, left: int, steps: int, fade: float,
     depth: np.ndarray, v: np.ndarray, spare: np.ndarray, sums: np.ndarray,
-) -> tuple[float, float, float, float]:  # fmt: skip
+) -> _Ranges:  # fmt: skip
     """Returns the last step's `Sweep`. Each step swaps `v` and `spare`.
 
     With `sums`, the model's rows are by state.

@@ -105,3 +105,16 @@ def test_returns_do_not_depend_on_the_number_of_cores(kind, monkeypatch):
         monkeypatch.setattr(threads, "cores", lambda count=count: count)
         found.append(returns(build(kind), 100))
     assert found[0] == found[1]
+
+
+def test_an_action_that_trails_for_long_still_comes_to_win():
+    # State 0 takes 1 at once, or moves to state 1, which pays 0.001 for ever.
+    n, limit = 2000, 3000
+    successors, rewards = np.repeat(np.arange(n), 2), np.zeros((n, 2))
+    successors[:2], successors[4:] = (2, 1), 2
+    rewards[0, 0], rewards[1], rewards[2:, 1] = 1, 0.001, -1
+    rewards[3, 0] = 100  # so that the first step's changes dwarf the later ones
+    arrays = np.ones(2 * n), successors, rewards.ravel(), np.zeros(2 * n, bool)
+    mdp = MDP(np.arange(2 * n + 1), *arrays, np.full(n, 1 / n))
+    expected = (0.001 * (limit - 1) + 0.001 * limit + 100) / n
+    assert exact_optimum(mdp, limit) == pytest.approx(expected, rel=1e-12)
