@@ -73,7 +73,7 @@ class NativeVectorEnv(rng.SeededOnFirstUse, VectorEnv):
             self._limit = checks.integer("max_episode_steps", max_episode_steps, 1, NO_LIMIT)
         self._elapsed = np.full(self.num_envs, ENDED)
         self._same_step = autoreset_mode is AutoresetMode.SAME_STEP
-        self._resets_itself = False  # not before the first reset
+        self._started = self._resets_itself = False  # not before the first reset
         self._kernel: Any = None
 
     def _seed(self, seed: int) -> None:
@@ -82,6 +82,11 @@ class NativeVectorEnv(rng.SeededOnFirstUse, VectorEnv):
 
     def state(self) -> np.ndarray:
         """A row for each env, as `SolvableEnv.state` gives."""
+        if not self._started:
+            raise gym.error.ResetNeeded("call reset() before asking for the envs' states")
+        return self._states_now()
+
+    def _states_now(self) -> np.ndarray:
         raise NotImplementedError
 
     def picture(self, index: int) -> np.ndarray:
@@ -143,6 +148,7 @@ class NativeVectorEnv(rng.SeededOnFirstUse, VectorEnv):
             super().reset(seed=checks.integer("seed", seed))
             self._reseed(mask, rng.seeded(seed, self.num_envs)[mask])
         self._restart(np.ascontiguousarray(mask), options or {})
+        self._started = True
         self._resets_itself = self.autoreset_mode is not AutoresetMode.DISABLED
         return self._observe()
 

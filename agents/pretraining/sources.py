@@ -56,9 +56,7 @@ def from_answer_key(
                 show(done + _LEVELS_AT_ONCE, "")
 
     def label(states: np.ndarray) -> np.ndarray:
-        q = answer_key.q(states)
-        finite = q[np.isfinite(q)]
-        return np.maximum(q, finite.min() - np.ptp(finite) - 1)  # at γ = 1, a trap's value is -inf
+        return teachers.without_traps(answer_key.q(states))
 
     return _labelled("answer key", model, facts, numbers, label, seed, noise=noise)
 
@@ -76,7 +74,11 @@ def from_teacher(
         if not isinstance(demonstrations, Demonstrations):
             demonstrations = Demonstrations.load(demonstrations)
         examples = teachers.demonstrated_examples(demonstrations, facts, model.gamma)
-        return _fixed("demonstrations", examples, model, episodes=len(demonstrations.episodes))
+        source = _fixed("demonstrations", examples, model, episodes=len(demonstrations.episodes))
+        if any(episode.labels(model.gamma) is not None for episode in demonstrations.episodes):
+            source.temperature = facts.settings.label_temperature
+            source.error_weights = facts.settings.error_weights
+        return source
     if q is None:
         return _fixed("agent", teachers.teacher_examples(teacher, facts, model.gamma, seed), model)
     key = facts.require_key()

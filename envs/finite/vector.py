@@ -38,7 +38,7 @@ class FiniteVectorEnv(NativeVectorEnv):
         self._states = np.zeros(self.num_envs, np.int64)
         self._plain, self._table = obs == "index", self.mdp.table
 
-    def state(self) -> np.ndarray:
+    def _states_now(self) -> np.ndarray:
         return np.stack([np.zeros_like(self._states), self._states], axis=1)
 
     def _restart(self, mask: np.ndarray, options: dict[str, Any]) -> None:

@@ -56,7 +56,7 @@ class PlatformerVectorEnv(NativeVectorEnv):
             options = {**(options or {}), "level": np.broadcast_to(numbers, self.num_envs)}
         return super().reset(seed=seed, options=options)
 
-    def state(self) -> np.ndarray:
+    def _states_now(self) -> np.ndarray:
         return self.games.states()
 
     def _reseed(self, chosen: Any, fresh: np.ndarray) -> None:

@@ -195,7 +195,13 @@ def test_a_run_teaches(qcade):
 def test_a_network_is_trained_judged_and_watched_on_the_platformer(qcade):
     line = "train Platformer --steps 64 --max-episode-steps 5 --out run --json"
     report = qcade(line).json
-    assert (report["episodes"], report["success_rate"], report["regret"]) == (200, 0, None)
+    assert (report["episodes"], report["success_rate"], len(report["level_regrets"])) == (
+        200,
+        0,
+        200,
+    )
+    assert report["regret"] == pytest.approx(sum(report["level_regrets"].values()) / 200)
+    assert qcade("evaluate run --json --no-optimum").json["regret"] is None
     assert qcade("evaluate run --json").json == report
     assert "with max_episode_steps=5" in qcade("train Platformer --resume --out run").err
     assert qcade("watch run --gif a.gif").status == 0

@@ -211,3 +211,9 @@ def test_a_report_gives_each_levels_regret():
     ]
     assert report.level_regrets == {401: alone[0].regret, 400: alone[1].regret}
     assert report.to_dict()["level_regrets"] == report.level_regrets
+
+
+@pytest.mark.parametrize("env_id", ["qcade/CoinGrid-v0", GAME])
+def test_envs_that_have_not_begun_are_in_no_state(env_id):
+    with pytest.raises(gym.error.ResetNeeded):
+        qcade.AnswerKey(gym.make_vec(env_id, 2)).q()
