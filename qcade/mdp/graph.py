@@ -112,7 +112,12 @@ def _spread(model: Model, depth: np.ndarray, queue: np.ndarray) -> int:
     for state in range(model.num_states):
         if depth[state] == 0:
             queue[tail], tail = state, tail + 1
+    can_end = False
+    for k in range(len(model.successor)):
+        can_end |= model.successor[np.uint64(k)] == np.uint32(model.num_states)
     while head < tail:
+        if tail == model.num_states and period == 1 and can_end == (depth[-1] >= 0):
+            break  # nothing is left to find, as is soon so when any state may be the first
         prefetch(model.first, queue[min(head + 16, tail - 1)] * model.num_actions)
         prefetch(model.successor, model.first[queue[min(head + 8, tail - 1)] * model.num_actions])
         pair, steps, head = queue[head] * model.num_actions, depth[queue[head]] + 1, head + 1

@@ -145,8 +145,7 @@ def split_off_steady(model: Model, start: np.ndarray, limit: int) -> tuple[float
         return 0.0, start
     pay = np.append(model.reward[:: model.num_actions], 0)
     uneven = np.zeros(len(pay), bool)
-    _find_uneven(model, pay, uneven)
-    if 2 * np.count_nonzero(uneven) > model.num_states:
+    if not _find_uneven(model, pay, uneven, model.num_states // 4):
         return 0.0, start
     graph = Predecessors(model)
     steady = graph.walk_back(graph.everything(), uneven)[0][:-1] >= min(limit, len(pay))
@@ -154,8 +153,11 @@ def split_off_steady(model: Model, start: np.ndarray, limit: int) -> tuple[float
 
 
 @kernel
-def _find_uneven(model: Model, pay: np.ndarray, uneven: np.ndarray) -> None:
-    """Mark the states where an action, or a state that can come next, pays other than `pay`."""
+def _find_uneven(model: Model, pay: np.ndarray, uneven: np.ndarray, most: int) -> bool:
+    """Mark the states where an action, or a state that can come next, pays other than `pay`.
+
+    Returns False as soon as there are more than `most`.
+    """
     for state in range(model.num_states):
         pair, rounding = state * model.num_actions, ROUNDING * abs(pay[state])
         for reward in model.reward[pair : pair + model.num_actions]:
@@ -164,6 +166,10 @@ def _find_uneven(model: Model, pay: np.ndarray, uneven: np.ndarray) -> None:
             if uneven[state]:
                 break
             uneven[state] = abs(pay[to] - pay[state]) > rounding
+        most -= uneven[state]
+        if most < 0:
+            return False
+    return True
 
 
 @kernel
