@@ -104,6 +104,7 @@ class Policy:
             raise ValueError(f"the state alone does not fix the observation: {self.facts.altered}")
         states = np.arange(count) if states is None else states
         # A network may make one-hots of indices.
-        size = count if isinstance(space, gym.spaces.Discrete) else math.prod(space.shape or ())
+        one_hot = isinstance(space, gym.spaces.Discrete) and not self.has_table
+        size = count if one_hot else math.prod(space.shape or ())
         batches = np.array_split(states, 1 + len(states) // max(256, _NUMBERS_PER_BATCH // size))
         return np.concatenate([ask(self.facts.observations(batch, level)) for batch in batches])
