@@ -40,15 +40,17 @@ TILE_FEATURES = 6 * ROWS * VIEW + 4
 
 
 @kernel
-def draw_frame(level: Level, key: int, frame: np.ndarray) -> None:
-    """Fill an [84, 84] frame."""
+def draw_frame(level: Level, key: int, frame: np.ndarray) -> int:
+    """Fill an [84, 84] frame. Returns a number of pixels, from the first, that are all sky."""
     state = unpack(key)
+    top = 2 * state.y
     for pixel in range(SIDE * SIDE):
         frame.flat[pixel] = _GRAYS[tiles.AIR]
     for across in range(VIEW):
         for row in range(ROWS):
             tile = level[np.uint64(state.camera + across), row]
             if is_solid(tile):
+                top = min(top, row * TILE)
                 corner, gray = row * TILE * SIDE + across * TILE, _GRAYS[tile]
                 for y in range(TILE):
                     for x in range(TILE):
@@ -62,12 +64,15 @@ def draw_frame(level: Level, key: int, frame: np.ndarray) -> None:
             x, y = place(kind, column, row, state.phase)
             if at_flag and not is_solid(kind):  # a finishing line, since any height counts
                 _stamp(frame, tiles.FLAG, column * TILE - edge, row * TILE)
+                top = 0
             if is_thing(kind) and not is_taken(state.taken, index):
                 _stamp(frame, kind, x - edge, y)
+                top = min(top, y)
                 if kind == tiles.PLANT and y + TILE < (row + 1) * TILE:
                     _stamp(frame, _STEM, x - edge, y + TILE)
             index += is_thing(kind)
     _stamp(frame, HERO, 2 * state.offset, 2 * state.y)
+    return max(top, 0) * SIDE
 
 
 @inlined

@@ -101,7 +101,7 @@ class PlatformerEnv(rng.SeededOnFirstUse, SolvableEnv):
         return solver.solve_level(self.world.level(level), gamma, slip, self.world.sticky)
 
     def action_values(self, solved: Sequence[LevelValues], states: np.ndarray) -> np.ndarray:
-        return q_values(solved, states[:, STACK], states[:, -1] if self.world.sticky else 0)
+        return q_values(solved, states[:, STACK], states[:, -1] if self.world.sticky else None)
 
     def level_after(self, level: int) -> int | None:
         levels = self.levels

@@ -32,6 +32,7 @@ GAME = np.dtype(
         ("previous", "i8"),  # the last action that was executed, if actions stick
         ("farthest", "i8", 2),  # the hero's rightmost place, before the last step and after it
         ("drawn", "i8"),  # the step up to which `frames` is fresh
+        ("sky", "i8", STACK),  # how many of the first pixels of each of `frames` are blank
         ("turn", "i8"),  # the level's place in the set; -1 after a new seed
     ],
     align=True,
@@ -200,14 +201,20 @@ def step_all(
 def _stack_frames(
     games: np.ndarray, levels: np.ndarray, frames: np.ndarray, out: np.ndarray
 ) -> None:
-    """Step t's frame is drawn once, into slot t % 4 of a ring, and copied from there."""
+    """Step t's frame is drawn once, and what lies below its sky is kept in slot t % 4 of a ring."""
     for i in range(len(games)):
         game = games[i]
         for age in range(STACK):
             moment = game.steps - (STACK - 1) + age
-            frame, copy = frames[i, moment % STACK], out[i, age]
+            slot = moment % STACK
+            kept, shown = frames[i, slot], out[i, age]
             if moment > game.drawn:
-                draw_frame(levels[_own(levels, i)], game.keys[age], frame)
-            for pixel in range(SIDE * SIDE):
-                copy.flat[pixel] = frame.flat[pixel]
+                sky = game.sky[slot] = draw_frame(levels[_own(levels, i)], game.keys[age], shown)
+                source, target = shown, kept
+            else:
+                sky, source, target = game.sky[slot], kept, shown
+                for pixel in range(np.uint64(sky)):
+                    shown.flat[pixel] = 0
+            for pixel in range(np.uint64(sky), np.uint64(SIDE * SIDE)):
+                target.flat[pixel] = source.flat[pixel]
         game.drawn = game.steps

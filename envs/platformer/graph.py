@@ -48,13 +48,14 @@ def graph_of(level: Level, most: int) -> Graph:
     touching = np.zeros((len(level) * UNITS, _HEIGHTS), np.uint16)
     unlike = np.zeros((*touching.shape, PERIOD), np.uint16)
     _find_contacts(level, touching, unlike)
+    begins = np.empty(NUM_ACTIONS, np.int64)  # of each action's edges, at one node
     for room in (1 << 16, 1 << 19, most):  # starting over is cheap beside the next size
         keys, order, first = np.empty(room, np.int64), *np.empty((2, room), np.uint32)
         keys[ENDED], keys[START] = DEAD << OUTCOME_SHIFT, start_of(level)
         columns, edges = np.zeros(len(level), np.int64), np.empty(2 * NUM_ACTIONS * room, EDGE)
         graph, slots = Graph(keys, order, columns, first, edges), hash_table(keys[:2], 2 * room)
-        moves, known = np.empty((_BODIES, NUM_ACTIONS, 4), np.int8), np.zeros(_BODIES, np.int16)
-        if count := _explore(level, touching, unlike, moves, known, slots, graph):
+        moves, known = np.empty((_BODIES, NUM_ACTIONS, 5), np.int8), np.zeros(_BODIES, np.int16)
+        if count := _explore(level, touching, unlike, moves, known, begins, slots, graph):
             return graph._replace(keys=keys[:count], columns=columns[: columns.argmax() + 1])
     raise TooLarge.beyond(most * PERIOD)
 
@@ -83,7 +84,7 @@ def _find_contacts(level: Level, touching: np.ndarray, unlike: np.ndarray) -> No
 @kernel
 def _explore(
     level: Level, touching: np.ndarray, unlike: np.ndarray, moves: np.ndarray, known: np.ndarray,
-    slots: np.ndarray, graph: Graph,
+    begins: np.ndarray, slots: np.ndarray, graph: Graph,
 ) -> int:  # fmt: skip
     """Breadth first, a camera column at a time. Returns the number of nodes, or 0 if too many."""
     keys, order, columns, first, edges = graph
@@ -100,6 +101,11 @@ def _explore(
             order[done], first[done], done = node - 1, size, done + 1
             ways = moves[_find_moves(level, state, moves, known)]
             for action in range(NUM_ACTIONS):
+                begins[action], twin = size, ways[action, 4]
+                if twin < action:  # actions that move alike have the same edges
+                    for k in range(begins[twin], begins[twin + 1]):
+                        edges[np.uint64(size)], size = edges[np.uint64(k)], size + 1
+                    continue
                 moved = ways[action, 0], ways[action, 1], ways[action, 2], ways[action, 3]
                 x, y = np.uint64(camera * UNITS + state.offset + moved[0]), np.uint64(moved[1])
                 others, phase = ALL_PHASES, 0
@@ -121,7 +127,10 @@ def _explore(
 
 @inlined
 def _find_moves(level: Level, state: State, moves: np.ndarray, known: np.ndarray) -> int:
-    """Where each action's move is kept. States that have the hero in common share them."""
+    """Where each action's move is kept, with the first action that moves alike.
+
+    States that have the hero in common share them.
+    """
     x = state.camera * UNITS + state.offset
     place = x % _NEARBY * _HEIGHTS + state.y
     body = (place * (2 * TOP_FALL + 1) + state.rise + TOP_FALL) * (TOP_SPEED + 1) + state.speed
@@ -130,5 +139,9 @@ def _find_moves(level: Level, state: State, moves: np.ndarray, known: np.ndarray
         known[body] = mark
         for action in range(NUM_ACTIONS):
             way = moves[body, action]
-            way[0], way[1], way[2], way[3] = move(level, state, action)
+            way[0], way[1], way[2], way[3] = moved = move(level, state, action)
+            for twin in range(action, -1, -1):
+                other = moves[body, twin]
+                if (other[0], other[1], other[2], other[3]) == moved:
+                    way[4] = twin
     return body

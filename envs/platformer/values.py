@@ -22,6 +22,9 @@ _CARD = np.dtype(
 )
 
 
+_NO_PREVIOUS = np.array([NOTHING], np.int64)
+
+
 class LevelValues:
     """What `solve_level` returns. It keeps a value for each state, and the physics gives Q back."""
 
@@ -42,13 +45,13 @@ class LevelValues:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._arguments  # a copy's arrays lie elsewhere
 
-    def q(self, keys: ArrayLike, previous_actions: ArrayLike = NOTHING) -> np.ndarray:
+    def q(self, keys: ArrayLike, previous_actions: ArrayLike | None = None) -> np.ndarray:
         """Q* of states of this level, as `q_values` gives it."""
         return q_values([self], keys, previous_actions)
 
 
 def q_values(
-    solved: Sequence[LevelValues], keys: ArrayLike, previous_actions: ArrayLike = NOTHING
+    solved: Sequence[LevelValues], keys: ArrayLike, previous_actions: ArrayLike | None = None
 ) -> np.ndarray:
     """Q* as float32 [N, 7], which is 0 where the game has ended.
 
@@ -56,11 +59,14 @@ def q_values(
         solved: The level of each state, or one for all.
         keys: [N] packed states.
         previous_actions: The last action executed before each state, or one for all.
+            By default it is the first of an episode.
     """
     solved, keys = tuple(solved), np.asarray(keys)  # the tuple keeps the levels alive
     if keys.ndim != 1 or (keys.size and keys.dtype.kind not in "iu"):
         raise ValueError(f"keys must be integers of shape [N], not {keys.dtype} {keys.shape}")
-    previous = checks.indices("previous_actions", previous_actions, NUM_ACTIONS).flatten()
+    previous = _NO_PREVIOUS
+    if previous_actions is not None:
+        previous = checks.indices("previous_actions", previous_actions, NUM_ACTIONS).flatten()
     for name, count in (("levels", len(solved)), ("previous actions", len(previous))):
         if count not in (1, len(keys)):
             raise ValueError(f"got {count} {name} for {len(keys)} states")

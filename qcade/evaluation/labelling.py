@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
 from qcade.evaluation.answer_key import MAX_BYTES, AnswerKey
+from qcade.jit import kernel
 
 
 def with_answer_key(
@@ -56,7 +57,7 @@ class LabelledVectorEnv(VectorWrapper):
         super().__init__(env)
         self.answer_key = AnswerKey(env, gamma, noise, max_bytes)
         mode = getattr(env.unwrapped, "autoreset_mode", env.metadata.get("autoreset_mode"))
-        self.autoreset_mode, self._rows = mode, np.arange(self.num_envs)
+        self.autoreset_mode = mode
         self._all = np.ones(self.num_envs, bool)
         self._acting = self._all.copy()  # the step after an end only resets
 
@@ -67,10 +68,9 @@ class LabelledVectorEnv(VectorWrapper):
 
     def step(self, actions: Any) -> Any:
         observations, rewards, terminated, truncated, info = self.env.step(actions)
-        best, chosen = self._q.max(axis=1), self._q[self._rows, actions]
-        lost = self._acting & (best > chosen)  # both may be -inf
-        info["action_regret"] = np.subtract(best, chosen, out=np.zeros(self.num_envs), where=lost)
-        info["_action_regret"] = self._acting.copy()
+        regrets, acting = np.empty(self.num_envs), self._acting
+        _regrets(self._q, np.asarray(actions, np.int64), acting, regrets)
+        info["action_regret"], info["_action_regret"] = regrets, acting.copy()
         if self.autoreset_mode is AutoresetMode.NEXT_STEP:
             self._acting = ~(terminated | truncated)
         elif "final_info" in info:  # where the last step of an episode has its `info`
@@ -82,3 +82,13 @@ class LabelledVectorEnv(VectorWrapper):
         self._q = self.answer_key.q()
         info["q_star"], info["_q_star"] = self._q.copy(), self._all.copy()
         return info
+
+
+@kernel
+def _regrets(q: np.ndarray, actions: np.ndarray, acting: np.ndarray, out: np.ndarray) -> None:
+    """The envs have checked the actions of those that are acting."""
+    for i in range(len(out)):
+        out[i] = 0.0
+        for action in range(q.shape[1] if acting[i] else 0):
+            if q[i, action] > q[i, actions[i]]:  # both may be -inf
+                out[i] = max(out[i], q[i, action] - q[i, actions[i]])

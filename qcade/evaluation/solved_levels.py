@@ -29,19 +29,20 @@ class SolvedLevels:
             return [kept[level] for level in levels]
         except KeyError:
             missing = [level for level in dict.fromkeys(levels) if level not in kept]
-        self._start(missing)
-        needed = [self._pending.pop(level) for level in missing]
+        # A lone level is solved in this thread, where its solver may use the other cores.
+        self._start(missing if len(missing) > 1 else [])
+        needed = {level: self._pending.pop(level) for level in missing if level in self._pending}
         try:
             if after is not None:
                 self._start(level for level in map(after, missing) if level not in missing)
                 for stale in list(self._pending)[: -len(levels)]:
                     self._pending.pop(stale).cancel()
-            for level, future in zip(missing, needed, strict=True):
-                kept[level] = future.result()
+            for level in missing:
+                kept[level] = needed[level].result() if level in needed else self._solve(level)
                 self.nbytes += kept[level].nbytes
                 self._make_room(levels)
         finally:
-            for future in needed:  # after Ctrl-C or an error
+            for future in needed.values():  # after Ctrl-C or an error
                 future.cancel()
         return [kept[level] for level in levels]
 
