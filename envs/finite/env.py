@@ -13,6 +13,7 @@ from qcade.envs.finite.world import World
 from qcade.envs.registration import MapSpec
 from qcade.envs.solvable import SolvableEnv, not_reset
 from qcade.mdp.core import MDP
+from qcade.mdp.sampling import PythonSampler
 from qcade.rng import SeededOnFirstUse, Uniforms
 
 
@@ -36,6 +37,7 @@ class FiniteEnv(SeededOnFirstUse, SolvableEnv):
         self.observation_space = self.observer.space
         self.action_space = gym.spaces.Discrete(self.mdp.num_actions)
         self._state: int | None = None
+        self._sampler: PythonSampler | None = None
         self._num_actions = self.mdp.num_actions
         self._plain = obs == "index" and render_mode != "human"
 
@@ -90,8 +92,9 @@ class FiniteEnv(SeededOnFirstUse, SolvableEnv):
             action = checks.action(action, self._num_actions)
         if self._state is None:
             raise not_reset()
-        sampler = self.world.mdp.sampler
-        state, reward, terminated = sampler.step(self._state, action, self._streams.draw)
+        if self._sampler is None:  # solvers do without it, and a copy builds its own
+            self._sampler = self.world.mdp.sampler
+        state, reward, terminated = self._sampler.step(self._state, action, self._streams.draw)
         self._state = state
         return (state if self._plain else self._present(state)), reward, terminated, False, {}
 
@@ -105,3 +108,6 @@ class FiniteEnv(SeededOnFirstUse, SolvableEnv):
 
     def text(self) -> str:
         return self.world.text(self.s)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_sampler": None}
