@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -22,6 +23,8 @@ SETS = {
 }
 DRAWN = -1  # the number of a level that was drawn as text
 MAX_LENGTH = 1000
+
+_in_use: WeakValueDictionary[tuple[bytes, float, float], Enumeration] = WeakValueDictionary()
 
 
 class Levels:
@@ -95,10 +98,13 @@ class Levels:
         return self.enumerate(self.numbers[0])
 
     def enumerate(self, number: int) -> Enumeration:
-        """The last one is kept."""
+        """The last one is kept, and shared with other envs on that level."""
         last = self._last
         if last is None or last[0] != number:
-            self._last = last = number, enumerate_level(self.level(number), self.slip, self.sticky)
+            level = self.level(number)
+            rules = level.tobytes(), self.slip, self.sticky
+            found = _in_use.get(rules) or enumerate_level(level, self.slip, self.sticky)
+            self._last = last = number, _in_use.setdefault(rules, found)
         return last[1]
 
     def __getstate__(self) -> dict[str, Any]:
