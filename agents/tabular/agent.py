@@ -270,7 +270,7 @@ class TabularAgent:
         learn_on_model = learning.learn_on_grid if usual else learning.learn_on_model
         while self.steps < until:
             stop = min(until, (self.steps // every + 1) * every)
-            if self.steps < OPTIMISM_STEP and getattr(self.exploration, "optimism", 0):
+            if self.steps < OPTIMISM_STEP and getattr(self.exploration, "optimism", 0) > 0:
                 stop = min(stop, OPTIMISM_STEP)
             self.history = with_room(self.history, self.progress[0])
             if self.compiled and self.facts.rows is not None:
