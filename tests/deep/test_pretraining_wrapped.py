@@ -158,7 +158,9 @@ def test_only_the_chosen_levels_are_played():
 
 
 @pytest.mark.slow
-def test_envs_in_other_processes(tmp_path):
+def test_envs_in_other_processes(tmp_path, monkeypatch, request):
+    monkeypatch.syspath_prepend(request.config.rootpath)  # workers import the wrappers here
+
     class Own(gym.ObservationWrapper):  # which plain pickle cannot send, nor `doubled`'s lambda
         def observation(self, observation):
             return observation + self.np_random.normal(0, 0.02, observation.shape)
