@@ -153,9 +153,7 @@ class SolvableEnv(gym.Env):
     def solve_level(self, level: int, gamma: float, noise: float = 0.0) -> Any:
         """Q*, if with a further chance `noise` an action were random, in any form with `nbytes`."""
         mdp = self.mdp_of(level)
-        return solve_mdp(
-            mdp.with_noise(1 - (1 - mdp.noise) * (1 - noise)) if noise else mdp, gamma
-        ).q
+        return solve_mdp(mdp.with_noise(either(mdp.noise, noise)) if noise else mdp, gamma).q
 
     def action_values(self, solved: Sequence[Any], states: np.ndarray) -> np.ndarray:
         """[N, A], from what `solve_level` gave for each state's level, or for the one of all."""
@@ -259,6 +257,11 @@ def states_of(envs: VectorEnv) -> np.ndarray:
     """The state of each env in a batch of solvable envs."""
     inner: Any = envs.unwrapped
     return np.stack(inner.call("state")) if hasattr(inner, "call") else inner.state()
+
+
+def either(chance: float, other: float) -> float:
+    """The chance that at least one of two independent things happens."""
+    return chance + other * (1 - chance)
 
 
 def not_reset() -> Exception:

@@ -183,6 +183,11 @@ class NativeVectorEnv(rng.SeededOnFirstUse, VectorEnv):
         return tuple(self._draw(index) for index in range(self.num_envs))
 
 
+def autoreset_mode_of(envs: VectorEnv) -> AutoresetMode | None:
+    """Gymnasium 1.3 shares `metadata` among all the vector envs of one class of env."""
+    return getattr(envs.unwrapped, "autoreset_mode", envs.metadata.get("autoreset_mode"))
+
+
 def _batched(space: gym.Space, count: int) -> gym.Space:
     """As `batch_space`, but a Box's bounds are views: copies would take 4× the observations."""
     if not isinstance(space, gym.spaces.Box):

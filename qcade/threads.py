@@ -20,6 +20,11 @@ def cores() -> int:
     return numba.config.NUMBA_NUM_THREADS
 
 
+def bounded_pool() -> ThreadPoolExecutor:
+    """A thread for each core, up to a limit, for jobs that each hold much memory."""
+    return ThreadPoolExecutor(min(cores(), _MOST_PARTS))
+
+
 def in_parts(work: Callable[[slice], Result], count: int, unit: int) -> list[Result]:
     """`work` on slices that cover `count` items, side by side.
 

@@ -12,7 +12,7 @@ from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from qcade.envs.vector import NativeVectorEnv
+from qcade.envs.vector import NativeVectorEnv, autoreset_mode_of
 from qcade.evaluation.batches import single_env
 
 
@@ -30,9 +30,7 @@ class VecEnvAdapter(VecEnv):
         self.vector_env = envs
         self._base: Any = envs.unwrapped
         self._has_envs = isinstance(self._base, SyncVectorEnv | AsyncVectorEnv)
-        # Gymnasium 1.3 shares `metadata` among all the vector envs of one class of env.
-        mode = getattr(self._base, "autoreset_mode", envs.metadata.get("autoreset_mode"))
-        self._same_step = mode is AutoresetMode.SAME_STEP
+        self._same_step = autoreset_mode_of(envs) is AutoresetMode.SAME_STEP
         if not (self._same_step or self._has_envs or isinstance(self._base, NativeVectorEnv)):
             raise ValueError(
                 f"{type(self._base).__name__} cannot reset single envs. Make it with "

@@ -322,8 +322,7 @@ class TabularAgent:
     def _prepare(self, steps: int) -> None:
         """Take in what the user has changed, in the agent or in its env."""
         self.validate(steps)
-        if self.facts.tabular:
-            self.facts.require_key().follow_edits()
+        self.facts.follow_edits()
         mdp = self.facts.mdp if self.compiled and self.facts.rows is None else None
         if mdp is not None and (shape := (mdp.num_states, mdp.num_actions)) != self._shape:
             raise ValueError(f"the env's P has {shape} states and actions, not {self._shape}")

@@ -20,7 +20,7 @@ from qcade.envs.platformer.state import OUTCOME_SHIFT, WON
 from qcade.envs.platformer.tiles import DEPTH
 from qcade.envs.platformer.values import LevelValues, q_values
 from qcade.envs.settings import Settings
-from qcade.envs.solvable import Arrays, SolvableEnv, not_reset
+from qcade.envs.solvable import Arrays, SolvableEnv, either, not_reset
 from qcade.jit import specialised
 from qcade.mdp.core import MDP
 
@@ -97,7 +97,7 @@ class PlatformerEnv(rng.SeededOnFirstUse, SolvableEnv):
         )
 
     def solve_level(self, level: int, gamma: float, noise: float = 0.0) -> LevelValues:
-        slip = self.world.slip + noise * (1 - self.world.slip)
+        slip = either(self.world.slip, noise)
         return solver.solve_level(self.world.level(level), gamma, slip, self.world.sticky)
 
     def action_values(self, solved: Sequence[LevelValues], states: np.ndarray) -> np.ndarray:

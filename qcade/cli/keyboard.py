@@ -34,7 +34,7 @@ class KeyboardGame:
     def __init__(self, facts: EnvFacts, title: str, recorder: Recorder | None) -> None:
         self.recorder, self.env = recorder, recorder or facts.env
         self.facts, self.controls = facts, _controls(facts)
-        self.game = facts.solvable if facts.solvable and facts.solvable.splits else None
+        self.game = facts.game
         self.limit = facts.episode_limit(None)
         require_display()
         self.window = Window(title)

@@ -112,6 +112,13 @@ def with_sb3_layers(env: gym.Env, layers: Sequence[Any]) -> gym.Env:
     return env
 
 
+def innermost(env: Any) -> Any:
+    """A batch without its wrappers or our adapter. One env is left alone."""
+    env = _sb3_layers(env)[0]
+    env = getattr(env, "vector_env", env)
+    return env.unwrapped if isinstance(env, vector.VectorEnv) else env
+
+
 def members(envs: Any) -> list[gym.Env]:
     """For an unwrapped batch of separate envs: those envs, or ones like them if they are away."""
     if hasattr(envs, "envs"):

@@ -1,7 +1,6 @@
 """`evaluate`: exact where the env has a transition model and the policy allows, else sampled."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -15,10 +14,9 @@ from qcade.evaluation.policies import as_policy
 from qcade.evaluation.report import Report
 from qcade.evaluation.sampled import play_episodes, summarise
 from qcade.mdp.returns import exact_baseline_returns, exact_chance, exact_return
-from qcade.threads import cores
+from qcade.threads import bounded_pool
 
 DEFAULT_EPISODES = 1000
-_MOST_THREADS = 8  # each holds a level's values
 
 
 def evaluate(
@@ -54,7 +52,7 @@ def evaluate(
     played = levels.evaluated_levels(inner, episodes) if inner else [0]
     if not sample and policy.table is not None:
         report = _computed(facts.require_key(), policy.table, limit)
-    elif inner and inner.splits:
+    elif facts.game:
         report = levels.evaluate_on_levels(policy, played, limit, episodes, seed, sample)
     else:
         starts = [None] * (episodes or DEFAULT_EPISODES)
@@ -86,7 +84,7 @@ def add_references(report: Report, key: SolvableEnv, numbers: Sequence[int]) -> 
 def level_optima(key: SolvableEnv, numbers: Sequence[int], limit: int) -> dict[int, float] | None:
     """None if a level is too large to solve."""
     solve = partial(key.optimal_return, limit=limit)
-    with ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool:
+    with bounded_pool() as pool:
         # One level's own sweeps are shared among the cores.
         optima: list[Any] = list((pool.map if len(numbers) > 1 else map)(solve, numbers))
     return None if None in optima else dict(zip(numbers, optima, strict=True))

@@ -45,6 +45,16 @@ class EnvFacts:
         return self.solvable
 
     @property
+    def game(self) -> SolvableEnv | None:
+        """The env inside its wrappers, if it has levels."""
+        return self.solvable if self.solvable and self.solvable.splits else None
+
+    def follow_edits(self) -> None:
+        """Bring the transition model up to date with a `P` that the user has changed."""
+        if self.tabular:
+            self.require_key().follow_edits()
+
+    @property
     def tabular(self) -> bool:
         """Whether it has an answer key, and an agent can be asked about each of its states."""
         return not self.no_key and self.require_key().tabular

@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
+from qcade.envs.vector import autoreset_mode_of
 from qcade.evaluation.answer_key import MAX_BYTES, AnswerKey
 from qcade.jit import kernel
 
@@ -56,8 +57,7 @@ class LabelledVectorEnv(VectorWrapper):
     def __init__(self, env: VectorEnv, gamma: float, noise: float, max_bytes: float) -> None:
         super().__init__(env)
         self.answer_key = AnswerKey(env, gamma, noise, max_bytes)
-        mode = getattr(env.unwrapped, "autoreset_mode", env.metadata.get("autoreset_mode"))
-        self.autoreset_mode = mode
+        self.autoreset_mode = autoreset_mode_of(env)
         self._all = np.ones(self.num_envs, bool)
         self._acting = self._all.copy()  # the step after an end only resets
 

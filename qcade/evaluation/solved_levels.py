@@ -5,9 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from qcade.threads import cores
-
-_MOST_THREADS = 8
+from qcade.threads import bounded_pool
 
 
 class SolvedLevels:
@@ -48,7 +46,7 @@ class SolvedLevels:
 
     def _start(self, levels: Iterable[int | None]) -> None:
         if self._pool is None or self._pool[0] != os.getpid():  # a fork inherits no threads
-            self._pool = os.getpid(), ThreadPoolExecutor(min(cores(), _MOST_THREADS))
+            self._pool = os.getpid(), bounded_pool()
             self._pending = {}
         for level in levels:
             if level is not None and level not in self.kept and level not in self._pending:

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import VectorEnv
 
 from qcade.envs.solvable import SolvableEnv, not_reset
 from qcade.envs.vector import NativeVectorEnv
@@ -18,9 +17,7 @@ Fetch = Callable[[str], Sequence[Any]]
 def state_reader(env: Any, facts: EnvFacts) -> Callable[[], np.ndarray]:
     """It gives a row for one env, and rows for a batch. `facts` are those of `env`."""
     key = facts.require_key()
-    while hasattr(env, "venv") or hasattr(env, "vector_env"):
-        env = env.venv if hasattr(env, "venv") else env.vector_env
-    env = env.unwrapped if isinstance(env, VectorEnv) else env
+    env = batches.innermost(env)
     if isinstance(env, NativeVectorEnv):
         return env.state
     if not hasattr(env, "num_envs"):

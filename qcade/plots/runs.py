@@ -21,7 +21,7 @@ def leave_plots(
 ) -> None:
     """`checks` are a network's steps and returns at each validation."""
     facts, figures = inspect_env(env), {}
-    mdp = None if facts.solvable and facts.solvable.splits else facts.mdp
+    mdp = None if facts.game else facts.mdp
     if mdp is not None and mdp.num_states <= _MOST_STATES and as_policy(agent, env).has_values:
         figures["values"] = plot_values(agent, env)
     if isinstance(agent, TabularAgent):

@@ -91,6 +91,5 @@ class KeepBest(BaseCallback):
             self.checkpoints.save()
 
     def _evaluate(self, model: Any) -> Report:
-        inner = inspect_env(self._env).solvable
-        episodes = None if inner and inner.splits else 20
+        episodes = None if inspect_env(self._env).game else 20
         return evaluate(model, self._env, episodes=episodes, seed=2**31)

@@ -21,8 +21,7 @@ if TYPE_CHECKING:
 
 def describe(agent: TabularAgent, name: str) -> tuple[dict[str, Any], Arrays]:
     agent.validate()
-    if agent.facts.tabular:
-        agent.facts.require_key().follow_edits()
+    agent.facts.follow_edits()
     progress = dict(zip(agent.progress.dtype.names or (), agent.progress[0].item(), strict=True))
     progress = {name: value if math.isfinite(value) else None for name, value in progress.items()}
     for key in ("stream", "world_stream"):  # as text: many JSON tools round 64-bit numbers

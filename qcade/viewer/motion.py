@@ -10,8 +10,8 @@ from qcade.evaluation.inspection import EnvFacts
 def step_pictures(facts: EnvFacts, count: int) -> Iterator[np.ndarray]:
     """The last step in that many pictures, where the env has any between its steps."""
     inner = facts.env.unwrapped
-    if facts.solvable and facts.solvable.splits:
-        yield from (facts.solvable.picture(shown / count) for shown in range(1, count + 1))
+    if facts.game:
+        yield from (facts.game.picture(shown / count) for shown in range(1, count + 1))
     elif inner.render_mode == "rgb_array":
         yield np.asarray(inner.render())
     elif facts.solvable:
