@@ -23,9 +23,11 @@ from .evaluation.diagnosis.explanation import Explanation as Explanation
 from .evaluation.diagnosis.explanation import explain as explain
 from .evaluation.evaluator import evaluate as evaluate
 from .evaluation.labelling import with_answer_key as with_answer_key
+from .evaluation.planning import sweeps as sweeps
 from .evaluation.report import Report as Report
 from .evaluation.tabulation import tabulate as tabulate
 from .mdp.core import MDP as MDP
+from .mdp.dynamic_programming import Sweep as Sweep
 from .mdp.policy_evaluation import PolicyValues as PolicyValues
 from .mdp.solver import Solution as Solution
 from .plots import plot_curves as plot_curves

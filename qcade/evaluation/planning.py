@@ -1,0 +1,72 @@
+"""`sweeps`: the textbook's planning on an env, one sweep at a time."""
+
+import itertools
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from qcade import checks
+from qcade.evaluation.answer_key import probabilities_of
+from qcade.evaluation.inspection import EnvFacts, inspect_env
+from qcade.evaluation.policies import as_policy
+from qcade.mdp import dynamic_programming
+from qcade.mdp.dynamic_programming import Sweep
+from qcade.mdp.solver import METHODS, solve_mdp
+
+MOST_SWEEPS = 100_000
+
+
+def sweeps(
+    world: Any, gamma: float = 0.99, method: str = "value_iteration", tolerance: float = 1e-6,
+    policy: Any = None, evaluation_sweeps: int | None = None,
+) -> Iterator[Sweep]:  # fmt: skip
+    """Each `Sweep` of value iteration or policy iteration, from values of 0 until they settle.
+
+    After k sweeps of value iteration, `v` is the most that k steps can earn. In policy iteration,
+    each sweep holds the exact values of a policy, and its greedy `policy` is the next one.
+
+    Args:
+        world: An `MDP`, or an env with an exact transition model and one level.
+        gamma: The discount factor, from 0 to 1.
+        method: "value_iteration" or "policy_iteration".
+        tolerance: Values have settled once a sweep moves none by more.
+        policy: Policy iteration's first: any that `policy_values` takes. By default a random one.
+        evaluation_sweeps: If given, policy iteration evaluates each policy by at most this many
+            sweeps, and yields every one.
+    """
+    gamma, tolerance = checks.probability("gamma", gamma), checks.number("tolerance", tolerance, 0)
+    checks.choice("method", method, METHODS)
+    facts = world if isinstance(world, EnvFacts) else inspect_env(world)
+    mdp = facts.require_mdp()
+    if gamma == 1 and (trapped := np.isinf(solve_mdp(mdp, gamma).v)).any():
+        raise ValueError(
+            f"at gamma=1 the values never settle: state {trapped.argmax()} cannot escape endless "
+            "costs. Use a gamma below 1"
+        )
+    if method == "value_iteration":
+        if policy is not None or evaluation_sweeps is not None:
+            raise ValueError("policy and evaluation_sweeps are for the method policy_iteration")
+        return _limited(dynamic_programming.value_iteration(mdp, gamma, tolerance))
+
+    if policy is None:
+        first = mdp.available / mdp.available.sum(axis=1, keepdims=True)
+    else:
+        first = probabilities_of(as_policy(policy, facts))
+    if evaluation_sweeps is None:
+        return _limited(dynamic_programming.policy_iteration(mdp, gamma, first))
+    count = checks.integer("evaluation_sweeps", evaluation_sweeps, 1)
+    return _limited(
+        dynamic_programming.modified_policy_iteration(mdp, gamma, first, count, tolerance)
+    )
+
+
+def _limited(all_sweeps: Iterator[Sweep]) -> Iterator[Sweep]:
+    yield from itertools.islice(all_sweeps, MOST_SWEEPS + 1)
+    if next(all_sweeps, None) is not None:
+        warnings.warn(
+            f"the values have not settled after {MOST_SWEEPS:,} sweeps. Lower gamma, or use solve",
+            checks.QcadeWarning,
+            stacklevel=2,
+        )
