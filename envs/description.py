@@ -9,7 +9,9 @@ UP, DOWN, LEFT, RIGHT = ("up", "w"), ("down", "s"), ("left", "a"), ("right", "d"
 CLOCKWISE = ("up", "right", "down", "left")
 _ARROW_KEYS = {"up": UP, "right": RIGHT, "down": DOWN, "left": LEFT}
 
-Panel = tuple[str, list[list[str]]]  # a title, and rows of cells of up to two characters
+EXIT = "E"  # in a grid, a cell in which any action pays its number and ends the episode
+
+Panel = tuple[str, list[list[str]]]  # a title, and rows of short cells
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,25 @@ class Grid:
     cells: np.ndarray  # [rows, columns] of CoinGrid's symbols
     action_names: Sequence[str] = CLOCKWISE
     coins: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    exits: dict[int, float] = field(default_factory=dict)  # what each pays, by its cell
+    wind: Sequence[int] = ()  # how many cells each column blows a move upwards
+
+    def summary(self) -> str:
+        """By which a user sees that a map was read as it was meant."""
+        holes = int(np.count_nonzero(self.cells == "H"))
+        parts = ["×".join(map(str, self.cells.shape)), _count(len(self.coins), "coin")]
+        parts.append(_count(holes, "hole"))
+        if pays := sorted({*self.exits.values()}, reverse=True):
+            listed = [*map(pay_text, pays[:4]), *["…"] * (len(pays) > 4)]
+            parts.append(f"{_count(len(self.exits), 'exit')} ({', '.join(listed)})")
+        if any(self.wind):
+            parts.append(f"wind in {_count(sum(map(bool, self.wind)), 'column')}")
+        return ", ".join(parts)
+
+    def exit_labels(self) -> Iterator[tuple[int, int, str]]:
+        """Each exit's row, column and pay."""
+        for cell, pay in self.exits.items():
+            yield *divmod(cell, self.cells.shape[1]), pay_text(pay)
 
     @property
     def directions(self) -> np.ndarray:
@@ -105,9 +126,19 @@ class Description:
             symbols = grid.symbols(layer)
             arrows = np.array([*"↑→↓←"])[grid.directions[grid.of(policy, layer)]]
             cells = np.strings.add(np.strings.strip(symbols, "."), arrows)
-            cells = np.where(np.isin(symbols, [*"#HG"]), symbols, cells)
-            yield grid.title(layer) or "policy", cells.tolist()
+            rows = np.where(np.isin(symbols, [*"#HG"]), symbols, cells).tolist()
+            for row, column, pay in grid.exit_labels():
+                rows[row][column] = pay
+            yield grid.title(layer) or "policy", rows
 
     def landmarks(self, state: int) -> list[tuple[int, float, float]]:
         """States whose values belong in this state's picture, each with x and y from its centre."""
         return []
+
+
+def pay_text(pay: float) -> str:
+    return f"{pay:+g}" if pay else "0"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number > 1)}" if number else f"no {noun}s"

@@ -1,23 +1,27 @@
 """Maps and levels written as text, read the way people save and type them."""
 
+import numbers
 import os
 import re
+import reprlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-Source = str | os.PathLike[str] | Iterable[str] | Iterable[Iterable[str]]
+Source = str | os.PathLike[str] | Iterable[str] | Iterable[Iterable[Any]]
 
 MAX_CHARACTERS = 100_000_000
 
-_PADDING = "\ufeff\u200b\"'"  # byte-order marks, and the quotes that spreadsheets add
-_CELL = re.compile(rf"[^\s,;{_PADDING}]")
-_NOT_CELLS = re.compile(rf"[\s,;{_PADDING}]+")
-_SPACE = rf"(?:[^\S\t]|[{_PADDING}])"
-_EMPTY_CELL = re.compile(rf"[,;](?=[\s{_PADDING}]*+[,;])|\t(?={_SPACE}*+\t)")
-_LEAD = re.compile(rf"[\s,;{_PADDING}]*+")
+NO_FILE = "the layout"
+PADDING = "\ufeff\u200b\"'"  # byte-order marks, and the quotes that spreadsheets add
+_CELL = re.compile(rf"[^\s,;{PADDING}]")
+_NOT_CELLS = re.compile(rf"[\s,;{PADDING}]+")
+_SPACE = rf"(?:[^\S\t]|[{PADDING}])"
+_EMPTY_CELL = re.compile(rf"[,;](?=[\s{PADDING}]*+[,;])|\t(?={_SPACE}*+\t)")
+_LEAD = re.compile(rf"[\s,;{PADDING}]*+")
 _WIDE_GAP = re.compile(rf"{_CELL.pattern}  +{_CELL.pattern}")
 _GAP = re.compile(rf"{_CELL.pattern} +{_CELL.pattern}")
 _TOUCHING = re.compile(_CELL.pattern * 2)
@@ -52,7 +56,11 @@ class Layout:
 
 def read_layout(source: Source, legend: dict[str, str]) -> Layout:
     """Read text, rows or a file. `legend` maps each allowed symbol to its meaning."""
-    origin, text = _text(source)
+    return parse_layout(*read_text(source), legend)
+
+
+def parse_layout(origin: str, text: str, legend: dict[str, str]) -> Layout:
+    """Each character is a cell, unless it is a separator."""
     lines = [(n, line) for n, line in enumerate(text.splitlines(), 1) if _CELL.search(line)]
     if not lines:
         raise ValueError(f"{origin} is empty")
@@ -64,10 +72,7 @@ def read_layout(source: Source, legend: dict[str, str]) -> Layout:
     for number, line in lines:
         row = _NOT_CELLS.sub("", line)
         if stranger := unknown.search(row):
-            meanings = ", ".join(f"{symbol} {meaning}" for symbol, meaning in legend.items())
-            problem = f"unknown symbol {stranger[0]!r}. The symbols are: {meanings}"
-            if isinstance(source, str) and len(lines) == 1 and re.search(r"\.\w+$|/", source):
-                problem += ". To read a file, pass a pathlib.Path"
+            problem = unknown_symbol(stranger[0], legend, origin, text)
             raise _error(origin, number, _position(line, stranger.start()), problem)
         if (empty := _empty_cell(line, margin)) is not None:
             raise _error(origin, number, empty, "empty cell. Every cell needs a symbol")
@@ -89,8 +94,17 @@ def read_layout(source: Source, legend: dict[str, str]) -> Layout:
     return layout
 
 
-def _text(source: Source) -> tuple[str, str]:
-    origin = "the layout"
+def unknown_symbol(symbol: str, legend: dict[str, str], origin: str, text: str) -> str:
+    meanings = ", ".join(f"{known} {meaning}" for known, meaning in legend.items())
+    problem = f"unknown symbol {reprlib.repr(symbol)}. The symbols are: {meanings}"
+    if origin == NO_FILE and "\n" not in text and re.search(r"\.\w+$|/", text):
+        problem += ". To read a file, pass a pathlib.Path"
+    return problem
+
+
+def read_text(source: Source) -> tuple[str, str]:
+    """What errors call it, and its text. The cells of a list of lists get commas between them."""
+    origin = NO_FILE
     if isinstance(source, os.PathLike):
         origin = os.fspath(source)
         try:
@@ -110,11 +124,18 @@ def _text(source: Source) -> tuple[str, str]:
     return origin, text
 
 
-def _row_text(row: Iterable[str]) -> str:
+def _row_text(row: Iterable[Any]) -> str:
     if isinstance(row, str):
         return row.rstrip("\r\n")
-    # FrozenLake keeps its map as an array of bytes.
-    return ",".join(cell.decode() if isinstance(cell, bytes) else cell for cell in row)
+    return ",".join(cell if type(cell) is str else _cell_text(cell) for cell in row)
+
+
+def _cell_text(cell: Any) -> str:
+    if cell is None or cell != cell:  # NaN, which is how pandas reads an empty cell
+        return ""
+    if isinstance(cell, numbers.Real):
+        return str(cell).removesuffix(".0")
+    return cell.decode() if isinstance(cell, bytes) else cell  # FrozenLake keeps bytes
 
 
 def _lead(line: str) -> str:

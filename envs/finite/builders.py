@@ -18,7 +18,7 @@ BUILDERS: dict[str, Builder] = {
     "MushroomForest": MushroomForest,
     "CoinMaze": coin_maze,
     "FourByThree": classics.four_by_three,
-    "WindyGrid": classics.WindyGrid,
+    "WindyGrid": classics.windy_grid,
     "DynaMaze": classics.dyna_maze,
     "MaximisationBias": classics.maximisation_bias,
     "RiverSwim": classics.RiverSwim,

@@ -1,13 +1,9 @@
 """Problems from the textbooks. Cells are (row, column), and actions those of CoinGrid."""
 
-import numpy as np
-
 from qcade import checks
-from qcade.envs.finite.gridworld import MOVES, CoinGrid
+from qcade.envs.finite.gridworld import CoinGrid
 from qcade.envs.finite.world import World
 from qcade.mdp.core import MDP
-
-WIND = (0, 0, 0, 1, 1, 1, 2, 2, 1, 0)
 
 
 def four_by_three(step_reward: float = -0.04, slip: float = 0.2) -> World:
@@ -22,21 +18,11 @@ def dyna_maze() -> World:
     return CoinGrid(rows, step_reward=0, goal_reward=1, edges="wall").built_from()
 
 
-class WindyGrid(CoinGrid):
+def windy_grid() -> World:
     """Sutton and Barto's example 6.5. The wind of the column that a move leaves blows it up."""
-
-    wind = WIND
-
-    def __init__(self) -> None:
-        rows = ["." * 10] * 3 + ["S......G.."] + ["." * 10] * 3
-        super().__init__(rows, goal_reward=0, edges="wall")
-        self.built_from()
-
-    def neighbours(self) -> np.ndarray:
-        row, column = np.indices(self.shape).reshape(2, -1, 1)
-        down, right = np.array(MOVES).T
-        after = (row + down - np.array(self.wind)[column], column + right)
-        return np.ravel_multi_index(after, self.shape, mode="clip").astype(np.int32)
+    rows = ["." * 10] * 3 + ["S......G.."] + ["." * 10] * 3
+    wind = (0, 0, 0, 1, 1, 1, 2, 2, 1, 0)
+    return CoinGrid(rows, goal_reward=0, edges="wall", wind=wind).built_from()
 
 
 def maximisation_bias() -> World:

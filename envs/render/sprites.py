@@ -1,9 +1,12 @@
 """Pixel art written as text: one letter for each pixel, and a dot for none."""
 
 import functools
+from typing import Any
 
 import numpy as np
 import pygame
+
+from qcade.envs.description import pay_text
 
 Colour = tuple[int, int, int]
 
@@ -211,6 +214,31 @@ def sprite(art: str, size: tuple[int, int], flipped: bool = False) -> pygame.Sur
     if size[0] % own[0] == 0 and size[1] % own[1] == 0:
         return pygame.transform.scale(surface, size)
     return pygame.transform.smoothscale(pygame.transform.scale_by(surface, 8), size)
+
+
+@functools.lru_cache(maxsize=256)
+def exit_sign(pay: float, width: int, height: int | None = None) -> pygame.Surface:
+    """A plate with what the exit pays: light for a gain, and dark for a loss."""
+    sign = pygame.Surface((width, height or width), pygame.SRCALPHA)
+    plate = sign.get_rect().inflate(-width // 12, -sign.height // 12)
+    fill, ink = ("R", "w") if pay < 0 else ("Y", "k")
+    pygame.draw.rect(sign, PALETTE[fill], plate, border_radius=width // 8)
+    if width >= 12:
+        pygame.draw.rect(sign, PALETTE["k"], plate, max(1, width // 32), border_radius=width // 8)
+        text = pay_text(pay)
+        size = min(0.9 * sign.height, 2.1 * width / max(len(text), 3))
+        write(sign, text, int(size), PALETTE[ink], center=(width / 2, sign.height / 2 + size / 24))
+    return sign
+
+
+def draw_wind(surface: pygame.Surface, cell: pygame.Rect, strength: int, colour: Any) -> None:
+    """A chevron for each cell that it blows, up to six, pointing its way."""
+    unit = cell.width
+    for gust in range(min(abs(strength), 6)):
+        x, y = cell.left + 0.5 * unit, cell.top + (0.1 + 0.14 * gust) * unit
+        tip, ends = (y, y + unit / 10) if strength > 0 else (y + unit / 10, y)
+        points = [(x - unit / 8, ends), (x, tip), (x + unit / 8, ends)]
+        pygame.draw.lines(surface, colour, False, points, max(1, unit // 16))
 
 
 def to_array(surface: pygame.Surface) -> np.ndarray:

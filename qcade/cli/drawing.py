@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from rich.text import Text
 
@@ -11,21 +12,26 @@ from qcade.mdp.returns import visited_states
 
 MOST_PANELS, MOST_ROWS = 8, 100
 _STYLES = {"#": "bright_black", "|": "bright_black", "H": "red", "G": "bold green", "C": "yellow"}
+_STYLES |= {"-": _STYLES["H"], "+": _STYLES["G"]}
 
 
 @dataclass
 class Panel:
     title: str
-    rows: list[list[str]]  # each cell is two characters: its own symbol and the action's
+    rows: list[list[str]]  # a cell is its own symbol and the action's, or what an exit pays
+
+    @cached_property
+    def cell_widths(self) -> list[int]:
+        return [max(2, *map(len, column)) for column in zip(*self.rows, strict=True)]
 
     @property
     def width(self) -> int:
-        return max(len(self.title), 3 * len(self.rows[0]))
+        return max(len(self.title), sum(self.cell_widths) + len(self.cell_widths))
 
     def line(self, index: int) -> Text:
         line = Text(self.title, "bold") if index < 0 else Text()
-        for cell in self.rows[index] if index >= 0 else []:
-            line.append(f"{cell:>2} ", _STYLES.get(cell.strip()[0], ""))
+        for column, cell in enumerate(self.rows[index] if index >= 0 else []):
+            line.append(f"{cell:>{self.cell_widths[column]}} ", _STYLES.get(cell.strip()[0], ""))
         line.pad_right(self.width + 3 - len(line))
         return line
 

@@ -4,6 +4,7 @@ import ast
 import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ import tyro
 from gymnasium.envs.registration import load_env_creator
 
 from qcade import checks
+from qcade.cli import output
 from qcade.envs import layout_files
 from qcade.envs.registration import SUMMARIES
 from qcade.envs.solvable import SolvableEnv
@@ -25,7 +27,7 @@ class WorldOptions:
     set: Annotated[
         list[list[str]], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="NAME=VALUE ...")
     ] = field(default_factory=list)
-    """Arguments of the world, as in `--set slip=0.1 edges=wall`."""
+    """Arguments of the world, as in `--set slip=0.1 edges=wall legend=x:hole wind=0,1,2`."""
     level: int | None = None
     """The one level to use, in a game with levels."""
     max_episode_steps: int | None = None
@@ -57,7 +59,7 @@ class WorldOptions:
     ) -> gym.Env:  # fmt: skip
         env_id, arguments = self.arguments(world, levels, tabular)
         try:
-            return gym.make(env_id, **{**(defaults or {}), **arguments})
+            env = gym.make(env_id, **{**(defaults or {}), **arguments})
         except TypeError as error:  # gym.make appends all the arguments, a whole map among them
             raise TypeError(str(error).partition(" was raised from the environment")[0]) from None
         except (LookupError, AssertionError, ImportError) as error:
@@ -66,6 +68,21 @@ class WorldOptions:
             if advice := layout_files.advice_for(env_id, arguments.get("layout")):
                 raise ValueError(f"{error}. {advice}") from None
             raise
+        if isinstance(path := arguments.get("layout"), Path):
+            self._tell_of_map(path, env.unwrapped)
+        return env
+
+    @cached_property
+    def _maps_told(self) -> list[Path]:
+        return []
+
+    def _tell_of_map(self, path: Path, env: gym.Env) -> None:
+        """What was read, since many people write C for a cliff."""
+        grid = env.description.grid if isinstance(env, SolvableEnv) else None
+        if grid is not None and path not in self._maps_told:
+            self._maps_told.append(path)
+            tell = output.show_note if getattr(self, "json", False) else output.say
+            tell(f"{path}: {grid.summary()}")
 
 
 def game_of(world: str) -> type[SolvableEnv] | None:

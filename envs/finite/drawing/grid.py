@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pygame
 
+from qcade.envs.description import EXIT
 from qcade.envs.finite.drawing.scene import PIXELS_SIDE, Scene, Stamp, check_pixels_side
 from qcade.envs.render import sprites
 from qcade.envs.render.sky import sky
@@ -54,7 +54,7 @@ class GridScene(Scene):
 
         tiles = {}
         for shade, grass in enumerate(_GRASS):
-            for symbol in ".C#HGS":
+            for symbol in ".C#HGS" + EXIT:
                 tile = tiles[symbol, shade] = pygame.Surface((unit, unit))
                 tile.fill(grass)
                 if symbol in _TILES or shade:
@@ -65,10 +65,13 @@ class GridScene(Scene):
                 for column, symbol in enumerate(symbols)
             )
         for column, strength in enumerate(self.world.wind):
-            for row, gust in np.ndindex(rows, strength):
-                x, y = left + (column + 0.5) * unit, top + (row + 0.1 + 0.14 * gust) * unit
-                points = [(x - unit / 8, y + unit / 10), (x, y), (x + unit / 8, y + unit / 10)]
-                pygame.draw.lines(surface, sprites.PALETTE["w"], False, points, max(1, unit // 16))
+            for row in range(rows if strength else 0):
+                if self.world.rows[row][column] != "#":
+                    cell = pygame.Rect(left + column * unit, top + row * unit, unit, unit)
+                    sprites.draw_wind(surface, cell, strength, sprites.PALETTE["w"])
+        for cell_index, pay in self.world.exits.items():
+            row, column = divmod(cell_index, columns)
+            surface.blit(sprites.exit_sign(pay, unit), (left + column * unit, top + row * unit))
         return surface
 
     def stamps(self, state: int, small: bool) -> Iterator[Stamp]:
