@@ -38,6 +38,7 @@ from .runs.episodes import Episode as Episode
 from .runs.recording import record as record
 from .runs.saving import load as load
 from .runs.saving import save as save
+from .tutor.wrapper import Tutor as Tutor
 from .viewer.replay import watch as watch
 
 __version__: str

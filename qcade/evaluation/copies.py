@@ -14,6 +14,7 @@ _RECORDERS = {
     ("gymnasium.wrappers.rendering", "HumanRendering"),
     ("gymnasium.wrappers.rendering", "RecordVideo"),
     ("gymnasium.wrappers.rendering", "RenderCollection"),
+    ("qcade.tutor.wrapper", "Tutor"),
     ("stable_baselines3.common.monitor", "Monitor"),
 }
 

@@ -19,7 +19,8 @@ class Indexer:
     def __init__(self, space: spaces.Space) -> None:
         self.space = space
         self._digits = list(_digits(space))
-        self.size = math.prod(count for _, count in self._digits)
+        self.sizes = tuple(count for _, count in self._digits)
+        self.size = math.prod(self.sizes)
         if self.size > MAX_BOX_ROWS and _has_box(space):
             raise _too_many(space)
 
@@ -44,6 +45,14 @@ class Indexer:
                 return int(self.many(observation))
             index = index * count + int(part) - start
         return index
+
+    def observation(self, index: int) -> int | tuple[int, ...]:
+        """The integers of the observation with that index, as a dict's key would hold them."""
+        parts = []
+        for start, count in reversed(self._digits):
+            index, digit = divmod(index, count)
+            parts.append(start + digit)
+        return parts[0] if isinstance(self.space, spaces.Discrete) else tuple(reversed(parts))
 
     def many(self, observations: Any) -> np.ndarray:
         """The indices of one observation or a batch, in the batch's shape."""

@@ -1,0 +1,228 @@
+"""Which rule, γ and learning rate give the numbers that a loop wrote.
+
+Once the rule and γ are fixed, each update implies a learning rate. Under the true ones, those rates
+never rise along some schedule, to within rounding. Under any others they jump about.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
+
+from qcade.tutor.rules import Rule, right_rules, wrong_rules
+from qcade.tutor.schedules import Schedule, schedules
+from qcade.tutor.steps import Steps
+
+FEWEST = 12  # updates, whose rates would fall in order by chance once in 12! = 479,001,600 times
+MISFITS = 0.03  # the share that a rule may leave unexplained, as where a schedule starts again
+_SAMPLE, _WINDOWS = 1500, 120  # the updates that choose among rules, and the windows that give γ
+_WINDOW = 6  # neighbouring updates, whose rates and ε are about the same
+_TINY = 1e-36  # below this float32 loses digits
+
+
+class Fit:
+    """A rule with a γ and a schedule, held against the updates in `used`."""
+
+    def __init__(
+        self, steps: Steps, rule: Rule, schedule: Schedule, gamma: float, used: np.ndarray
+    ) -> None:
+        self.steps, self.rule, self.schedule, self.gamma = steps, rule, schedule, gamma
+        self._at = at = schedule.order[used[schedule.order]]
+        self._chosen: np.ndarray | None = None
+        self._epsilons = None if rule.spread is None else self._find_epsilons(at, rule.spread[at])
+        bootstrap, doubt = rule.bootstrap[at], np.zeros(len(at))
+        if rule.spread is not None:
+            bootstrap, doubt = self._expected(at, np.arange(len(at)))
+        elif rule.choices is not None:
+            bootstrap = self._chosen = self._choose(at, bootstrap, rule.choices[at])
+        moved, error = _moved(steps, rule, schedule, at), self._error(at, bootstrap)
+        rounding = self._rounding(at, bootstrap)
+        clear = np.abs(moved) > 100 * rounding  # an update that is mostly rounding tells nothing
+        rates = moved / error
+        doubt = np.abs(rates) * (rounding / np.abs(moved) + _share(gamma * doubt, error))
+        self.shown, self._rates, self._doubt = at[clear], rates[clear], doubt[clear]
+        low, high = self._rates - self._doubt, self._rates + self._doubt
+        self.wrong = ~((high > 0) & (low * schedule.factor[self.shown] <= 1))
+        self.wrong[1:] |= low[1:] > high[:-1]
+        self.misfits = self.wrong.mean() if len(self.wrong) >= FEWEST else 1.0
+
+    @property
+    def rates(self) -> np.ndarray:
+        """At the steps in `shown` that fit, in the schedule's order."""
+        return (self._rates * self.schedule.factor[self.shown])[~self.wrong]
+
+    @cached_property
+    def constant_rate(self) -> float | None:
+        """The roundest that all the updates allow, if there is one."""
+        middle, doubt = np.median(self.rates), self._doubt[~self.wrong]
+        for digits in range(1, 18):
+            rate = float(f"{middle:.{digits}g}")
+            if np.mean(np.abs(self.rates - rate) > 2 * doubt) <= 2 * self.misfits:
+                return rate
+        return None
+
+    def bootstrap(self, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """[steps, choices]: what the rule may have bootstrapped from, and the doubt in that."""
+        if self.rule.spread is not None:
+            near = np.searchsorted(self._place[self._at], self._place[at]) - 1
+            values, doubt = self._expected(at, near.clip(min=0))
+            return values[:, None], doubt[:, None]
+        values = (
+            self.rule.bootstrap[at, None] if self.rule.choices is None else self.rule.choices[at]
+        )
+        return values, np.zeros_like(values)
+
+    def explains(self, at: np.ndarray, bootstraps: bool, any_rate: bool = False) -> np.ndarray:
+        """[steps, choices]: whether those updates have that target, at their neighbours' rate."""
+        values, doubt = self.bootstrap(at) if bootstraps else np.zeros((2, len(at), 1))
+        rows, rates = at[:, None], np.array([0, 1]) if any_rate else self._rates_around(at)
+        error, rounding = self._error(rows, values), self._rounding(rows, values)
+        errors = error - self.gamma * doubt, error + self.gamma * doubt
+        ends = np.array([rate.reshape(-1, 1) * each for rate in rates for each in errors])
+        moved = _moved(self.steps, self.rule, self.schedule, rows)
+        return (ends.min(axis=0) - rounding <= moved) & (moved <= ends.max(axis=0) + rounding)
+
+    def _rates_around(self, at: np.ndarray) -> np.ndarray:
+        good = ~self.wrong
+        after = np.searchsorted(self._place[self.shown[good]], self._place[at])
+        rates, doubt = self._rates[good], self._doubt[good]
+        first, last = (rates[0], rates[-1]) if self.constant_rate else (1, 0)
+        rates, doubt = np.r_[first, rates, last], np.r_[doubt[0], doubt, doubt[-1]]
+        sides = np.array([after, after + 1])
+        return np.array([(rates - doubt)[sides].min(axis=0), (rates + doubt)[sides].max(axis=0)])
+
+    @cached_property
+    def _place(self) -> np.ndarray:
+        return np.argsort(self.schedule.order)
+
+    def _error(self, at: np.ndarray, bootstrap: np.ndarray) -> np.ndarray:
+        return _without_bootstrap(self.steps, self.rule, at) + self.gamma * bootstrap
+
+    def _rounding(self, at: np.ndarray, bootstrap: np.ndarray) -> np.ndarray:
+        steps = self.steps
+        sizes = np.abs(steps.old[at]) + np.abs(steps.new[at]) + np.abs(steps.reward[at])
+        return (steps.precision * (sizes + np.abs(bootstrap)) + _TINY) / self.schedule.factor[at]
+
+    def _choose(self, at: np.ndarray, likely: np.ndarray, choices: np.ndarray) -> np.ndarray:
+        """Some loops draw a' for the update, and then draw again for the step."""
+        moved = _moved(self.steps, self.rule, self.schedule, at)
+        rates = moved / self._error(at, likely)
+        usual = ndimage.median_filter(np.nan_to_num(rates), 15, mode="nearest")
+        off = np.abs(moved[:, None] / self._error(at[:, None], choices) - usual[:, None])
+        nearest = choices[np.arange(len(at)), np.nan_to_num(off, nan=np.inf).argmin(axis=1)]
+        rises = np.mean(rates[1:] > rates[:-1] * (1 + 1e6 * np.finfo(float).eps))
+        return likely if rises <= 1 / len(at) else nearest
+
+    def _find_epsilons(self, at: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        """[2, updates]: the least and the most that ε can be, going by each one's neighbours."""
+        terms = np.stack([self._error(at, self.rule.bootstrap[at]), self.gamma * spread], axis=1)
+        starts = np.arange(0, len(at) - _WINDOW + 1, _WINDOW // 2)
+        moved = _moved(self.steps, self.rule, self.schedule, at)
+        starts, weights, _ = _regress(terms, moved, at, starts)
+        found = np.nan_to_num(weights[:, 1] / weights[:, 0])
+        smooth = ndimage.median_filter(found, 7, mode="nearest")
+        noise = np.median(np.abs(found - smooth)) if len(found) >= FEWEST else np.inf
+        if not (noise < 0.005 and np.median(smooth) > 0 and np.median(smooth) < 2):
+            return np.zeros((2, len(at)))
+        pad = 10 * noise + 1e-6 + 0.01 * np.abs(smooth)
+        least, most = ndimage.minimum_filter1d(smooth, 9), ndimage.maximum_filter1d(smooth, 9)
+        return np.array([np.interp(range(len(at)), starts, e) for e in (least - pad, most + pad)])
+
+    def _expected(self, at: np.ndarray, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        assert self._epsilons is not None
+        assert self.rule.spread is not None
+        (least, most), spread = self._epsilons[:, near], self.rule.spread[at]
+        return self.rule.bootstrap[at] + spread * (least + most) / 2, -spread * (most - least) / 2
+
+
+def updates_of(steps: Steps) -> np.ndarray:
+    """The steps that tell of the rule: those that change a value, but end no episode."""
+    return steps.changed & steps.inner & (np.abs(steps.new) < 1e30)
+
+
+def find_fit(steps: Steps, gamma: float | None) -> Fit | None:
+    """The right rules go first, and the stated γ. A later one must fit clearly better."""
+    used, orders = updates_of(steps), schedules(steps)
+    # What a dict gives for a missing entry is taken to be 0, until that fails.
+    for mask in [used, *[used & ~steps.guessed] * bool((used & steps.guessed).any())]:
+        sample, best = mask & (mask.cumsum() <= _SAMPLE), None
+        if sample.sum() < FEWEST:
+            break
+        rules = [*right_rules(steps), *wrong_rules(steps)]
+        for fit in _fits(steps, rules, orders, gamma, sample):
+            if fit.misfits <= MISFITS and (best is None or fit.misfits < best.misfits / 3):
+                best = fit
+            if best and not best.misfits:
+                break
+        best = best and Fit(steps, best.rule, best.schedule, best.gamma, mask)
+        if best and best.misfits <= MISFITS:
+            return best
+    return None
+
+
+def _fits(
+    steps: Steps, rules: Iterable[Rule], orders: list[Schedule], stated: float | None,
+    used: np.ndarray,
+) -> Iterator[Fit]:  # fmt: skip
+    for rule in rules:
+        for schedule in orders:
+            at = schedule.order[used[schedule.order]]
+            for gamma in _gammas(steps, rule, schedule, at, stated):
+                yield Fit(steps, rule, schedule, gamma, used)
+
+
+def _gammas(
+    steps: Steps, rule: Rule, schedule: Schedule, at: np.ndarray, stated: float | None
+) -> list[float]:
+    """Those worth trying: the stated one, and then what the updates suggest, the roundest first."""
+    terms = [_without_bootstrap(steps, rule, at), rule.bootstrap[at]]
+    terms += [] if rule.spread is None else [rule.spread[at]]
+    starts = np.unique(np.linspace(0, len(at) - _WINDOW, _WINDOWS).astype(int))
+    moved = _moved(steps, rule, schedule, at)
+    _, weights, residuals = _regress(np.stack(terms, axis=1), moved, at, starts)
+    found = np.nan_to_num(weights[:, 1] / weights[:, 0])[np.argsort(residuals)]
+    guesses = [np.median(each) for each in (found[: len(found) // 4 + 1], found) if len(each)]
+    guesses = [guess for guess in guesses if -0.01 < guess < 1.01]
+    near = [round(float(guess), digits) for digits in (2, 3, 4, 6) for guess in guesses]
+    # A bootstrap value with an unknown ε in it can make up for a γ that is a little off.
+    loose = rule.spread is not None
+    if stated is not None and (not loose or any(abs(stated - each) < 0.002 for each in guesses)):
+        near.insert(0, stated)
+    if loose and guesses:
+        near = [gamma for gamma in near if gamma == stated or abs(gamma - guesses[0]) < 0.0005]
+    return [*dict.fromkeys(min(max(gamma, 0.0), 1.0) + 0 for gamma in near)]
+
+
+def _regress(
+    terms: np.ndarray, moved: np.ndarray, at: np.ndarray, starts: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """Least squares in each window that fixes its weights: its start, those, and what is left.
+
+    One more term takes up a steady drift of the rate with time.
+    """
+    table = np.column_stack([terms, moved, moved])
+    table = np.nan_to_num(table / np.abs(table).max(axis=1, keepdims=True))
+    windows = sliding_window_view(table, _WINDOW, axis=0)[starts].swapaxes(1, 2)
+    times = sliding_window_view(at, _WINDOW)[starts]
+    times = (times - times.mean(axis=1, keepdims=True)) / np.ptp(times, axis=1, keepdims=True)
+    windows[..., -2] *= times / np.abs(windows[..., -1]).max(axis=1, keepdims=True).clip(_TINY)
+    triangle = np.linalg.qr(windows, mode="r")
+    fixed = np.abs(np.diagonal(triangle, axis1=1, axis2=2)[:, :-1]).min(axis=1) > 1e-5
+    triangle = triangle[fixed]
+    weights = np.linalg.solve(triangle[:, :-1, :-1], triangle[:, :-1, -1:])[..., 0]
+    return starts[fixed], weights, np.abs(triangle[:, -1, -1] / triangle[:, 1, 1])
+
+
+def _moved(steps: Steps, rule: Rule, schedule: Schedule, at: np.ndarray) -> np.ndarray:
+    return (steps.new[at] - rule.kept * steps.old[at]) / schedule.factor[at]
+
+
+def _without_bootstrap(steps: Steps, rule: Rule, at: np.ndarray) -> np.ndarray:
+    return steps.reward[at] - rule.subtracted * steps.old[at]
+
+
+def _share(doubt: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """By what share of itself a rate may be off, if the error that it multiplies is in doubt."""
+    return doubt / np.maximum(np.abs(error) - doubt, 1e-9 * doubt + _TINY**2)
