@@ -7,7 +7,7 @@ from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.utils import LinearSchedule
 
-from qcade.agents.deep.networks import Fovea
+from qcade.agents.deep.networks import BYTE_EXTRACTORS
 from qcade.evaluation.inspection import EnvFacts
 
 _ANY_ENV: dict[str, Any] = {
@@ -28,7 +28,6 @@ PIXELS = {
     "buffer_size": 50_000,
     "target_update_interval": 1000,
 }
-_EXTRACTORS = {"Fovea": Fovea}
 
 
 def default_settings(facts: EnvFacts, space: spaces.Space) -> dict[str, Any]:
@@ -50,7 +49,7 @@ def default_network(facts: EnvFacts, space: spaces.Space, policy: Any) -> dict[s
     """The `policy_kwargs` of a model that was given none."""
     tuned = copy.deepcopy(facts.settings.networks.get(policy, {}))
     if name := tuned.get("features_extractor_class"):  # it is built for the env's own frames
-        return {} if facts.altered else {**tuned, "features_extractor_class": _EXTRACTORS[name]}
+        return {} if facts.altered else {**tuned, "features_extractor_class": BYTE_EXTRACTORS[name]}
     if tuned:
         return tuned
     if policy == "MlpPolicy" and isinstance(space, spaces.Box) and facts.tabular:

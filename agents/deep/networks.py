@@ -9,6 +9,52 @@ from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import Tensor, nn
 from torch.nn import functional
 
+PATCH = 4  # pixels along a patch's side
+
+
+class Patches(BaseFeaturesExtractor):
+    """For a small image of any game: one shared layer for each 4×4 patch, then two wide layers.
+
+    It knows nothing of the game, and suits a view in which a place always means the same.
+    """
+
+    def __init__(
+        self, observation_space: spaces.Box, features_dim: int = 256, channels: int = 16
+    ) -> None:
+        super().__init__(observation_space, features_dim)
+        frames, height, width = observation_space.shape
+        if height % PATCH or width % PATCH:
+            raise ValueError(f"Patches needs sides divisible by {PATCH}, not {height}×{width}")
+        self.patches = nn.Linear(frames * PATCH**2, channels)
+        self.combine = nn.Sequential(
+            nn.Linear(height * width // PATCH**2 * channels, features_dim),
+            nn.LayerNorm(features_dim),
+            nn.ReLU(),
+            nn.Linear(features_dim, features_dim),
+            nn.LayerNorm(features_dim),
+            nn.ReLU(),
+        )
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Takes bytes, or SB3's floats from 0 to 1."""
+        count, frames, height, width = images.shape
+        lines = _as_bytes(images).view(count, frames, height // PATCH, PATCH, width).transpose(1, 2)
+        return self.combine(_embed_patches(self.patches, lines).view(count, -1))
+
+
+def _as_bytes(images: Tensor) -> Tensor:
+    images = (images * 255).round().to(torch.uint8) if images.is_floating_point() else images
+    return images.contiguous()
+
+
+def _embed_patches(layer: nn.Linear, lines: Tensor) -> Tensor:
+    """From bytes [..., frames, 4 lines, width] to the layer's output for each patch along them."""
+    # A patch's four pixels in a line move as one int32, which is four times as quick.
+    words = lines.view(torch.int32).movedim(-1, -3).contiguous()
+    pixels, device = words.view(torch.uint8).view(-1, layer.in_features), lines.device.type
+    kind = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
+    return functional.linear(pixels.to(kind), layer.weight / 64, layer.bias).relu_()
+
 
 class Fovea(BaseFeaturesExtractor):
     """For the platformer's gray frames: looks only at a window that follows the hero.
@@ -18,45 +64,40 @@ class Fovea(BaseFeaturesExtractor):
     one small layer, as in a convolution, and a wide layer combines them.
     """
 
-    ROWS, COLUMNS, ABOVE, BEHIND, PATCH, CHANNELS = 44, 44, 20, 6, 4, 24
+    ROWS, COLUMNS, ABOVE, BEHIND, CHANNELS = 44, 44, 20, 6, 24
     _SEARCHED = 20  # the camera keeps the hero within so many pixels of the left edge
 
     def __init__(self, observation_space: spaces.Box, features_dim: int = 192) -> None:
         super().__init__(observation_space, features_dim)
         frames, self._height, _ = observation_space.shape
-        self.patches = nn.Linear(frames * self.PATCH**2, self.CHANNELS)
-        patches = self.ROWS * self.COLUMNS // self.PATCH**2
+        self.patches = nn.Linear(frames * PATCH**2, self.CHANNELS)
+        patches = self.ROWS * self.COLUMNS // PATCH**2
         self.combine = nn.Linear(patches * self.CHANNELS, features_dim)
         self.place = nn.Linear(2, features_dim, bias=False)
 
     def forward(self, stacks: Tensor) -> Tensor:
         """Takes bytes, or SB3's floats from 0 to 1."""
-        if stacks.is_floating_point():
-            stacks = (stacks * 255).round().to(torch.uint8)
+        stacks = _as_bytes(stacks)
         strip = stacks[:, -1, ::2, : self._SEARCHED : 2].to(torch.int16)
         strip = strip[:, :, :-1] + strip[:, :, 1:]  # the hero is two of these wide, and three high
         brightness = strip[:, :-2] + strip[:, 1:-1] + strip[:, 2:]
         best, across = brightness.flatten(1).argmax(dim=1), brightness.shape[-1]
         y, x = best // across * 2, best % across * 2
 
-        window = self._cut(stacks.contiguous(), y - self.ABOVE, (x - self.BEHIND).clamp(min=0))
-        kind = torch.get_autocast_dtype(stacks.device.type)
-        window = window.to(kind if torch.is_autocast_enabled(stacks.device.type) else torch.float32)
-        seen = functional.linear(window, self.patches.weight / 64, self.patches.bias).relu_()
+        window = self._cut(stacks, y - self.ABOVE, (x - self.BEHIND).clamp(min=0))
+        seen = _embed_patches(self.patches, window)
         place = torch.stack([y / self._height, x / self._SEARCHED], dim=1)
         return (self.combine(seen.view(len(stacks), -1)) + self.place(place)).relu_()
 
     def _cut(self, stacks: Tensor, top: Tensor, left: Tensor) -> Tensor:
-        """[patches of all stacks, a patch's pixels in all frames]. Edge rows repeat outwards."""
+        """[rows of patches of all stacks, frames, 4 lines, width]. Edge rows repeat outwards."""
         count, frames, height, width = stacks.shape
         rows = (top[:, None] + torch.arange(self.ROWS, device=top.device)).clamp(0, height - 1)
         planes = torch.arange(count * frames, device=top.device).view(count, 1, frames, 1)
-        starts = (planes * height + rows.view(count, -1, 1, self.PATCH)) * width
+        starts = (planes * height + rows.view(count, -1, 1, PATCH)) * width
         starts = starts + left.view(-1, 1, 1, 1)
         lines = stacks.view(-1).unfold(0, self.COLUMNS, 1).index_select(0, starts.view(-1))
-        # A patch's four pixels in a line move as one int32, which is four times as quick.
-        words = lines.view(torch.int32).view(-1, frames * self.PATCH, self.COLUMNS // self.PATCH)
-        return words.transpose(1, 2).contiguous().view(torch.uint8).view(-1, frames * self.PATCH**2)
+        return lines.view(-1, frames, PATCH, self.COLUMNS)
 
 
 class DuelingHead(nn.Linear):
@@ -74,3 +115,6 @@ class DuelingPolicy(DQNPolicy):
         last: Any = network.q_net[-1]
         network.q_net[-1] = DuelingHead(last.in_features, last.out_features + 1, device=self.device)
         return network
+
+
+BYTE_EXTRACTORS = {"Fovea": Fovea, "Patches": Patches}  # they take an image's bytes as they are

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from qcade.agents.deep.cuda_graphs import Graphed
 from qcade.agents.deep.devices import has_bf16, send
-from qcade.agents.deep.networks import Fovea
+from qcade.agents.deep.networks import BYTE_EXTRACTORS
 from qcade.agents.deep.stock import Inspection
 
 
@@ -145,7 +145,7 @@ class QFunction(nn.Module):
         extractor = self.network.features_extractor
         if images.dtype != torch.uint8:
             return extractor(images / 255)
-        if isinstance(extractor, Fovea):
+        if type(extractor) in BYTE_EXTRACTORS.values():
             return extractor(images)
         return extractor(_channels_last(images, torch.bfloat16 if self._in_bf16 else torch.float32))
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from qcade.envs.platformer import tiles
 from qcade.envs.platformer.physics import LEAD, TOP_FALL, TOP_SPEED, place
-from qcade.envs.platformer.state import PERIOD, UNITS, is_taken, unpack
+from qcade.envs.platformer.state import PERIOD, UNITS, State, is_taken, unpack
 from qcade.envs.platformer.tiles import ROWS, TILE, VIEW, Level, is_solid, is_thing
 from qcade.jit import inlined, kernel
 
 SIDE = VIEW * TILE
+LOCAL_SIDE, BEHIND, ABOVE = 48, 6, 20  # the local view, and where the hero stands in it
 HERO = tiles.START
 _STEM = HERO + 1
 _LOOKS = {  # gray, colour and shape
@@ -43,42 +44,66 @@ TILE_FEATURES = 6 * ROWS * VIEW + 4
 def draw_frame(level: Level, key: int, frame: np.ndarray) -> int:
     """Fill an [84, 84] frame. Returns a number of pixels, from the first, that are all sky."""
     state = unpack(key)
-    top = 2 * state.y
-    for pixel in range(SIDE * SIDE):
-        frame.flat[pixel] = _GRAYS[tiles.AIR]
-    for across in range(VIEW):
-        for row in range(ROWS):
-            tile = level[np.uint64(state.camera + across), row]
-            if is_solid(tile):
-                top = min(top, row * TILE)
-                corner, gray = row * TILE * SIDE + across * TILE, _GRAYS[tile]
-                for y in range(TILE):
-                    for x in range(TILE):
-                        frame.flat[np.uint64(corner + y * SIDE + x)] = gray
+    return max(_draw(level, state, frame, SIDE, state.camera * TILE, 0), 0) * SIDE
 
-    index, edge = 0, state.camera * TILE
-    for column in range(state.camera - 1, state.camera + VIEW + 1):
+
+@kernel
+def draw_local_frame(level: Level, key: int, frame: np.ndarray) -> None:
+    """Fill a [48, 48] frame around the hero. Above the level is sky, and its lowest row goes on."""
+    state = unpack(key)
+    left, top = state.camera * TILE + 2 * state.offset - BEHIND, 2 * state.y - ABOVE
+    _draw(level, state, frame, LOCAL_SIDE, left, top)
+
+
+@inlined
+def _draw(level: Level, state: State, frame: np.ndarray, side: int, left: int, top: int) -> int:
+    """The square with that corner in the level. Returns the highest line that may not be sky."""
+    highest = 2 * state.y
+    for pixel in range(side * side):
+        frame.flat[pixel] = _GRAYS[tiles.AIR]
+    last = (left + side - 1) // TILE
+    for column in range(left // TILE, last + 1):
+        for row in range(max(top // TILE, 0), (top + side - 1) // TILE + 1):
+            tile = level[np.uint64(column), np.uint64(min(row, ROWS - 1))]
+            if is_solid(tile):
+                highest = min(highest, row * TILE)
+                _fill(frame, side, _GRAYS[tile], column * TILE - left, row * TILE - top)
+
+    index = 0
+    for column in range(state.camera - 1, last + 2):
         at_flag = level[column, tiles.FINISHED] > level[column - 1, tiles.FINISHED] and column > 0
         for row in range(ROWS if level[column, tiles.THINGS] or at_flag else 0):
             kind = level[column, row]
             x, y = place(kind, column, row, state.phase)
             if at_flag and not is_solid(kind):  # a finishing line, since any height counts
-                _stamp(frame, tiles.FLAG, column * TILE - edge, row * TILE)
-                top = 0
+                _stamp(frame, side, tiles.FLAG, column * TILE - left, row * TILE - top)
+                highest = 0
             if is_thing(kind) and not is_taken(state.taken, index):
-                _stamp(frame, kind, x - edge, y)
-                top = min(top, y)
+                _stamp(frame, side, kind, x - left, y - top)
+                highest = min(highest, y)
                 if kind == tiles.PLANT and y + TILE < (row + 1) * TILE:
-                    _stamp(frame, _STEM, x - edge, y + TILE)
+                    _stamp(frame, side, _STEM, x - left, y + TILE - top)
             index += is_thing(kind)
-    _stamp(frame, HERO, 2 * state.offset, 2 * state.y)
-    return max(top, 0) * SIDE
+    _stamp(frame, side, HERO, state.camera * TILE + 2 * state.offset - left, 2 * state.y - top)
+    return highest
 
 
 @inlined
-def _stamp(frame: np.ndarray, kind: int, left: int, top: int) -> None:
-    for y in range(max(top, 0), min(top + TILE, SIDE)):
-        for x in range(max(left, 0), min(left + TILE, SIDE)):
+def _fill(frame: np.ndarray, side: int, gray: int, left: int, top: int) -> None:
+    if 0 <= left <= side - TILE and 0 <= top <= side - TILE:  # whole, so the loops unroll
+        for y in range(TILE):
+            for x in range(TILE):
+                frame.flat[np.uint64((top + y) * side + left + x)] = gray
+    else:
+        for y in range(max(top, 0), min(top + TILE, side)):
+            for x in range(max(left, 0), min(left + TILE, side)):
+                frame.flat[np.uint64(y * side + x)] = gray
+
+
+@inlined
+def _stamp(frame: np.ndarray, side: int, kind: int, left: int, top: int) -> None:
+    for y in range(max(top, 0), min(top + TILE, side)):
+        for x in range(max(left, 0), min(left + TILE, side)):
             if _SHAPES[kind, np.uint64(y - top), np.uint64(x - left)]:
                 frame[np.uint64(y), np.uint64(x)] = _GRAYS[kind]
 

@@ -9,6 +9,7 @@ from qcade.envs.settings import Settings
 
 _JUMP, _RUN = {"space", "z", *UP}, {"left shift", "right shift", "x"}
 _DQN = {
+    "gamma": 0.95,
     "learning_rate": {"start": 6e-4, "end": 5e-5, "end_fraction": 1.0},
     "buffer_size": 200_000,
     "learning_starts": 5000,
@@ -19,7 +20,17 @@ _DQN = {
     "n_steps": 3,
     "steps_per_update": 32,
 }
+_PQN = {
+    "gamma": 0.95,
+    "num_envs": 128,
+    "rollout_size": 2048,
+    "batch_size": 256,
+    "n_epochs": 1,
+    "exploration_fraction": 0.15,
+    "exploration_final_eps": 0.02,
+}
 _NETWORKS: dict[str, dict] = {
+    "local": {"CnnPolicy": {"features_extractor_class": "Patches", "net_arch": []}},
     "gray": {"CnnPolicy": {"features_extractor_class": "Fovea", "net_arch": [192, 192]}},
     "tiles": {"MlpPolicy": {"net_arch": [256, 256]}},
 }
@@ -51,6 +62,8 @@ def settings_for(world: Levels, obs: str) -> Settings:
         steps=1_200_000 if hard_to_learn else 400_000,
         num_envs=1 if obs == "index" else 32,
         dqn=_DQN,
+        pqn={**_PQN, "steps": 4_000_000 if hard_to_learn else 1_000_000},
+        network_arguments={"obs": "local"},
         networks=_NETWORKS.get(obs, {}),
         label_noise=0.1,
         label_temperature=0.1,  # about what one wasted step costs

@@ -48,7 +48,7 @@ class PlatformerEnv(rng.SeededOnFirstUse, SolvableEnv):
         self.world = world = self.games.world
         self.levels, self.steps_to_goal = world.numbers, world.steps_to_goal
         self.arguments = {**world.arguments, "obs": obs}
-        self.stacks_frames = obs == "gray"
+        self.stacks_frames = obs in ("gray", "local")
         self.observation_space = self.games.space
         self.action_space = gym.spaces.Discrete(NUM_ACTIONS)
         self._started = False

@@ -17,7 +17,7 @@ from qcade.jit import inlined, kernel, specialised
 from qcade.mdp.sampling import noisy_action
 from qcade.rng import below, uniform
 
-KINDS = ("gray", "rgb", "tiles", "index")
+KINDS = ("gray", "local", "rgb", "tiles", "index")
 ANY_LEVEL = -2
 
 GAME = np.dtype(

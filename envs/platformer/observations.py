@@ -6,7 +6,15 @@ import numpy as np
 from gymnasium import spaces
 
 from qcade import checks
-from qcade.envs.platformer.camera import COLOURS, SIDE, TILE_FEATURES, describe_tiles, draw_frame
+from qcade.envs.platformer.camera import (
+    COLOURS,
+    LOCAL_SIDE,
+    SIDE,
+    TILE_FEATURES,
+    describe_tiles,
+    draw_frame,
+    draw_local_frame,
+)
 from qcade.envs.platformer.state import CAMERA_SHIFT, MAX_COLUMNS
 from qcade.envs.platformer.tiles import DEPTH, ROWS, START, VIEW
 from qcade.jit import kernel
@@ -56,6 +64,13 @@ def _draw_stacks(tiles: np.ndarray, levels: np.ndarray, keys: np.ndarray, out: n
             draw_frame(tiles[levels[i]], keys[i, age], out[i, age])
 
 
+@kernel
+def _draw_local(tiles: np.ndarray, levels: np.ndarray, keys: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(keys)):
+        for age in range(STACK):
+            draw_local_frame(tiles[levels[i]], keys[i, age], out[i, age])
+
+
 def _draw_rgb(tiles: np.ndarray, levels: np.ndarray, keys: np.ndarray, out: np.ndarray) -> None:
     _colour(tiles, levels, keys, np.empty((SIDE, SIDE), np.uint8), out)
 
@@ -80,6 +95,7 @@ def _describe(tiles: np.ndarray, levels: np.ndarray, keys: np.ndarray, out: np.n
 
 _DRAWING: dict[str, tuple[tuple[int, ...], type, Callable[..., None]]] = {
     "gray": ((STACK, SIDE, SIDE), np.uint8, _draw_stacks),
+    "local": ((STACK, LOCAL_SIDE, LOCAL_SIDE), np.uint8, _draw_local),
     "rgb": ((SIDE, SIDE, 3), np.uint8, _draw_rgb),
     "tiles": ((TILE_FEATURES,), np.float32, _describe),
 }

@@ -21,7 +21,7 @@ from qcade import checks
 from qcade.agents.deep import anchor, devices
 from qcade.agents.deep.adapter import VecEnvAdapter
 from qcade.agents.deep.dqn import DQN, OWN_SETTINGS, resuming_seed
-from qcade.agents.deep.networks import DuelingPolicy, Fovea
+from qcade.agents.deep.networks import DuelingPolicy, Fovea, Patches
 from qcade.agents.deep.optimizer import fuse_adam
 from qcade.agents.registry import LEARNERS
 from qcade.evaluation.inspection import EnvFacts
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 _CLASSES: dict[str, tuple[type, ...]] = {
     "policy": (DQNPolicy, CnnPolicy, MultiInputPolicy, DuelingPolicy),
     "replay_buffer_class": (ReplayBuffer, NStepReplayBuffer, DictReplayBuffer),
-    "features_extractor_class": (FlattenExtractor, NatureCNN, CombinedExtractor, Fovea),
+    "features_extractor_class": (FlattenExtractor, NatureCNN, CombinedExtractor, Fovea, Patches),
     "activation_fn": (nn.ReLU, nn.Tanh, nn.ELU, nn.GELU, nn.LeakyReLU, nn.SiLU, nn.Sigmoid),
     "optimizer_class": (optim.Adam, optim.AdamW, optim.RMSprop, optim.SGD),
 }

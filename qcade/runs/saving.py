@@ -90,6 +90,11 @@ class SavedRun:
         kind = self._arguments.get("obs")
         return kind if isinstance(kind, str) else None
 
+    @property
+    def view(self) -> dict[str, Any]:
+        """The env's arguments that say what its agent is shown, to make other envs for it."""
+        return {} if self.observation_kind is None else {"obs": self.observation_kind}
+
     def save_with_limit(self, limit: int) -> None:
         world = {**self._world, "max_episode_steps": limit}
         folders.write(self.folder, {"agent": self.description, "world": world}, self.arrays, True)
