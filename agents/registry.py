@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from qcade import checks
 
-_TABULAR, _DQNS = "qcade.runs.tabular", "qcade.runs.deep"
+_TABULAR, _DQNS = "qcade.runs.tabular", "qcade.runs.dqn"
 
 
 class Learner(NamedTuple):
@@ -43,6 +43,7 @@ LEARNERS = {
     "q-lambda": Learner("qcade.agents.tabular:QLambda"),
     "monte-carlo": Learner("qcade.agents.tabular:MonteCarlo"),
     "dyna-q": Learner("qcade.agents.tabular:DynaQ"),
+    "pqn": Learner("qcade.agents.deep.pqn:PQN", "qcade.runs.pqn", "qcade.agents.deep.models:pqn"),
     "dqn": Learner("qcade.agents.deep.dqn:DQN", _DQNS, "qcade.agents.deep.models:dqn"),
     "sb3-dqn": Learner("stable_baselines3:DQN", _DQNS, "qcade.agents.deep.models:stock_dqn"),
 }
@@ -62,7 +63,7 @@ def name_of(agent: Any) -> str:
     for kind in type(agent).__mro__:
         if kind in imported:
             return imported[kind]
-    raise TypeError(f"qcade saves its tabular agents and DQNs, not a {type(agent).__name__}")
+    raise TypeError(f"qcade saves its tabular agents, PQN and DQNs, not a {type(agent).__name__}")
 
 
 def tabular_kinds() -> dict[str, Any]:

@@ -2,17 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class Budget(NamedTuple):
+    steps: int = 150_000  # of a network's learning
+    num_envs: int = 1  # that it learns on at once
+
+
+_USUAL_BUDGETS = {"pqn": Budget(500_000, 32)}
 
 
 @dataclass(frozen=True)
 class Settings:
     agent: str = "q-learning"  # what `qcade train` takes unless told
     solve_gamma: float = 0.99  # what `qcade solve` does
-    steps: int = 150_000  # of a network's learning
-    num_envs: int = 1  # that a network learns on at once
+    budgets: Mapping[str, Budget] = field(default_factory=dict)  # by the learner's name
     dqn: Mapping[str, Any] = field(default_factory=dict)  # arguments, where the usual do not suit
-    pqn: Mapping[str, Any] = field(default_factory=dict)  # likewise, with `num_envs` and `steps`
+    pqn: Mapping[str, Any] = field(default_factory=dict)
     # Of the env, where the command line makes it for a network and is not told otherwise.
     network_arguments: Mapping[str, Any] = field(default_factory=dict)
     networks: Mapping[str, Any] = field(default_factory=dict)  # `policy_kwargs` by policy name
@@ -21,3 +28,6 @@ class Settings:
     # Of the squared error in a state's mean value, and in the rest, beside the ranking loss.
     error_weights: tuple[float, float] = (10.0, 10.0)
     episode_steps: int | None = None  # what a good episode takes at most, where that is known
+
+    def budget(self, learner: str) -> Budget:
+        return {**_USUAL_BUDGETS, **self.budgets}.get(learner, Budget())

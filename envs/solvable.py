@@ -41,7 +41,8 @@ class SolvableEnv(gym.Env):
     arguments: dict[str, Any] | None = None  # plain data from which `gym.make` builds it again
     description = Description()
     state_size = 2
-    stacks_frames = False  # whether an observation shows more than the present state
+    # Whether an observation is the last few frames, newest last, and at first copies of one.
+    stacks_frames = False
     # For each state, its observation's row in a Q-table, where that is not the state's own index.
     rows: np.ndarray | None = None
     partially_observed = False  # whether the optimum may need more than the agent sees

@@ -1,6 +1,7 @@
 from .agents.deep.adapter import VecEnvAdapter as VecEnvAdapter
 from .agents.deep.callbacks import AnswerKeyCallback as AnswerKeyCallback
 from .agents.deep.dqn import DQN as DQN
+from .agents.deep.pqn import PQN as PQN
 from .agents.pretraining.pretrain import pretrain as pretrain
 from .agents.pretraining.supervised import fit as fit
 from .agents.tabular import ConfidenceBonus as ConfidenceBonus

@@ -24,14 +24,18 @@ class VecEnvAdapter(VecEnv):
     Args:
         envs: A native, sync or async vector env, wrapped or not, whose observation is one array.
             It is kept as `vector_env`.
+        idle_steps: Also take a vector env that cannot reset single envs, for a learner that leaves
+            out the step after each episode's end where `has_idle_steps` is true. PQN does.
     """
 
-    def __init__(self, envs: VectorEnv) -> None:
+    def __init__(self, envs: VectorEnv, idle_steps: bool = False) -> None:
         self.vector_env = envs
         self._base: Any = envs.unwrapped
         self._has_envs = isinstance(self._base, SyncVectorEnv | AsyncVectorEnv)
         self._same_step = autoreset_mode_of(envs) is AutoresetMode.SAME_STEP
-        if not (self._same_step or self._has_envs or isinstance(self._base, NativeVectorEnv)):
+        resets = self._same_step or self._has_envs or isinstance(self._base, NativeVectorEnv)
+        self.has_idle_steps = not resets
+        if not (resets or (idle_steps and autoreset_mode_of(envs) is AutoresetMode.NEXT_STEP)):
             raise ValueError(
                 f"{type(self._base).__name__} cannot reset single envs. Make it with "
                 'vectorization_mode="sync"'
@@ -83,12 +87,12 @@ class VecEnvAdapter(VecEnv):
             last = info["final_obs"] if self._same_step else observations
             infos[i]["terminal_observation"] = np.array(last[i])
             infos[i]["episode"] = {"r": float(self._returns[i]), "l": int(self._lengths[i])}
-            self._returns[i], self._lengths[i] = 0, 0
+            self._returns[i], self._lengths[i] = 0, -int(self.has_idle_steps)
         for own, cut in zip(infos, (truncated & ~terminated).tolist(), strict=True):
             own["TimeLimit.truncated"] = cut
         if finished and self._same_step:
             self._note_resets(info, finished)
-        elif finished:
+        elif finished and not self.has_idle_steps:
             observations = self._reset_some(ended, None, {})
         if not isinstance(self.vector_env, NativeVectorEnv):  # others may fill one array again
             observations = np.array(observations)

@@ -1,6 +1,7 @@
 """Settings that suit each kind of env, unless it has its own."""
 
 import copy
+from collections.abc import Mapping
 from typing import Any
 
 from gymnasium import spaces
@@ -22,6 +23,20 @@ _ANY_ENV: dict[str, Any] = {
     "steps_per_update": 4,
 }
 FINITE = {**_ANY_ENV, "learning_rate": 1e-3, "steps_per_update": 8, "exploration_final_eps": 0.2}
+_PQN: dict[str, Any] = {
+    "gamma": 0.99,
+    "trace_decay": 0.65,
+    "learning_rate": {"start": 1e-3, "end": 0.0, "end_fraction": 1.0},
+    "rollout_size": 1024,
+    "batch_size": 128,
+    "n_epochs": 2,
+    "max_grad_norm": 10.0,
+    "exploration_fraction": 0.2,
+    "exploration_initial_eps": 1.0,
+    "exploration_final_eps": 0.05,
+}
+_PQN_FINITE: dict[str, Any] = {"exploration_final_eps": 0.2}
+_PQN_PIXELS = {"learning_rate": {"start": 2.5e-4, "end": 0.0, "end_fraction": 1.0}}
 PIXELS = {
     "learning_rate": 2.5e-4,
     "batch_size": 32,
@@ -32,16 +47,28 @@ PIXELS = {
 
 def default_settings(facts: EnvFacts, space: spaces.Space) -> dict[str, Any]:
     """`space` is the model's own, after any wrappers."""
-    settings = dict(_ANY_ENV)
-    if facts.tabular:
-        settings.update(FINITE)
-    if is_image_space(space):
-        settings.update(PIXELS)
-    settings.update(facts.settings.dqn)
-    if isinstance(settings["learning_rate"], dict):
-        settings["learning_rate"] = LinearSchedule(**settings["learning_rate"])
+    settings = _layered(facts, space, _ANY_ENV, FINITE, PIXELS, facts.settings.dqn)
     if isinstance(space, spaces.Dict):
         settings["n_steps"] = 1  # SB3's buffer for these has no other
+    return settings
+
+
+def pqn_settings(facts: EnvFacts, space: spaces.Space) -> dict[str, Any]:
+    return _layered(facts, space, _PQN, _PQN_FINITE, _PQN_PIXELS, facts.settings.pqn)
+
+
+def _layered(
+    facts: EnvFacts, space: spaces.Space, usual: Mapping[str, Any], finite: Mapping[str, Any],
+    pixels: Mapping[str, Any], own: Mapping[str, Any],
+) -> dict[str, Any]:  # fmt: skip
+    settings = {
+        **usual,
+        **(finite if facts.tabular else {}),
+        **(pixels if is_image_space(space) else {}),
+        **own,
+    }
+    if isinstance(settings["learning_rate"], dict):
+        settings["learning_rate"] = LinearSchedule(**settings["learning_rate"])
     return settings
 
 

@@ -3,30 +3,27 @@
 from collections.abc import Callable
 from typing import Any, Self
 
-import gymnasium as gym
 import numpy as np
 import stable_baselines3
 import torch
 from gymnasium import spaces
-from gymnasium.vector import VectorEnv
 from stable_baselines3.common.type_aliases import ReplayBufferSamples, RolloutReturn
-from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.dqn.policies import CnnPolicy, DQNPolicy, MultiInputPolicy
 from torch import Tensor
 from torch.nn import functional
 
 from qcade import checks
 from qcade.agents.deep import devices
-from qcade.agents.deep.adapter import VecEnvAdapter
 from qcade.agents.deep.anchor import Anchor
 from qcade.agents.deep.cuda_graphs import Graphed
 from qcade.agents.deep.defaults import default_network, default_settings
+from qcade.agents.deep.learner import QLearner, check_states
 from qcade.agents.deep.networks import DuelingPolicy
 from qcade.agents.deep.optimizer import clip_gradients, fuse_adam
 from qcade.agents.deep.q_function import QFunction
 from qcade.agents.deep.replay import FrameReplay, check_memory
 from qcade.agents.deep.stock import is_library_code
-from qcade.evaluation.inspection import inspect_env, limited, training_facts
+from qcade.evaluation.inspection import training_facts
 
 OWN_SETTINGS = ("double_q", "dueling", "mixed_precision", "exploration_steps")
 _LEAST = {
@@ -38,7 +35,7 @@ _BATCH_FIELDS = len(ReplayBufferSamples._fields)
 Network = Callable[[Any], Tensor]
 
 
-class DQN(stable_baselines3.DQN):
+class DQN(QLearner, stable_baselines3.DQN):
     """SB3's DQN, with defaults that suit the env, Double DQN and a compact replay.
 
     Args:
@@ -73,9 +70,7 @@ class DQN(stable_baselines3.DQN):
         self.double_q, self.dueling, self.mixed_precision = double_q, dueling, mixed_precision
         self.exploration_steps = exploration_steps
         self.lifetime_steps = 0
-        self.reseed_on_learn = False  # set by `qcade.load`, which leaves the global generators be
-        self.anchor: dict[str, Any] | None = None  # plain data, so that stock SB3 can load the zip
-        self.pretraining: dict[str, Any] | None = None
+        self.anchor = self.pretraining = None
         if _init_setup_model:  # otherwise `load` is about to fill everything in
             self._choose_defaults(policy, settings)
             self._setup_model()
@@ -100,13 +95,6 @@ class DQN(stable_baselines3.DQN):
             extractor = checks.default_of(self.policy_class, "features_extractor_class")
             self.policy_kwargs = {"features_extractor_class": extractor, **self.policy_kwargs}
             self.policy_class = DuelingPolicy
-
-    @staticmethod
-    def _wrap_env(env: Any, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
-        env = VecEnvAdapter(env) if isinstance(env, VectorEnv) else env
-        if isinstance(env, gym.Env) and inspect_env(env).tabular:
-            env = limited(env)
-        return stable_baselines3.DQN._wrap_env(env, verbose, monitor_wrapper)
 
     def _setup_model(self) -> None:
         self.gamma = checks.probability("gamma", self.gamma)
@@ -153,13 +141,8 @@ class DQN(stable_baselines3.DQN):
         derived = ["_online", "_target", "_exact", "_gradients", "_graphed_for", "_anchor"]
         return [*super()._excluded_save_params(), *derived]
 
-    def set_random_seed(self, seed: int | None = None) -> None:
-        self.reseed_on_learn &= seed is None
-        super().set_random_seed(seed)
-
     def _setup_learn(self, *args: Any, **kwargs: Any) -> Any:
-        if self.reseed_on_learn:
-            self.set_random_seed(resuming_seed(self))
+        self._reseed_if_loaded()
         self._prepare()
         self._update_exploration()
         if self._is_stock(self._online):
@@ -196,9 +179,7 @@ class DQN(stable_baselines3.DQN):
             state, episode_start: For a recurrent policy, as in SB3.
             deterministic: Act greedily. Otherwise each env of the batch explores with chance ε.
         """
-        if isinstance(self.observation_space, spaces.Discrete):
-            first, count = self.observation_space.start, self.observation_space.n
-            checks.indices("observations", np.asarray(observation) - first, int(count))
+        check_states(self.observation_space, observation)
         if not self._is_stock(self._exact):
             if self.exploration_steps is None:
                 return super().predict(observation, state, episode_start, deterministic)
@@ -336,8 +317,3 @@ class DQN(stable_baselines3.DQN):
                 next_value = next_q.amax(dim=1, keepdim=True)
             discounts = self.gamma if batch.discounts is None else batch.discounts
             return torch.addcmul(batch.rewards, 1 - batch.dones, next_value * discounts)
-
-
-def resuming_seed(model: stable_baselines3.DQN) -> int | None:
-    """The same each time that a run goes on from one point, but not the seed of its first steps."""
-    return None if model.seed is None else (model.seed + model.num_timesteps) % 2**32

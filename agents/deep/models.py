@@ -1,4 +1,4 @@
-"""A DQN for any env, with the policy and the envs that suit it."""
+"""A deep learner for any env, with the policy and the envs that suit it."""
 
 from typing import Any
 
@@ -8,38 +8,39 @@ from stable_baselines3.common.preprocessing import is_image_space
 
 from qcade.agents.deep import devices, zoo
 from qcade.agents.deep.dqn import DQN
-from qcade.evaluation.inspection import inspect_env
-
-
-def training_envs(env: gym.Env) -> Any:
-    """Our DQN plays as many at once as suits the env, since its network is cheaper in batches."""
-    facts = inspect_env(env)
-    if facts.settings.num_envs == 1 or facts.altered or facts.watched:
-        return env
-    return facts.require_key().make_vec(facts.settings.num_envs, facts.limit)
+from qcade.agents.deep.learner import training_envs
+from qcade.agents.deep.pqn import PQN
 
 
 def dqn(env: gym.Env, many_envs: bool = True, **settings: Any) -> DQN:
-    return DQN(_policy_for(env), training_envs(env) if many_envs else env, **settings)
+    return DQN(_dqn_policy_for(env), training_envs(env) if many_envs else env, **settings)
+
+
+def pqn(env: gym.Env, many_envs: bool = True, **settings: Any) -> PQN:
+    return PQN(_policy_for(env), training_envs(env, "pqn") if many_envs else env, **settings)
 
 
 def stock_dqn(
     env: gym.Env, device: str = "auto", many_envs: bool = False, **settings: Any
 ) -> stable_baselines3.DQN:
-    policy, spec = _policy_for(env), env.unwrapped.spec
+    policy, spec = _dqn_policy_for(env), env.unwrapped.spec
     tuned = zoo.ATARI if policy == "CnnPolicy" else zoo.hyperparams.get(spec.id if spec else "", {})
     tuned = {name: value for name, value in tuned.items() if name not in ("policy", "n_timesteps")}
     return stable_baselines3.DQN(policy, env, device=devices.resolve(device), **tuned | settings)
 
 
-def _policy_for(env: gym.Env) -> str:
-    space = env.observation_space
+def _dqn_policy_for(env: gym.Env) -> str:
     if not isinstance(env.action_space, gym.spaces.Discrete) or env.action_space.start:
         raise ValueError(f"a DQN needs Discrete actions, numbered from 0, not {env.action_space}")
-    if isinstance(space, gym.spaces.Tuple):
+    if isinstance(env.observation_space, gym.spaces.Tuple):
         raise ValueError(
-            "SB3 takes no Tuple observations. Use a tabular agent, or FlattenObservation"
+            "a DQN takes no Tuple observations. Use pqn, a tabular agent or FlattenObservation"
         )
-    if isinstance(space, gym.spaces.Dict):
+    return _policy_for(env)
+
+
+def _policy_for(env: gym.Env) -> str:
+    space = env.observation_space
+    if isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
         return "MultiInputPolicy"
     return "CnnPolicy" if is_image_space(space) else "MlpPolicy"

@@ -71,11 +71,16 @@ class QFunction(nn.Module):
         return [(layer.weight.detach().numpy().T, layer.bias.detach().numpy()) for layer in linear]
 
     def forward(self, observations: Any) -> Tensor:
-        return self.shortcut(observations) if self.is_stock() else self.network(observations)
+        self.is_stock()
+        return self.as_inspected(observations)
 
-    def values(self, observations: np.ndarray) -> np.ndarray:
+    def as_inspected(self, observations: Any) -> Tensor:
+        """As `forward`, for a caller that has just asked `is_stock`."""
+        return self.shortcut(observations) if self._stock else self.network(observations)
+
+    def values(self, observations: Any) -> np.ndarray:
         """For a batch, without gradients."""
-        batch = send(observations, self._device)
+        batch = observations if isinstance(observations, dict) else send(observations, self._device)
         with torch.no_grad():
             return (self._graphed(batch) if self.is_stock() else self.network(batch)).cpu().numpy()
 

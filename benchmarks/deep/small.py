@@ -17,7 +17,7 @@ def from_scratch(seed: int, name: str) -> dict[str, Any]:
     """The regret of the last network, and of stock SB3's with Atari settings in the same time."""
     env, eval_env = gym.make(f"qcade/{name}-v0"), gym.make(f"qcade/{name}-v0")
     began = time.perf_counter()
-    model = dqn(env, seed=seed).learn(inspect_env(env).settings.steps)
+    model = dqn(env, seed=seed).learn(inspect_env(env).settings.budget("dqn").steps)
     seconds = time.perf_counter() - began
     stock = learn_for(seconds, "MlpPolicy", env, seed, Curve(dict, 10**9))
     regrets = [qcade.evaluate(each, eval_env).regret for each in (model, stock)]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from qcade.envs.description import LEFT, RIGHT, UP, Controls, Description
 from qcade.envs.platformer import physics
 from qcade.envs.platformer.levels import Levels
-from qcade.envs.settings import Settings
+from qcade.envs.settings import Budget, Settings
 
 _JUMP, _RUN = {"space", "z", *UP}, {"left shift", "right shift", "x"}
 _DQN = {
@@ -22,7 +22,6 @@ _DQN = {
 }
 _PQN = {
     "gamma": 0.95,
-    "num_envs": 128,
     "rollout_size": 2048,
     "batch_size": 256,
     "n_epochs": 1,
@@ -56,13 +55,17 @@ class PlatformerDescription(Description):
 def settings_for(world: Levels, obs: str) -> Settings:
     # Past easy, a network clears next to no unseen level in its first half million steps.
     hard_to_learn = len(world.numbers) > 1 and world.difficulty != "easy"
+    steps, many = 1_200_000 if hard_to_learn else 400_000, obs != "index"
     return Settings(
-        agent="dqn",
+        agent="pqn",
         solve_gamma=1.0,
-        steps=1_200_000 if hard_to_learn else 400_000,
-        num_envs=1 if obs == "index" else 32,
+        budgets={
+            "pqn": Budget(4_000_000 if hard_to_learn else 1_000_000, 128),
+            "dqn": Budget(steps, 32 if many else 1),
+            "sb3-dqn": Budget(steps),
+        },
         dqn=_DQN,
-        pqn={**_PQN, "steps": 4_000_000 if hard_to_learn else 1_000_000},
+        pqn=_PQN,
         network_arguments={"obs": "local"},
         networks=_NETWORKS.get(obs, {}),
         label_noise=0.1,

@@ -30,10 +30,10 @@ class Train(RunOptions):
     """Train an agent, save it, and show how far from optimal it is. Ctrl-C keeps the work."""
 
     agent: str | None = None
-    """One from `qcade list`. The default is dqn for the Platformer, else q-learning."""
+    """One from `qcade list`. The default is pqn for the Platformer, else q-learning."""
     steps: float | None = None
-    """How many steps to learn from: 1,000,000 for a table and 150,000 for a network. On the
-    Platformer a network takes 1,200,000, or 400,000 for easy levels or a single one."""
+    """How many steps to learn from. By default that suits the agent and the world: 1,000,000 for a
+    table, and from 150,000 to several million for a network."""
     resume: bool = False
     """Go on with the run in --out, with its own settings, for --steps more. Without --steps, a
     network that was stopped finishes what it began. --max-episode-steps changes its limit."""
@@ -43,7 +43,7 @@ class Train(RunOptions):
     """For a table: epsilon-greedy (the default), softmax or confidence-bonus. It decays, unless you
     give a constant, as in epsilon-greedy=0.1."""
     trace_decay: float | None = None
-    """λ, for sarsa-lambda and q-lambda. The default is 0.7."""
+    """λ, for sarsa-lambda and q-lambda (0.7 by default) and for pqn (0.65)."""
     planning_steps: int | None = None
     """For dyna-q. The default is 5."""
     watch: bool = False
@@ -113,23 +113,26 @@ class Train(RunOptions):
             raise ValueError("--exploration is for the tabular agents")
         from stable_baselines3.common.logger import Logger
 
-        from qcade.agents.deep import models
+        from qcade.agents.deep.learner import training_envs
         from qcade.runs.callbacks import KeepBest, latest, refill
 
-        env = limited(self.make(self.world))
+        view = (
+            saved.view if saved else inspect_env(self.make(self.world)).settings.network_arguments
+        )
+        env, eval_env = (limited(self.make(self.world, defaults={**view})) for _ in range(2))
         if saved is None:
             model = self._learner(name, None, env, device=self.device)
         else:
             limit = self._asked_limit()
             saved.check_same_world(env, *["max_episode_steps"] * bool(limit))
-            envs = models.training_envs(env) if saved.description["n_envs"] > 1 else env
+            envs = training_envs(env, name) if saved.description["n_envs"] > 1 else env
             model = self._learner(name, latest(saved), envs)
             if limit:  # the best network so far may stay the best
                 saved.save_with_limit(limit)
         model.set_logger(Logger(None, []))  # SB3's own would leave an empty temporary folder
         before, unfinished = model.num_timesteps, model._total_timesteps - model.num_timesteps
         if steps is None:
-            steps = unfinished if unfinished > 0 else inspect_env(env).settings.steps
+            steps = unfinished if unfinished > 0 else inspect_env(env).settings.budget(name).steps
 
         def keep() -> None:
             if keep_best.best is not None:
@@ -140,7 +143,7 @@ class Train(RunOptions):
         def after_step(now: int, best: Report) -> None:
             show(now - before, f"{now:,} steps, best {best.mean_return:.3g}")
 
-        pacer, eval_env = self._pacer(env, model.gamma, steps), limited(self.make(self.world))
+        pacer = self._pacer(env, model.gamma, steps)
         keep_best = KeepBest(folder, eval_env, self.resume, after_step)
         callbacks: list[Any] = [keep_best]
         if pacer is not None:

@@ -8,9 +8,9 @@ import gymnasium as gym
 import tyro
 
 from qcade import checks
-from qcade.cli.worlds import WorldOptions
+from qcade.cli.worlds import WorldOptions, game_of
 from qcade.evaluation.inspection import training_facts
-from qcade.runs.saving import load
+from qcade.runs.saving import SavedRun
 
 
 @dataclass
@@ -34,7 +34,9 @@ class Watch:
         from qcade.viewer.replay import watch
 
         seed = checks.integer("seed", self.seed)
-        agent = load(self.folder, WorldOptions().make(self.world) if self.world else None)
+        run = SavedRun(self.folder)
+        view = run.view if self.world and game_of(self.world) else {}
+        agent = run.agent(WorldOptions().make(self.world, defaults=view) if self.world else None)
         facts = training_facts(agent)
         assert facts.spec is not None  # or it could not have been made
         arguments, inner = {**facts.spec.kwargs, "render_mode": "rgb_array"}, facts.solvable

@@ -8,7 +8,7 @@ import gymnasium as gym
 import stable_baselines3
 from stable_baselines3.common.callbacks import BaseCallback
 
-from qcade.agents.deep.dqn import resuming_seed
+from qcade.agents.deep.learner import resuming_seed
 from qcade.evaluation.evaluator import evaluate
 from qcade.evaluation.inspection import held_out, inspect_env
 from qcade.evaluation.report import Report
@@ -17,7 +17,7 @@ from qcade.runs.saving import CHECKPOINT, SavedRun, load, save
 from qcade.runs.stopping import Checkpoints, uninterrupted
 
 _REFILL, _LEAST_STEPS_ON_LEVELS = 5000, 10_000
-_CHECKS, _MOST_STEPS_UNCHECKED = 20, 50_000
+_CHECKS = 20
 
 
 def refill(model: Any, most: int) -> int:
@@ -68,8 +68,7 @@ class KeepBest(BaseCallback):
     def _on_rollout_start(self) -> None:
         steps = self.model.num_timesteps
         planned = self.model._total_timesteps - self.model._num_timesteps_at_start
-        span = min(planned // _CHECKS, _MOST_STEPS_UNCHECKED)
-        if steps - self._checked_at >= max(span, self._least_span):
+        if steps - self._checked_at >= max(planned // _CHECKS, self._least_span):
             self.check()
         self.checkpoints.save_if_due()
 

@@ -12,7 +12,7 @@ from qcade.agents import registry
 from qcade.evaluation.inspection import EnvFacts, inspect_env, training_facts
 from qcade.runs import environments, folders
 
-CHECKPOINT = "checkpoint"  # a run folder inside a DQN's own: its latest network, not its best
+CHECKPOINT = "checkpoint"  # a run folder inside a network's own: its latest network, not its best
 PICTURES = ("values", "learning", "pretraining")  # what the command line draws of a run
 SHIPPED = {"pretrained": Path(__file__).parent / "pretrained"}
 
@@ -25,7 +25,7 @@ def save(agent: Any, path: str | os.PathLike[str], overwrite: bool = False) -> P
     """Write a run folder, atomically, and return its path.
 
     Args:
-        agent: A tabular agent of qcade's, or a DQN, qcade's or SB3's.
+        agent: A tabular agent of qcade's, its PQN or DQN, or SB3's DQN.
         path: The folder.
         overwrite: Whether to replace a run that is already there.
     """

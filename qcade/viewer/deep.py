@@ -1,4 +1,4 @@
-"""Watching a DQN learn."""
+"""Watching a Q-network learn."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ class ViewerCallback(BaseCallback):
         model: Any = self.model
         facts, best = self._screen.facts, self._keep_best.best
         optimum = None if best is None or not facts.tabular else best.optimal_return
-        moment = Moment(f"DQN: {model.num_timesteps:,} steps", None, None)
+        moment = Moment(f"{type(model).__name__}: {model.num_timesteps:,} steps", None, None)
         moment.curve = self._keep_best.checks, model._total_timesteps, optimum
         moment.lines = [f"It explores with ε = {model.exploration_rate:.2f}."]
         key, policy = facts.require_key(), as_policy(model, facts)

@@ -1,0 +1,199 @@
+"""What makes PQN an SB3 algorithm: its settings, its network, `predict` and `save`."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import gymnasium as gym
+import numpy as np
+import torch
+from gymnasium import spaces
+from gymnasium.vector import VectorEnv
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.vec_env import VecEnv
+
+from qcade import checks
+from qcade.agents.deep import devices, pqn_policies
+from qcade.agents.deep.adapter import VecEnvAdapter
+from qcade.agents.deep.anchor import Anchor
+from qcade.agents.deep.cuda_graphs import Graphed
+from qcade.agents.deep.defaults import default_network, pqn_settings
+from qcade.agents.deep.learner import QLearner, check_states, training_envs
+from qcade.agents.deep.optimizer import fuse_adam
+from qcade.agents.deep.q_function import QFunction
+from qcade.agents.deep.rollout import Rollout
+from qcade.evaluation.inspection import training_facts
+
+_SHARES = (
+    "gamma", "trace_decay", "exploration_fraction", "exploration_initial_eps",
+    "exploration_final_eps",
+)  # fmt: skip
+_COUNTS = ("n_steps", "batch_size", "n_epochs")
+SETTINGS = (*_SHARES, *_COUNTS, "max_grad_norm")
+_LEAST_STEPS = 16  # of each env in a rollout, or λ would have little to work on
+
+
+class PQNSetup(QLearner, OnPolicyAlgorithm):
+    policy_aliases: ClassVar[dict[str, Any]] = {
+        "MlpPolicy": pqn_policies.PQNPolicy,
+        "CnnPolicy": pqn_policies.PQNCnnPolicy,
+        "MultiInputPolicy": pqn_policies.PQNMultiInputPolicy,
+    }
+    options = ("trace_decay",)  # the command line's, that not every learner has
+    policy: Any
+    rollout_buffer: Any
+    trace_decay: float
+    batch_size: int
+    n_epochs: int
+    exploration_fraction: float
+    exploration_initial_eps: float
+    exploration_final_eps: float
+
+    def __init__(
+        self,
+        policy: Any,
+        env: Any,
+        *,
+        device: torch.device | str = "auto",
+        mixed_precision: bool = True,
+        policy_kwargs: dict[str, Any] | None = None,
+        seed: int | None = None,
+        verbose: int = 0,
+        tensorboard_log: str | None = None,
+        stats_window_size: int = 100,
+        _init_setup_model: bool = True,
+        **settings: Any,
+    ) -> None:
+        checks.keywords("PQN", PQNSetup, settings, *SETTINGS, "learning_rate")
+        env = training_envs(gym.make(env), "pqn") if isinstance(env, str) else env
+        super().__init__(
+            policy, env, learning_rate=0, n_steps=1, gamma=0, gae_lambda=0, ent_coef=0, vf_coef=0,
+            max_grad_norm=0, use_sde=False, sde_sample_freq=-1, policy_kwargs=policy_kwargs,
+            stats_window_size=stats_window_size, tensorboard_log=tensorboard_log, verbose=verbose,
+            seed=seed, device=devices.resolve(device), _init_setup_model=False,
+        )  # fmt: skip
+        self.mixed_precision = mixed_precision
+        self.anchor = self.pretraining = None
+        if _init_setup_model:  # otherwise `load` is about to fill everything in
+            self._choose_defaults(policy, policy_kwargs, settings)
+            self._setup_model()
+
+    def _choose_defaults(self, policy: Any, network: Any, given: dict[str, Any]) -> None:
+        if self.env is None:
+            raise ValueError("PQN needs an env")
+        if not isinstance(self.action_space, spaces.Discrete):
+            raise ValueError(f"PQN needs Discrete actions, not {self.action_space}")
+        if isinstance(self.observation_space, spaces.Tuple) and policy in (
+            "MlpPolicy",
+            "CnnPolicy",
+        ):
+            raise ValueError(f"Tuple observations need MultiInputPolicy, not {policy}")
+        facts = training_facts(self)
+        defaults = pqn_settings(facts, self.observation_space)
+        defaults["n_steps"] = max(defaults.pop("rollout_size") // self.n_envs, _LEAST_STEPS)
+        vars(self).update(defaults | given)
+        self.exploration_rate = self.exploration_initial_eps
+        if network is None:
+            self.policy_kwargs = default_network(facts, self.observation_space, policy)
+
+    @staticmethod
+    def _wrap_env(env: Any, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
+        env = VecEnvAdapter(env, idle_steps=True) if isinstance(env, VectorEnv) else env
+        return QLearner._wrap_env(env, verbose, monitor_wrapper)
+
+    def _setup_model(self) -> None:
+        for name in _SHARES:
+            setattr(self, name, checks.probability(name, getattr(self, name)))
+        for name in _COUNTS:
+            setattr(self, name, checks.integer(name, getattr(self, name), 1))
+        self.max_grad_norm = checks.number("max_grad_norm", self.max_grad_norm, 0)
+        if not callable(self.learning_rate):
+            checks.number("learning_rate", self.learning_rate, 0)
+        self._setup_lr_schedule()
+        self.set_random_seed(self.seed)
+        arguments: Any = self.observation_space, self.action_space, self.lr_schedule
+        self.policy = self.policy_class(*arguments, **self.policy_kwargs).to(self.device)
+        self._prepare()
+
+    @property
+    def q_net(self) -> Any:
+        return self.policy.q_net
+
+    def _prepare(self) -> None:
+        """Build what is derived from the network and never saved."""
+        actions: Any = self.action_space
+        self._first_action, self._num_actions = int(actions.start), int(actions.n)
+        self._online = QFunction(self.q_net, self.mixed_precision)
+        self._exact = QFunction(self.q_net, mixed_precision=False)  # the same on every machine
+        self._anchor = None if self.anchor is None else Anchor(self.anchor, self)
+        self._graph: tuple[Any, Graphed] | None = None
+
+    def _excluded_save_params(self) -> list[str]:
+        derived = ["_online", "_exact", "_anchor", "_graph"]
+        return [*super()._excluded_save_params(), *derived]
+
+    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
+        return ["policy", "policy.optimizer"], []
+
+    def learn(
+        self, total_timesteps: int, callback: Any = None, log_interval: int = 10,
+        tb_log_name: str = "PQN", reset_num_timesteps: bool = True, progress_bar: bool = False,
+    ) -> Self:  # fmt: skip
+        """Learn for `total_timesteps` transitions over all envs, rounded up to a whole rollout.
+
+        The other arguments are SB3's. `log_interval` counts rollouts.
+        """
+        steps = checks.integer("total_timesteps", total_timesteps)
+        self._reseed_if_loaded()
+        self._prepare()
+        self.rollout_buffer = Rollout(self)
+        if self._online.is_stock():
+            fuse_adam(self.policy.optimizer)
+        with devices.threads_for(self.q_net, self.batch_size):
+            return super().learn(
+                steps, callback, log_interval, tb_log_name, reset_num_timesteps, progress_bar
+            )
+
+    def predict(
+        self, observation: Any, state: Any = None, episode_start: Any = None,
+        deterministic: bool = False,
+    ) -> tuple[np.ndarray, Any]:  # fmt: skip
+        """The action [] for one observation, or actions [N] for a batch, and `state` as it came.
+
+        Args:
+            observation: As the env gives it, or a batch of them.
+            state, episode_start: Unused, as in SB3's DQN.
+            deterministic: Act greedily. Otherwise each env of the batch explores with chance ε.
+        """
+        check_states(self.observation_space, observation)
+        if self.policy.training:
+            self.policy.set_training_mode(False)
+        if self._exact.network is not self.q_net:
+            self._prepare()
+        tensor, is_batch = self.policy.obs_to_tensor(observation)
+        with torch.no_grad():
+            greedy = self._exact(tensor).argmax(dim=1).cpu().numpy()
+        actions = greedy if deterministic else self._explore(greedy)
+        return (actions + self._first_action).reshape(-1 if is_batch else ()), state
+
+    def _values(self, observations: Any) -> np.ndarray:
+        return self._online.values(observations)
+
+    def _explore(self, greedy: np.ndarray) -> np.ndarray:
+        explores = np.random.random(len(greedy)) < self.exploration_rate  # noqa: NPY002
+        return np.where(explores, np.random.randint(self._num_actions, size=len(greedy)), greedy)  # noqa: NPY002
+
+    def _update_exploration(self) -> None:
+        """It never rises, so that a second call to `learn` does not begin with random play."""
+        start, end = self.exploration_initial_eps, self.exploration_final_eps
+        schedule = LinearSchedule(start, end, self.exploration_fraction or 1e-12)
+        now = schedule(1 - self.num_timesteps / self._total_timesteps)
+        self.exploration_rate = max(min(self.exploration_rate, now), end)
+        self.logger.record("rollout/exploration_rate", self.exploration_rate)
+
+    def _graphed(self, backward: Callable[..., Any]) -> Graphed:
+        """On a card it runs as a CUDA graph, which holds until a callback changes the network."""
+        stock = self._online.is_stock() and type(self).__module__.startswith("qcade.")
+        if self._graph is None or self._graph[0] is not self._online.inspection:
+            self._graph = self._online.inspection, Graphed(backward, self.q_net, stock)
+        return self._graph[1]

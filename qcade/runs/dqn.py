@@ -1,0 +1,79 @@
+"""A DQN, ours or SB3's, as plain data."""
+
+from typing import TYPE_CHECKING, Any
+
+import stable_baselines3
+from gymnasium.vector import VectorEnv
+from stable_baselines3.common.buffers import NStepReplayBuffer
+from stable_baselines3.common.type_aliases import TrainFreq
+
+from qcade import checks
+from qcade.agents.deep import devices
+from qcade.agents.deep.adapter import VecEnvAdapter
+from qcade.agents.deep.dqn import DQN, OWN_SETTINGS
+from qcade.evaluation.inspection import EnvFacts
+from qcade.runs import networks
+from qcade.runs.folders import Arrays
+
+if TYPE_CHECKING:
+    from qcade.runs.saving import SavedRun
+
+_SETTINGS = (
+    "gamma", "buffer_size", "learning_starts", "batch_size", "tau", "gradient_steps", "n_steps",
+    "target_update_interval", "exploration_fraction", "exploration_initial_eps",
+    "exploration_final_eps", "max_grad_norm", "seed",
+)  # fmt: skip
+_REPLAY = ("replay_buffer_class", "replay_buffer_kwargs", "optimize_memory_usage")
+
+
+def _stored(kind: type) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The names of its settings and of its counters."""
+    ours = kind is DQN
+    counters = (*networks.COUNTERS, "_n_calls") + ("lifetime_steps",) * ours
+    return _SETTINGS + OWN_SETTINGS * ours, counters
+
+
+def describe(model: stable_baselines3.DQN, name: str) -> tuple[dict[str, Any], Arrays]:
+    frequency, kind = model.train_freq, model.replay_buffer_class
+    assert isinstance(frequency, TrainFreq)
+    replay = {
+        "replay_buffer_class": kind and networks.class_name("replay_buffer_class", kind),
+        "replay_buffer_kwargs": model.replay_buffer_kwargs,
+        "optimize_memory_usage": model.optimize_memory_usage,
+    }
+    train_freq = [frequency.frequency, frequency.unit.value]
+    return networks.describe(
+        model, name, *_stored(type(model)), replay=replay, train_freq=train_freq
+    )
+
+
+def load(run: "SavedRun", facts: EnvFacts, env: Any, device: str) -> stable_baselines3.DQN:
+    place, envs = devices.resolve(device), VecEnvAdapter(env) if isinstance(env, VectorEnv) else env
+    names, counters = _stored(run.learner.kind)
+    with run.reading():
+        settings = _settings(run.description, names, getattr(envs, "num_envs", 1))
+        dueling = settings.pop("dueling", False)  # its stored policy is already that
+        model = networks.rebuild(
+            run.description, run.arrays, facts.env if env is None else envs, counters,
+            device=place, **settings,
+        )  # fmt: skip
+    if isinstance(model, DQN):
+        model.dueling = bool(dueling)
+    return model
+
+
+def _settings(description: dict[str, Any], names: tuple[str, ...], count: int) -> dict[str, Any]:
+    """For so many envs."""
+    settings = {name: description["settings"][name] for name in names}
+    replay = networks.with_classes(description.get("replay", {}))
+    if settings["n_steps"] > 1 and replay.get("replay_buffer_class") is NStepReplayBuffer:
+        del replay["replay_buffer_class"]  # SB3 chose it, and warns if it is told to
+    settings |= {name: replay[name] for name in _REPLAY if name in replay}
+    frequency, unit = description["train_freq"]
+    if unit == "step":  # the same steps for each update, whatever the number of envs
+        steps = checks.integer("train_freq", frequency, 1)
+        steps *= checks.integer("n_envs", description["n_envs"], 1)
+        frequency = max(1, steps // count)
+        if (updates := settings["gradient_steps"]) > 0:
+            settings["gradient_steps"] = max(1, round(updates * frequency * count / steps))
+    return {**settings, "train_freq": (frequency, unit)}

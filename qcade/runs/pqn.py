@@ -1,0 +1,34 @@
+"""PQN as plain data."""
+
+from typing import TYPE_CHECKING, Any
+
+from qcade import checks
+from qcade.agents.deep import devices, pqn_setup
+from qcade.agents.deep.learner import training_envs
+from qcade.agents.deep.pqn import PQN
+from qcade.evaluation.inspection import EnvFacts
+from qcade.runs import networks
+from qcade.runs.folders import Arrays
+
+if TYPE_CHECKING:
+    from qcade.runs.saving import SavedRun
+
+_SETTINGS = (*pqn_setup.SETTINGS, "mixed_precision", "seed")
+
+
+def describe(model: PQN, name: str) -> tuple[dict[str, Any], Arrays]:
+    return networks.describe(model, name, _SETTINGS, networks.COUNTERS)
+
+
+def load(run: "SavedRun", facts: EnvFacts, env: Any, device: str) -> PQN:
+    place, description = devices.resolve(device), run.description
+    with run.reading():
+        before = checks.integer("n_envs", description["n_envs"], 1)
+        if env is None:
+            env = training_envs(facts.env, run.agent_name) if before > 1 else facts.env
+        settings = {name: description["settings"][name] for name in _SETTINGS}
+        rollout_size = checks.integer("n_steps", settings["n_steps"], 1) * before
+        settings["n_steps"] = max(1, rollout_size // getattr(env, "num_envs", 1))
+        return networks.rebuild(
+            description, run.arrays, env, networks.COUNTERS, device=place, **settings
+        )
