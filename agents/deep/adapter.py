@@ -49,6 +49,8 @@ class VecEnvAdapter(VecEnv):
 
     def reset(self) -> np.ndarray:
         seeds: Any = None if self._seeds[0] is None else self._seeds
+        if seeds and not (self._has_envs or isinstance(self._base, NativeVectorEnv)):
+            seeds = seeds[0]  # Gymnasium's own native envs take only one
         alike = all(options is self._options[0] for options in self._options)
         shared = self._options[0] if alike else None
         observations, info = self.vector_env.reset(seed=seeds, options=shared or None)

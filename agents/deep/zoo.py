@@ -6,13 +6,13 @@ import gymnasium as gym
 
 from qcade.agents.deep.defaults import FINITE, PIXELS
 from qcade.envs.registration import SUMMARIES
-from qcade.envs.settings import Settings
+from qcade.envs.settings import Budget
 
 _NOT_SB3S = ("steps_per_update", "exploration_steps", "n_steps")
 _FINITE = {
     **{name: value for name, value in FINITE.items() if name not in _NOT_SB3S},
     "policy": "MlpPolicy",
-    "n_timesteps": Settings.steps,
+    "n_timesteps": Budget().steps,
     "train_freq": FINITE["steps_per_update"],
     "exploration_fraction": 0.15,
 }

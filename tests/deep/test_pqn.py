@@ -1,0 +1,217 @@
+"""PQN: its returns, what it learns, and SB3's conventions."""
+
+import json
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from stable_baselines3.common.callbacks import BaseCallback, EvalCallback
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.logger import configure
+from stable_baselines3.common.vec_env import VecNormalize
+
+import qcade
+from qcade.agents.deep import models
+from qcade.agents.deep.networks import Patches
+from qcade.agents.deep.pqn import lambda_returns
+from qcade.agents.deep.rollout import Rollout
+from qcade.cli import main
+
+PLATFORMER = "qcade/Platformer-v0"
+
+
+def weights(model):
+    return torch.cat([weight.detach().flatten() for weight in model.q_net.parameters()])
+
+
+def test_lambda_returns_by_hand():
+    """γ = λ = 1/2. Step 1 terminates and step 3 times out, so from the end:
+
+    G5 = 6 + 60/2 = 36               G4 = 5 + (50/2 + 36/2)/2 = 26.5
+    G3 = 4 + 40/2 = 24               G2 = 3 + (30/2 + 24/2)/2 = 16.5
+    G1 = 2                           G0 = 1 + (10/2 + 2/2)/2 = 4
+    """
+    steps = np.arange(6)[:, None]
+    rewards = steps + 1.0
+    returns = lambda_returns(rewards, 10 * rewards, steps == 1, steps == 3, 0.5, 0.5)
+    assert returns.ravel().tolist() == [4, 2, 16.5, 24, 26.5, 36]
+
+
+class Counter(gym.Env):
+    """Shows its step and pays it. Even episodes terminate after 2 steps; odd ones are cut at 3."""
+
+    observation_space, action_space = gym.spaces.Discrete(4), gym.spaces.Discrete(1, start=5)
+    episode = -1
+
+    def reset(self, *, seed=None, options=None):
+        self.now, self.episode = 0, self.episode + 1
+        return 0, {}
+
+    def step(self, action):
+        assert action == 5
+        self.now += 1
+        return self.now, self.now, self.now == 2 and self.episode % 2 == 0, self.now == 3, {}
+
+
+def test_a_rollout_bootstraps_from_the_last_observation_of_a_timeout_only(monkeypatch):
+    """Q(s) = 10 (s + 1), and γ = λ = 1/2. The rewards are 1 2 | 1 2 3 | 1, so from the end:
+
+    1 + 20/2 = 11;  3 + 40/2 = 23;  2 + (30/2 + 23/2)/2 = 15.25;  1 + (20/2 + 15.25/2)/2 = 9.8125;
+    2;  1 + (20/2 + 2/2)/2 = 6.5
+    """
+    settings = {"gamma": 0.5, "trace_decay": 0.5, "n_steps": 6, "policy_kwargs": {"net_arch": []}}
+    model, seen = qcade.PQN("MlpPolicy", Counter(), **settings), []
+    with torch.no_grad():
+        model.q_net.q_net[0].weight[:] = torch.tensor([10.0, 20, 30, 40])
+        model.q_net.q_net[0].bias[:] = 0
+    monkeypatch.setattr(Rollout, "batches", lambda _, returns, *__: seen.append(returns) or [])
+    model.learn(6)
+    assert seen[0].ravel().tolist() == [6.5, 2, 9.8125, 15.25, 23, 11]
+    assert model.predict(0)[0] == 5
+
+
+def test_it_learns_the_values_of_a_small_mdp():
+    """Staying pays 1 for ever, which is worth 2 at γ = 1/2. Leaving pays 1.5 once."""
+    mdp = qcade.MDP.from_table([[[(1, 0, 1, False)], [(1, 0, 1.5, True)]]])
+    envs = gym.make_vec("qcade/MDP-v0", 8, mdp=mdp, max_episode_steps=5)
+    settings = {"gamma": 0.5, "trace_decay": 0, "n_steps": 16, "batch_size": 32, "seed": 0}
+    model = qcade.PQN("MlpPolicy", envs, **settings).learn(8000)
+    q = model.q_net(torch.tensor([0])).detach().cpu().numpy()
+    assert q[0] == pytest.approx([2, 1.5], abs=0.05)
+
+
+def test_the_step_in_which_another_vector_env_resets_is_not_learned_from():
+    model = qcade.PQN("MlpPolicy", gym.make_vec("CartPole-v1", 4), n_steps=64, n_epochs=1, seed=0)
+    rollout = model.learn(256).rollout_buffer
+    paid = torch.cat([batch[2] for batch in rollout.batches(rollout.rewards, 50, 1)])
+    assert (rollout.rewards == 0).sum() >= 4  # CartPole pays 1 for every real step
+    assert paid.tolist() == [1] * int(rollout.rewards.sum())
+    assert all(episode["r"] == episode["l"] for episode in model.ep_info_buffer)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: gym.make("Blackjack-v1"),
+        lambda: gym.make("CartPole-v1"),
+        lambda: gym.make("CliffWalking-v1"),
+        lambda: gym.make(PLATFORMER, obs="local", levels=[0], max_episode_steps=9),
+        lambda: gym.make(PLATFORMER, obs="rgb", levels=[0], max_episode_steps=9),
+    ],
+)
+def test_it_learns_saves_and_loads_on_each_kind_of_observation(make, tmp_path):
+    model = models.pqn(make(), many_envs=False, n_steps=24, seed=0, device="cpu")
+    before = weights(model)
+    assert not torch.equal(weights(model.learn(48)), before)
+    model.save(tmp_path / "zip")
+    qcade.save(model, tmp_path / "run")
+    returns = qcade.evaluate(model, make(), episodes=3).mean_return
+    for loaded in (
+        qcade.load(tmp_path / "run", device="cpu"),
+        qcade.PQN.load(tmp_path / "zip", make()),
+    ):
+        assert torch.equal(weights(loaded).cpu(), weights(model))
+        assert qcade.evaluate(loaded, make(), episodes=3).mean_return == returns
+        assert loaded.learn(24, reset_num_timesteps=False).num_timesteps == 72
+
+
+def test_dict_observations_and_vec_normalize():
+    def make():
+        env = gym.make("CartPole-v1", max_episode_steps=5)
+        space = gym.spaces.Dict({"x": env.observation_space})
+        return gym.wrappers.TransformObservation(env, lambda x: {"x": x}, space)
+
+    model = qcade.PQN("MultiInputPolicy", VecNormalize(make_vec_env(make, 2)), n_steps=16).learn(64)
+    assert model.predict({"x": np.zeros((3, 4), np.float32)})[0].shape == (3,)
+    assert [episode["l"] for episode in model.ep_info_buffer] == [5] * 12
+
+
+def test_a_seed_gives_one_result():
+    one, same, other = (
+        weights(qcade.PQN("MlpPolicy", "qcade/CoinGrid-v0", seed=seed).learn(2000))
+        for seed in (1, 1, 2)
+    )
+    assert torch.equal(one, same)
+    assert not torch.equal(one, other)
+
+
+def test_callbacks_and_the_logger(tmp_path):
+    class Stop(BaseCallback):
+        def _on_step(self):
+            return self.num_timesteps < 4000
+
+    model = qcade.PQN("MlpPolicy", "qcade/CoinGrid-v0", seed=0)
+    model.set_logger(configure(str(tmp_path), ["json"]))
+    key = qcade.AnswerKeyCallback(every=1024)
+    other = qcade.VecEnvAdapter(gym.make_vec("qcade/CoinGrid-v0", 1))
+    check = EvalCallback(other, n_eval_episodes=1, eval_freq=100, verbose=0)
+    model.learn(100_000, [Stop(), key, check], log_interval=1)
+    model.logger.close()
+    assert model.num_timesteps == 4000
+    assert len(key.history) == 4
+    lines = (tmp_path / "progress.json").read_text().splitlines()
+    logged = {name for line in lines for name in json.loads(line)}
+    assert {"train/loss", "rollout/ep_rew_mean", "eval/mean_reward", "time/fps"} <= logged
+
+
+def test_a_second_call_to_learn_does_not_play_at_random_again():
+    model = qcade.PQN("MlpPolicy", "qcade/CoinGrid-v0", exploration_final_eps=0.1).learn(3000)
+    assert model.learn(1).exploration_rate == 0.1
+
+
+def test_it_has_layer_norm_and_no_target_network():
+    model = qcade.PQN("MlpPolicy", gym.make("CartPole-v1"), policy_kwargs={"net_arch": [8, 8]})
+    kinds = [type(layer).__name__ for layer in model.q_net.q_net]
+    assert kinds == ["Linear", "LayerNorm", "ReLU"] * 2 + ["Linear"]
+    assert len([*model.policy.parameters()]) == len([*model.q_net.parameters()])
+
+
+def test_sending_only_the_newest_frame_rebuilds_each_stack():
+    envs = gym.make_vec(PLATFORMER, 3, obs="local", max_episode_steps=7)
+    model = qcade.PQN("CnnPolicy", envs, n_steps=20, seed=0)
+    rollout, ended = Rollout(model), np.ones(3, bool)
+    rollout.sends_newest_frame, observations = True, model.env.reset()
+    for t in range(20):
+        assert np.array_equal(rollout.observe(t, observations, ended).cpu(), observations)
+        observations, _, ended, _ = model.env.step(np.array([1, 3, 4]))
+
+
+def test_patches_is_a_strided_convolution_for_bytes_and_for_floats():
+    network = Patches(gym.spaces.Box(0, 255, (3, 8, 12), np.uint8), 16, 5)
+    images = torch.randint(256, (6, 3, 8, 12), generator=torch.Generator().manual_seed(0))
+    kernels = network.patches.weight.view(5, 3, 4, 4)
+    seen = torch.nn.functional.conv2d(images / 64, kernels, network.patches.bias, stride=4).relu()
+    expected = network.combine(seen.permute(0, 2, 3, 1).flatten(1))
+    assert torch.allclose(network(images.to(torch.uint8)), expected, atol=1e-4)
+    assert torch.allclose(network(images / 255), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("env", "settings", "cause"),
+    [
+        ("Pendulum-v1", {}, "Discrete actions"),
+        ("Blackjack-v1", {}, "MultiInputPolicy"),
+        ("CartPole-v1", {"trace_decay": 2}, "trace_decay"),
+        ("CartPole-v1", {"n_steps": 0}, "n_steps"),
+        ("CartPole-v1", {"buffer_size": 10}, "buffer_size"),
+    ],
+)
+def test_bad_arguments_are_named(env, settings, cause):
+    with pytest.raises((TypeError, ValueError), match=cause):
+        qcade.PQN("MlpPolicy", gym.make(env), **settings)
+
+
+@pytest.mark.parametrize(
+    ("first", "agent", "view"),
+    [("", "pqn", "local"), ("--agent dqn --set obs=gray", "dqn", "gray")],
+)
+def test_resuming_takes_the_agent_and_the_view_from_the_run(first, agent, view, tmp_path, capsys):
+    train = f"train Platformer --level 0 --max-episode-steps 9 --steps 64 --json --out {tmp_path}/a"
+    for more in first, "--resume":
+        with pytest.raises(SystemExit) as stopped:
+            main(f"{train} {more}".split())
+        assert stopped.value.code == 0, capsys.readouterr().err
+    run = json.loads((tmp_path / "a/checkpoint/run.json").read_text())
+    assert (run["agent"]["name"], run["world"]["arguments"]["obs"]) == (agent, view)
+    assert run["agent"]["counters"]["num_timesteps"] >= 128
