@@ -25,7 +25,7 @@ class VecEnvAdapter(VecEnv):
         envs: A native, sync or async vector env, wrapped or not, whose observation is one array.
             It is kept as `vector_env`.
         idle_steps: Also take a vector env that cannot reset single envs, for a learner that leaves
-            out the step after each episode's end where `has_idle_steps` is true. PQN does.
+            out the steps in which it does, as PQN does. `idled` says which envs' last step was one.
     """
 
     def __init__(self, envs: VectorEnv, idle_steps: bool = False) -> None:
@@ -34,7 +34,7 @@ class VecEnvAdapter(VecEnv):
         self._has_envs = isinstance(self._base, SyncVectorEnv | AsyncVectorEnv)
         self._same_step = autoreset_mode_of(envs) is AutoresetMode.SAME_STEP
         resets = self._same_step or self._has_envs or isinstance(self._base, NativeVectorEnv)
-        self.has_idle_steps = not resets
+        self._idles = not resets
         if not (resets or (idle_steps and autoreset_mode_of(envs) is AutoresetMode.NEXT_STEP)):
             raise ValueError(
                 f"{type(self._base).__name__} cannot reset single envs. Make it with "
@@ -46,6 +46,7 @@ class VecEnvAdapter(VecEnv):
             raise ValueError("for Dict or Tuple observations, use SB3's make_vec_env")
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
+        self.idled = np.zeros(self.num_envs, bool)
 
     def reset(self) -> np.ndarray:
         seeds: Any = None if self._seeds[0] is None else self._seeds
@@ -82,6 +83,7 @@ class VecEnvAdapter(VecEnv):
         ended = terminated | truncated
         infos, finished = _one_by_one(info, range(self.num_envs)), ended.nonzero()[0].tolist()
         self._returns += rewards
+        self.idled = self._lengths < 0
         self._lengths += 1
         for i in finished:
             if self._same_step:
@@ -89,12 +91,12 @@ class VecEnvAdapter(VecEnv):
             last = info["final_obs"] if self._same_step else observations
             infos[i]["terminal_observation"] = np.array(last[i])
             infos[i]["episode"] = {"r": float(self._returns[i]), "l": int(self._lengths[i])}
-            self._returns[i], self._lengths[i] = 0, -int(self.has_idle_steps)
+            self._returns[i], self._lengths[i] = 0, -int(self._idles)
         for own, cut in zip(infos, (truncated & ~terminated).tolist(), strict=True):
             own["TimeLimit.truncated"] = cut
         if finished and self._same_step:
             self._note_resets(info, finished)
-        elif finished and not self.has_idle_steps:
+        elif finished and not self._idles:
             observations = self._reset_some(ended, None, {})
         if not isinstance(self.vector_env, NativeVectorEnv):  # others may fill one array again
             observations = np.array(observations)

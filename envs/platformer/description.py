@@ -22,6 +22,7 @@ _DQN = {
 }
 _PQN = {
     "gamma": 0.95,
+    "learning_rate": {"start": 1e-3, "end": 0.0, "end_fraction": 1.0},
     "rollout_size": 2048,
     "batch_size": 256,
     "n_epochs": 1,
