@@ -32,7 +32,7 @@ def examine(
             report.notes.append(f"Only {count} updates show the rule so far. Take more steps.")
         else:
             report.notes.append(f"The updates follow no rule that the tutor knows. {_OTHER_RULE}")
-    elif (odd := _first_unexplained(fit)) is not None:
+    elif (odd := fit.first_unexplained()) is not None:
         report.notes.append(
             f"Most updates follow {fit.rule.name}, but not that of step {odd + 1:,} "
             f"({wording.transition(steps, facts, odd)}), which took {steps.old[odd]:.6g} to "
@@ -66,29 +66,11 @@ def _bugs_of(fit: Fit, facts: EnvFacts, gamma: float | None) -> list[Bug]:
         ("stops-at-timeout", steps.timed_out, True),
     ):
         at = np.flatnonzero(ends & steps.learning)
-        right, wrong = (_follows(fit, at, each) for each in (bootstraps, not bootstraps))
+        right, wrong = (fit.follows(at, each) for each in (bootstraps, not bootstraps))
         shown = at[wrong & ~right & steps.changed[at]]
         if len(shown) > 3 * np.count_nonzero(right & ~wrong):
             bugs.append(wording.wrong_update(name, fit, facts, shown))
     return sorted(bugs, key=lambda bug: bug.step)
-
-
-def _follows(fit: Fit, at: np.ndarray, bootstraps: bool) -> np.ndarray:
-    """At an end, some loops simply store the reward."""
-    stored = fit.steps.new[at] == fit.steps.reward[at]
-    return fit.explains(at, bootstraps).any(axis=1) | (stored & (not bootstraps))
-
-
-def _first_unexplained(fit: Fit) -> int | None:
-    """Of the updates that the fit has not seen: those at the ends, and those that were left out."""
-    steps = fit.steps
-    known = steps.learning & (np.abs(steps.new) < 1e30) & ~steps.missing[0].any(axis=1)
-    skipped = np.flatnonzero(known & steps.inner & ~steps.changed & ~steps.guessed)
-    if len(odd := skipped[~_follows(fit, skipped, True)]) > MISFITS * len(fit.shown):
-        return int(odd[0])
-    ends = np.flatnonzero(known & steps.terminated & steps.changed)
-    odd = ends[~(_follows(fit, ends, True) | _follows(fit, ends, False))]
-    return int(odd[0]) if len(odd) > 2 * MISFITS * len(ends) else None
 
 
 def _wrong_cell(steps: Steps, facts: EnvFacts) -> Bug | None:

@@ -6,6 +6,7 @@ never rise along some schedule, to within rounding. Under any others they jump a
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -19,7 +20,7 @@ FEWEST = 12  # updates, whose rates would fall in order by chance once in 12! = 
 MISFITS = 0.03  # the share that a rule may leave unexplained, as where a schedule starts again
 _SAMPLE, _WINDOWS = 1500, 120  # the updates that choose among rules, and the windows that give γ
 _WINDOW = 6  # neighbouring updates, whose rates and ε are about the same
-_TINY = 1e-36  # below this float32 loses digits
+_TINY, _HUGE = 1e-36, 1e30  # beyond these float32 loses digits, or is about to overflow
 
 
 class Fit:
@@ -74,15 +75,32 @@ class Fit:
         )
         return values, np.zeros_like(values)
 
-    def explains(self, at: np.ndarray, bootstraps: bool, any_rate: bool = False) -> np.ndarray:
+    def explains(self, at: np.ndarray, bootstraps: bool) -> np.ndarray:
         """[steps, choices]: whether those updates have that target, at their neighbours' rate."""
         values, doubt = self.bootstrap(at) if bootstraps else np.zeros((2, len(at), 1))
-        rows, rates = at[:, None], np.array([0, 1]) if any_rate else self._rates_around(at)
+        rows, rates = at[:, None], self._rates_around(at)
         error, rounding = self._error(rows, values), self._rounding(rows, values)
         errors = error - self.gamma * doubt, error + self.gamma * doubt
         ends = np.array([rate.reshape(-1, 1) * each for rate in rates for each in errors])
         moved = _moved(self.steps, self.rule, self.schedule, rows)
         return (ends.min(axis=0) - rounding <= moved) & (moved <= ends.max(axis=0) + rounding)
+
+    def follows(self, at: np.ndarray, bootstraps: bool) -> np.ndarray:
+        """The same by any choice. At an end, some loops simply store the reward."""
+        stored = self.steps.new[at] == self.steps.reward[at]
+        return self.explains(at, bootstraps).any(axis=1) | (stored & (not bootstraps))
+
+    def first_unexplained(self, until: float = np.inf) -> int | None:
+        """Of the steps that it was not fitted to: the last of episodes, and those left alone."""
+        steps = self.steps
+        known = steps.learning & (np.abs(steps.new) < _HUGE) & (steps.index <= until)
+        known &= ~steps.missing[0].any(axis=1)
+        skipped = np.flatnonzero(known & steps.inner & ~steps.changed & ~steps.guessed)
+        if len(odd := skipped[~self.follows(skipped, True)]) > MISFITS * len(self.shown):
+            return int(odd[0])
+        ends = np.flatnonzero(known & steps.terminated & steps.changed)
+        odd = ends[~(self.follows(ends, True) | self.follows(ends, False))]
+        return int(odd[0]) if len(odd) > 2 * MISFITS * len(ends) else None
 
     def _rates_around(self, at: np.ndarray) -> np.ndarray:
         good = ~self.wrong
@@ -139,60 +157,77 @@ class Fit:
 
 def updates_of(steps: Steps) -> np.ndarray:
     """The steps that tell of the rule: those that change a value, but end no episode."""
-    return steps.changed & steps.inner & (np.abs(steps.new) < 1e30)
+    return steps.changed & steps.inner & (np.abs(steps.new) < _HUGE)
 
 
 def find_fit(steps: Steps, gamma: float | None) -> Fit | None:
-    """The right rules go first, and the stated γ. A later one must fit clearly better."""
+    """One that explains the updates within episodes and, if any does, those at their ends too."""
     used, orders = updates_of(steps), schedules(steps)
-    # What a dict gives for a missing entry is taken to be 0, until that fails.
-    for mask in [used, *[used & ~steps.guessed] * bool((used & steps.guessed).any())]:
-        sample, best = mask & (mask.cumsum() <= _SAMPLE), None
+    # What a dict gives for a missing entry is taken to be 0, if too little is known without that.
+    masks = [used & ~steps.guessed, used] if (used & steps.guessed).any() else [used]
+    for mask in masks:
+        sample = mask & (mask.cumsum() <= _SAMPLE)
         if sample.sum() < FEWEST:
-            break
-        rules = [*right_rules(steps), *wrong_rules(steps)]
-        for fit in _fits(steps, rules, orders, gamma, sample):
-            if fit.misfits <= MISFITS and (best is None or fit.misfits < best.misfits / 3):
-                best = fit
-            if best and not best.misfits:
-                break
+            continue
+        until = np.flatnonzero(sample)[-1] if mask.sum() > _SAMPLE else np.inf
+        best = _best(_fits(steps, orders, gamma, sample), until)
         best = best and Fit(steps, best.rule, best.schedule, best.gamma, mask)
         if best and best.misfits <= MISFITS:
             return best
     return None
 
 
+def _best(fits: Iterable[Fit], until: float) -> Fit | None:
+    """A later one must be clearly better."""
+    best, partial = None, None
+    for fit in fits:
+        if fit.misfits > MISFITS or (best and fit.misfits >= best.misfits / 3):
+            continue
+        if fit.first_unexplained(until) is not None:
+            partial = partial or fit
+        elif not (best := fit).misfits:
+            break
+    return best or partial
+
+
 def _fits(
-    steps: Steps, rules: Iterable[Rule], orders: list[Schedule], stated: float | None,
-    used: np.ndarray,
-) -> Iterator[Fit]:  # fmt: skip
-    for rule in rules:
+    steps: Steps, orders: list[Schedule], stated: float | None, used: np.ndarray
+) -> Iterator[Fit]:
+    """The right rules go first, and the stated γ."""
+    for rule in chain(right_rules(steps), wrong_rules(steps)):
         for schedule in orders:
-            at = schedule.order[used[schedule.order]]
-            for gamma in _gammas(steps, rule, schedule, at, stated):
+            for gamma in _gammas(steps, rule, schedule, used, stated):
                 yield Fit(steps, rule, schedule, gamma, used)
 
 
 def _gammas(
-    steps: Steps, rule: Rule, schedule: Schedule, at: np.ndarray, stated: float | None
+    steps: Steps, rule: Rule, schedule: Schedule, used: np.ndarray, stated: float | None
 ) -> list[float]:
     """Those worth trying: the stated one, and then what the updates suggest, the roundest first."""
-    terms = [_without_bootstrap(steps, rule, at), rule.bootstrap[at]]
-    terms += [] if rule.spread is None else [rule.spread[at]]
-    starts = np.unique(np.linspace(0, len(at) - _WINDOW, _WINDOWS).astype(int))
-    moved = _moved(steps, rule, schedule, at)
-    _, weights, residuals = _regress(np.stack(terms, axis=1), moved, at, starts)
-    found = np.nan_to_num(weights[:, 1] / weights[:, 0])[np.argsort(residuals)]
-    guesses = [np.median(each) for each in (found[: len(found) // 4 + 1], found) if len(each)]
+    guesses = _estimates(steps, rule, schedule, used, steps.inner)
+    if not guesses:  # where only the last step pays, it alone may tell α from γ
+        used = used | (steps.terminated & steps.changed & (steps.index < np.flatnonzero(used)[-1]))
+        for bootstraps in steps.inner, used:
+            guesses += _estimates(steps, rule, schedule, used, bootstraps)
     guesses = [guess for guess in guesses if -0.01 < guess < 1.01]
-    near = [round(float(guess), digits) for digits in (2, 3, 4, 6) for guess in guesses]
-    # A bootstrap value with an unknown ε in it can make up for a γ that is a little off.
-    loose = rule.spread is not None
-    if stated is not None and (not loose or any(abs(stated - each) < 0.002 for each in guesses)):
-        near.insert(0, stated)
-    if loose and guesses:
-        near = [gamma for gamma in near if gamma == stated or abs(gamma - guesses[0]) < 0.0005]
+    near = [round(guess, digits) for digits in (2, 3, 4, 6) for guess in guesses]
+    near = near if stated is None else [stated, *near]
+    if rule.spread is not None:  # its unknown ε can make up for a γ that is a little off
+        near = [each for each in near if any(abs(each - guess) < 0.0005 for guess in guesses)]
     return [*dict.fromkeys(min(max(gamma, 0.0), 1.0) + 0 for gamma in near)]
+
+
+def _estimates(
+    steps: Steps, rule: Rule, schedule: Schedule, used: np.ndarray, bootstraps: np.ndarray
+) -> list[float]:
+    """Of γ: by the windows that fit best, and by all. None if no window fixes it."""
+    at = schedule.order[used[schedule.order]]
+    ahead = [each[at] * bootstraps[at] for each in (rule.bootstrap, rule.spread) if each is not None]
+    terms = np.stack([_without_bootstrap(steps, rule, at), *ahead], axis=1)
+    starts = np.unique(np.linspace(0, len(at) - _WINDOW, _WINDOWS).astype(int))
+    _, weights, residuals = _regress(terms, _moved(steps, rule, schedule, at), at, starts)
+    found = np.nan_to_num(weights[:, 1] / weights[:, 0])[np.argsort(residuals)]
+    return [float(np.median(each)) for each in (found[: len(found) // 4 + 1], found) if len(each)]
 
 
 def _regress(
