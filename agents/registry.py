@@ -43,6 +43,7 @@ LEARNERS = {
     "q-lambda": Learner("qcade.agents.tabular:QLambda"),
     "monte-carlo": Learner("qcade.agents.tabular:MonteCarlo"),
     "dyna-q": Learner("qcade.agents.tabular:DynaQ"),
+    "r-max": Learner("qcade.agents.tabular:RMax"),
     "pqn": Learner("qcade.agents.deep.pqn:PQN", "qcade.runs.pqn", "qcade.agents.deep.models:pqn"),
     "dqn": Learner("qcade.agents.deep.dqn:DQN", _DQNS, "qcade.agents.deep.models:dqn"),
     "sb3-dqn": Learner("stable_baselines3:DQN", _DQNS, "qcade.agents.deep.models:stock_dqn"),

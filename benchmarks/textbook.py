@@ -1,4 +1,4 @@
-"""Four experiments from Sutton and Barto, with their settings. Each gives [seeds, episodes]."""
+"""Experiments from Sutton and Barto, with their settings. A curve is [seeds, episodes]."""
 
 from typing import Any
 
@@ -13,10 +13,15 @@ from qcade.agents.tabular import (
     Sarsa,
     TabularAgent,
 )
+from qcade.agents.tabular.prediction import predict_values
+from qcade.evaluation.answer_key import solve
 from qcade.evaluation.inspection import inspect_env
+from qcade.evaluation.policies import Policy, as_policy
+from qcade.mdp.core import MDP
 
 Curves = dict[str, np.ndarray]
 
+WALK_RATES = np.array([0, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1])
 _UNCUT = 1_000_000  # the book's episodes have no time limit
 
 
@@ -53,6 +58,54 @@ def dyna(seeds: int) -> Curves:
         )[1]
         for count in (0, 5, 50)
     }
+
+
+def random_walk(seeds: int) -> Curves:
+    """Example 6.2: the error of the five values, before the first episode and after each."""
+    walker, rates = (
+        _walker(5, 0),
+        {"td": (0.05, 0.1, 0.15), "monte-carlo": (0.01, 0.02, 0.03, 0.04)},
+    )
+    return {
+        f"{name}, α = {rate}": _errors(walker, seeds, 100, method, learning_rate=rate, initial=0.5)
+        for name, method in (("TD", "td"), ("MC", "monte-carlo"))
+        for rate in rates[method]
+    }
+
+
+def n_step_walk(seeds: int) -> Curves:
+    """Figure 7.2: the error of 19 values over the first ten episodes, at each of `WALK_RATES`."""
+    walker = _walker(19, -1)
+    return {
+        f"n = {n}": np.column_stack(
+            [
+                _errors(walker, seeds, 10, "td", n=n, learning_rate=rate)[:, 1:].mean(axis=1)
+                for rate in WALK_RATES
+            ]
+        )
+        for n in (1, 2, 4, 8, 16, 64)
+    }
+
+
+def blackjack() -> tuple[np.ndarray, np.ndarray]:
+    """Figure 5.2, exactly: whether to hit, and V*. Each is [usable ace, sum − 11, dealer − 1]."""
+    env = gym.make("Blackjack-v1", sab=True)
+    best = solve(inspect_env(env).require_mdp(), gamma=1)
+    usable, total, dealer = np.mgrid[:2, 11:22, 1:11]
+    states = np.ravel_multi_index((total, dealer, usable), (32, 11, 2))
+    return best.policy[states] == 1, best.v[states]
+
+
+def _walker(states: int, left_reward: float) -> Policy:
+    """The only policy of a walk that starts in the middle, and whose right end pays 1."""
+    P = [[[(0.5, s - 1, 0.0, False), (0.5, s + 1, 0.0, False)]] for s in range(states)]
+    P[0][0][0], P[-1][0][1] = (0.5, 0, left_reward, True), (0.5, 0, 1, True)
+    return as_policy(np.zeros(states, int), MDP.from_table(P, states // 2))
+
+
+def _errors(walker: Policy, seeds: int, episodes: int, method: str, **settings: Any) -> np.ndarray:
+    settings |= {"gamma": 1, "seed": 0, "runs": seeds, "max_episode_steps": _UNCUT}
+    return predict_values(walker, walker.facts, episodes, method, **settings).errors
 
 
 def _episodes(

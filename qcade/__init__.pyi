@@ -13,9 +13,12 @@ from .agents.tabular import ExpectedSarsa as ExpectedSarsa
 from .agents.tabular import MonteCarlo as MonteCarlo
 from .agents.tabular import QLambda as QLambda
 from .agents.tabular import QLearning as QLearning
+from .agents.tabular import RMax as RMax
 from .agents.tabular import Sarsa as Sarsa
 from .agents.tabular import SarsaLambda as SarsaLambda
 from .agents.tabular import Softmax as Softmax
+from .agents.tabular.prediction import Prediction as Prediction
+from .agents.tabular.prediction import predict_values as predict_values
 from .checks import QcadeWarning as QcadeWarning
 from .evaluation.answer_key import AnswerKey as AnswerKey
 from .evaluation.answer_key import policy_values as policy_values

@@ -6,6 +6,7 @@ from qcade.agents.tabular.exploration import ConfidenceBonus, EpsilonGreedy, Sof
 from qcade.agents.tabular.monte_carlo import MonteCarlo
 from qcade.agents.tabular.one_step import DoubleQLearning, ExpectedSarsa, QLearning, Sarsa
 from qcade.agents.tabular.population import Population
+from qcade.agents.tabular.r_max import RMax
 from qcade.agents.tabular.schedules import Decay
 from qcade.agents.tabular.traces import QLambda, SarsaLambda
 
@@ -20,6 +21,7 @@ __all__ = [
     "Population",
     "QLambda",
     "QLearning",
+    "RMax",
     "Sarsa",
     "SarsaLambda",
     "Softmax",

@@ -12,7 +12,7 @@ from qcade import checks, rng
 from qcade.agents.tabular import learning, schedules
 from qcade.agents.tabular.exploration import OPTIMISM_STEP, EpsilonGreedy, Exploration, explore
 from qcade.agents.tabular.history import History, entries, with_room
-from qcade.agents.tabular.learning import NONE, PROGRESS, Learner
+from qcade.agents.tabular.learning import NONE, PROGRESS, Learner, options_in
 from qcade.agents.tabular.population import Population, warn_of_no_reward
 from qcade.agents.tabular.schedules import Decay
 from qcade.agents.tabular.stepping import learn_on_env
@@ -43,7 +43,7 @@ class Memory(NamedTuple):
 
 
 class Update(NamedTuple):
-    """One step of learning. `bootstrap` is NaN while it waits for the end of the episode."""
+    """One step of learning. `bootstrap` and `new` are NaN where the step alone sets no target."""
 
     state: int
     action: int
@@ -75,6 +75,7 @@ class TabularAgent:
     arrays: ClassVar[tuple[str, ...]] = ()  # what it remembers, from `_blank_memory`
     rule: ClassVar[Any]  # the class of `agent.memory` in `update`, which holds both
     default_learning_rate: ClassVar[Decay] = Decay(1.0, 10, 0.6)
+    default_exploration: ClassVar[Exploration] = EpsilonGreedy()
     on_policy: ClassVar[bool] = False
     bootstrap: ClassVar[str] = "V(s')"  # in symbols, for the viewer
     remark: ClassVar[str] = ""  # what else an update does
@@ -102,7 +103,7 @@ class TabularAgent:
     ) -> None:
         self.gamma = gamma
         self.learning_rate = self.default_learning_rate if learning_rate is None else learning_rate
-        self.exploration = EpsilonGreedy() if exploration is None else exploration
+        self.exploration = self.default_exploration if exploration is None else exploration
         self.seed = rng.checked_seed(seed)
         self.facts = env if isinstance(env, EnvFacts) else inspect_env(env)
         self.env = self.facts.env
@@ -235,8 +236,9 @@ class TabularAgent:
         self.validate(states.size)
         actions = np.empty(states.shape, np.int64)
         amount = schedules.value_at(schedules.compiled(self.exploration.amount), self.steps)
+        agent = self._learner()
         for place, index in np.ndenumerate(states):
-            q, visits, stream = self.q[index], self.visits[index], self._predictions[0]
+            (q, visits), stream = options_in(agent.memory, agent, index), self._predictions[0]
             choice = explore(self.exploration.code, amount, q, visits, len(q), stream)
             self._predictions[0], actions[place] = choice
         return actions + self._first_action, None

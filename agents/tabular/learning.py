@@ -69,12 +69,18 @@ def update(memory: Any, agent: Learner, now: Progress, step: Transition) -> Esti
     raise NotImplementedError
 
 
+@by_class
+def options_in(memory: Any, agent: Learner, state: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The values and visits that it explores by: Q's, unless the algorithm keeps others."""
+    return agent.q[state], agent.visits[state]
+
+
 @inlined
 def act(agent: Learner, now: Progress) -> int:
     """The action for the present state, unless an update has already chosen it."""
     if now.action == NONE:
         state, amount = np.uint64(now.state), value_at(agent.exploration_amount, now.steps)
-        q, visits = agent.q[state], agent.visits[state]
+        q, visits = options_in(agent.memory, agent, state)
         choice = explore(agent.exploration, amount, q, visits, agent.num_actions, now.stream)
         now.stream, now.action = choice
     return now.action

@@ -9,12 +9,12 @@ from qcade.cli import output
 
 @dataclass
 class Figures:
-    """Draw the textbook's cliff, windy gridworld, maximisation bias and Dyna maze figures."""
+    """Draw the textbook's cliff, wind, maximisation bias, Dyna maze, random walk and Blackjack."""
 
     seeds: int = 100
     """How many seeds. Maximisation bias takes ten times as many."""
     out: Path = Path("figures")
-    """The folder for the four pictures."""
+    """The folder for the six pictures."""
 
     def run(self) -> None:
         from qcade.plots.textbook import textbook_figures

@@ -45,7 +45,7 @@ class Train(RunOptions):
     trace_decay: float | None = None
     """λ, for sarsa-lambda and q-lambda (0.7 by default) and for pqn (0.65)."""
     planning_steps: int | None = None
-    """For dyna-q. The default is 5."""
+    """For dyna-q, where the default is 5, and r-max, where it is 8."""
     watch: bool = False
     """Show the learning in a window. Closing it lets the rest run at full speed."""
     gif: Path | None = None

@@ -239,4 +239,4 @@ def test_train_leaves_its_pictures_and_evaluate_explains(qcade):
 def test_figures(qcade):
     qcade("figures --seeds 2")
     drawn = {path.stem for path in Path("figures").iterdir()}
-    assert drawn == {"cliff", "windy", "maximisation-bias", "dyna"}
+    assert drawn == {"cliff", "windy", "maximisation-bias", "dyna", "random-walk", "blackjack"}
