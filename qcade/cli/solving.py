@@ -1,14 +1,17 @@
 """`qcade solve`"""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from qcade.cli import output
 from qcade.cli.reporting import show_report
 from qcade.cli.worlds import World, WorldOptions
-from qcade.evaluation.inspection import inspect_env
-from qcade.mdp.solver import solve_mdp
+from qcade.evaluation.inspection import EnvFacts, inspect_env
+from qcade.evaluation.planning import sweeps
+from qcade.mdp.dynamic_programming import Sweep
+from qcade.mdp.solver import Solution, solve_mdp
 from qcade.progress import progress_bar
 
 
@@ -22,22 +25,31 @@ class Solve(WorldOptions):
     """The discount, from 0 to 1. The default is 0.99, and 1 for the Platformer."""
     method: Literal["value_iteration", "policy_iteration"] = "value_iteration"
     """Both give the same values."""
+    watch: bool = False
+    """Step through that method in a window, sweep by sweep. With --gif, save the sweeps instead."""
+    evaluation_sweeps: int | None = None
+    """When watching policy_iteration: evaluate each policy by this many sweeps, not exactly."""
     play: bool = False
     """Show an optimal episode in a window."""
     gif: Path | None = None
-    """Save an optimal episode as a GIF."""
+    """Save an optimal episode as a GIF or, with --watch, the sweeps."""
     seed: int = 0
     """The seed of that episode."""
     json: bool = False
     """Print the report as JSON."""
 
     def run(self) -> None:
-        drawing = {"render_mode": "rgb_array"} if self.play or self.gif else {}
+        if self.evaluation_sweeps is not None and not self.watch:
+            raise ValueError("--evaluation-sweeps is for --watch")
+        gifs = [self.gif] if self.gif and not self.watch else []
+        drawing = {"render_mode": "rgb_array"} if self.play or gifs else {}
         with progress_bar("solving", None):
             env = self.make(self.world, tabular=True, defaults=drawing)
             facts = inspect_env(env)
             mdp, usual = facts.require_mdp(), facts.settings.solve_gamma
             best = solve_mdp(mdp, usual if self.gamma is None else self.gamma, self.method)
+            how: Any = {"method": self.method, "evaluation_sweeps": self.evaluation_sweeps}
+            watched = sweeps(facts, best.gamma, **how) if self.watch else None
         starts = mdp.start > 0
         value = float(mdp.start[starts] @ best.v[starts])
         if not self.json:
@@ -47,8 +59,21 @@ class Solve(WorldOptions):
             output.say(f"value of the start at gamma {best.gamma:g}: {worth}\n")
         extras = {"gamma": best.gamma, "start_value": value, "error": best.error}
         show_report(best, env, self.json, extras)
+        if watched is not None:
+            self._show(watched, facts, best)
         if drawing:
             from qcade.viewer.replay import watch
 
-            for gif in [self.gif] * bool(self.gif) + [None] * self.play:
+            for gif in [*gifs, *[None] * self.play]:
                 watch(best, env, self.seed, gif, plain=True)
+
+    def _show(self, watched: Iterator[Sweep], facts: EnvFacts, best: Solution) -> None:
+        from qcade.viewer.sweep_screen import SweepScreen
+        from qcade.viewer.sweeps import SweepPlayer, save_sweeps
+
+        method = f"modified_{self.method}" if self.evaluation_sweeps else self.method
+        screen = SweepScreen(facts, method, best)
+        if self.gif:
+            save_sweeps(watched, screen, self.gif)
+        else:
+            SweepPlayer(watched, screen).run(f"qcade: {self.world}")
