@@ -1,23 +1,27 @@
 """The plots and the viewer, by what they draw."""
 
+import base64
+import io
 import itertools
+import sys
 from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
 import pygame
 import pytest
+from matplotlib import pyplot as plt
 from PIL import Image
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecFrameStack
 
 import qcade
 from qcade.evaluation.inspection import inspect_env
-from qcade.viewer import pen
+from qcade.viewer import charts, notebook, pen
 from qcade.viewer.deep import ViewerCallback
 from qcade.viewer.pacing import pacer_for
 from qcade.viewer.screen import Moment, Screen
-from qcade.viewer.tabular import equation
+from qcade.viewer.tabular import TabularView, equation
 
 # How the three kinds of dichromat see linear RGB (Machado, Oliveira and Fernandes, 2009).
 DICHROMATS = [
@@ -25,6 +29,13 @@ DICHROMATS = [
     [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],
     [[1.256, -0.077, -0.179], [-0.078, 0.931, 0.148], [0.005, 0.691, 0.304]],
 ]
+
+
+@pytest.fixture(autouse=True)
+def _no_figures_left():
+    plt.close("all")
+    yield
+    plt.close("all")
 
 
 def test_values_and_arrows_lie_on_the_map():
@@ -84,7 +95,8 @@ def test_any_env_is_watched_in_any_render_mode(render_mode, tmp_path):
 def test_a_stack_of_frames_is_watched_beside_the_key(moments, tmp_path):
     arguments = {"levels": [400, 401], "obs": "tiles", "max_episode_steps": 2}
     envs = VecFrameStack(make_vec_env(lambda: gym.make("qcade/Platformer-v0", **arguments)), 2)
-    qcade.watch(qcade.DQN("MlpPolicy", envs, buffer_size=10), envs, 3, tmp_path / "a.gif")
+    model = qcade.DQN("MlpPolicy", envs, buffer_size=10, gamma=0.99)
+    qcade.watch(model, envs, 3, tmp_path / "a.gif")
     twin = qcade.with_answer_key(gym.make("qcade/Platformer-v0", **arguments))
     np.testing.assert_array_equal(moments[0].exact, twin.reset(seed=3)[1]["q_star"])
     assert moments[0].values.shape == (7,)
@@ -143,3 +155,173 @@ def test_the_colour_blind_can_read_the_viewer(eyes):
     assert (np.diff(seen(pen.RAMP[::16]) @ [0.21, 0.72, 0.07]) > 0.02).all()
     marks = seen([pygame.Color(c)[:3] for c in (pen.OWN, pen.EXACT, pen.INK, pen.PANEL)])
     assert min(np.linalg.norm(a - b) for a, b in itertools.combinations(marks, 2)) > 0.4
+
+
+def corridor(**arguments):
+    return gym.make("qcade/CoinGrid-v0", layout="S . 5\n. . -1", edges="wall", **arguments)
+
+
+@pytest.mark.parametrize(
+    "form", [np.array, list, lambda v: v.reshape(2, 3), lambda v: dict(enumerate(v))]
+)
+def test_state_values_are_plotted_as_they_are(form):
+    v = np.array([0.0, 0, 1, 0, 0, 0])  # as after one sweep: whole numbers, but no actions
+    given = form(v)
+    axes = qcade.plot_values(given, corridor()).axes[0]
+    assert axes.images[0].get_array().ravel().tolist() == v.tolist()
+    assert {"+5", "-1"} <= {text.get_text() for text in axes.texts}
+    axes = qcade.plot_errors(given, corridor(), gamma=1).axes[0]
+    assert axes.images[0].get_array().ravel().tolist() == pytest.approx([3, 4, 4, 2, 3, 1])
+
+
+def test_state_values_get_arrows_one_step_ahead_and_a_sweep_shows_its_own():
+    axes = qcade.plot_values([3.0, 4, 5, 2, 3.5, -1], corridor(), gamma=1).axes[0]
+    np.testing.assert_allclose(axes.collections[0].U, [1, 1, 1, 0], atol=1e-9)
+    sweep = list(qcade.sweeps(corridor(), 1))[1]
+    values = qcade.plot_values(sweep, corridor()).axes[0].images[0].get_array()
+    assert values.ravel().tolist() == [-1, -1, 5, -1, -1, -1]
+
+
+def test_states_that_were_never_visited_are_not_plotted_as_the_best():
+    agent = qcade.QLearning(corridor(), seed=0)
+    agent.step()
+    for given in (agent, agent.q):
+        values = qcade.plot_values(given, corridor()).axes[0].images[0].get_array()
+        assert np.flatnonzero(~values.mask).tolist() == [0]
+
+
+def test_plots_go_into_the_users_axes_or_into_pyplot():
+    figure, places = plt.subplots(1, 3)
+    env = gym.make("qcade/CoinGrid-v0")
+    layers = places[:2]
+    assert qcade.plot_values(qcade.solve(env), env, ax=layers) is layers
+    assert [axes.get_title()[0] for axes in layers] == ["0", "1"]
+    assert qcade.plot_curves([1, 2, 4], env, ax=places[2]) is places[2]
+    assert [line.get_ydata()[-1] for line in places[2].lines] == [4, pytest.approx(9.04)]
+    assert plt.get_fignums() == [figure.number]
+    assert qcade.plot_curves([1, 2]) is plt.gcf()
+
+
+def test_saved_plots_do_not_pile_up():
+    for _ in range(12):
+        qcade.plot_curves([1, 2]).saved = True
+    assert len(plt.get_fignums()) == 11
+
+
+@pytest.mark.parametrize(
+    ("returns", "x", "y"),
+    [
+        (np.array([[1, 2, 3], [3, 4, 7]]), [1, 2, 3], [2, 3, 5]),
+        ({"seeds": [[1, 2, 3], [3, 4]]}, [1, 2], [2, 3]),
+        ([np.float32(1), np.float32(5)], [1, 2], [1, 5]),
+        (np.arange(1000), np.arange(2, 1001, 2), np.arange(0.5, 1000, 2)),
+    ],
+)
+def test_plain_returns_are_plotted_by_episode(returns, x, y):
+    [line] = qcade.plot_curves(returns).axes[0].lines
+    np.testing.assert_array_equal(line.get_data(), [x, y])
+
+
+@pytest.mark.parametrize("returns", [[], {}, "12", [1, np.nan], [["a"]], 3, np.ones((2, 2, 2))])
+def test_what_is_no_returns_is_refused(returns):
+    with pytest.raises(ValueError, match="returns"):
+        qcade.plot_curves(returns)
+
+
+def cell_of(screen, picture, row, column):
+    (left, top), unit = screen.panel.corners[0], screen.panel.unit
+    return picture[top + row * unit :][:unit, left + column * unit :][:, :unit]
+
+
+def colours_in(pixels):
+    return {*map(tuple, pixels.reshape(-1, 3).tolist())}
+
+
+def test_an_unvisited_cell_has_no_colour_of_the_ramp():
+    screen = Screen(inspect_env(corridor()), 0.99)
+    q, visits = np.zeros((6, 4)), np.zeros((6, 4), int)
+    q[0], visits[0] = [-1, -2, -3, -4], 1
+    picture = screen.draw(Moment("", None, None, q=q, visits=visits))
+    assert colours_in(cell_of(screen, picture, 0, 1)[:-1, :-1]) == {pen.UNTRIED, pen.HATCH}
+    assert tuple(pen.RAMP[255]) in colours_in(cell_of(screen, picture, 0, 0))
+
+
+def test_the_panel_and_the_lit_wedge_are_those_of_the_formula(monkeypatch, tmp_path):
+    agent = qcade.QLearning(corridor(), exploration=qcade.EpsilonGreedy(0))
+    agent.q[0, 1] = 9  # so it goes right
+    pacer = pacer_for(agent.facts, agent.gamma, 1, tmp_path, "")
+    TabularView(agent, pacer, 1).run(None)
+    bars = []
+    monkeypatch.setattr(charts, "bars", lambda *arguments: bars.extend(arguments[3:5]))
+    start = cell_of(pacer.screen, pacer.screen.draw(pacer.look()), 0, 0)
+    np.testing.assert_array_equal(bars, [agent.q[0], pacer.screen.exact.q[0]])
+    lit, half = tuple(pygame.Color(pen.OWN)[:3]), len(start) // 2
+    assert lit in colours_in(start[:, half + 5 :]) - colours_in(start[:, : half - 5])
+
+
+def test_the_robot_keeps_to_a_corner_where_there_are_numbers():
+    screen, q = Screen(inspect_env(corridor()), 0.99), np.full((6, 4), -12.5)
+    without, there = (screen.draw(Moment("", state, None, q=q)) for state in (None, 1))
+    changed = np.argwhere(cell_of(screen, without != there, 0, 1).any(axis=2))
+    assert 0 < changed.max() < 0.3 * screen.panel.unit
+
+
+def test_bars_share_a_zero_and_a_scale():
+    surface = pygame.Surface((340, 200))
+    own, exact = np.array([2.0, -2.0]), np.array([4.0, 1.0])
+    charts.bars(pen.Pen(surface), surface.get_rect(), ["a", "b"], own, exact)
+    pixels = pygame.surfarray.array3d(surface)[80:216]
+
+    def extent(colour, y):
+        return np.flatnonzero((pixels[:, y] == pygame.Color(colour)[:3]).all(axis=1))[[0, -1]]
+
+    zero = extent(pen.INK, 21)[0]
+    ends = [extent(pen.OWN, 30)[1], extent(pen.EXACT, 45)[1], extent(pen.OWN, 66)[0]]
+    assert (np.array(ends) - zero) / (ends[0] - zero) == pytest.approx([1, 2, -1], abs=0.05)
+
+
+def test_one_deep_dip_leaves_room_for_the_rest_of_the_curve():
+    axis = charts.ReturnAxis(-1100, 9)
+    assert axis.depth_of(0) - axis.depth_of(8) > 0.2  # under 0.01 on a linear axis
+    assert axis.value_at(axis.depth_of(-20)) == pytest.approx(-20)
+
+
+@pytest.fixture
+def cell(monkeypatch):
+    """The animations that a notebook's cell shows."""
+    shown = []
+
+    def display(bundle, raw):
+        data = base64.b64decode(bundle["text/html"].split('"')[1].partition(",")[2])
+        shown.append(Image.open(io.BytesIO(data)))
+
+    kernel = SimpleNamespace(get_ipython=lambda: SimpleNamespace(kernel=True))
+    monkeypatch.setitem(sys.modules, "IPython", kernel)
+    monkeypatch.setitem(sys.modules, "IPython.display", SimpleNamespace(display=display))
+    monkeypatch.setattr(pygame, "Window", None)
+    return shown
+
+
+def test_a_notebook_shows_an_episode_once(cell):
+    assert qcade.watch(qcade.solve(corridor()), corridor()) is None
+    assert [gif.n_frames for gif in cell] == [1 + 3]
+
+
+def test_a_notebook_shows_learning_that_changes_nothing(cell):
+    agent = qcade.QLearning(corridor(), seed=0)
+    qcade.watch(agent, learn=12)
+    assert [gif.n_frames for gif in cell] == [1 + 12]
+    np.testing.assert_array_equal(agent.q, qcade.QLearning(corridor(), seed=0).learn(12).q)
+    with pytest.raises(ValueError, match="the env that it was made with"):
+        qcade.watch(agent, corridor(slip=0.5), learn=12)
+
+
+@pytest.mark.parametrize(("most_bytes", "most_frames"), [(10**6, 100), (2000, 30)])
+def test_a_long_animation_is_thinned_and_keeps_its_end(cell, most_bytes, most_frames, monkeypatch):
+    monkeypatch.setattr(notebook, "MOST_BYTES", most_bytes)
+    order = np.arange(400).reshape(20, 20, 1).repeat(3, axis=2)
+    notebook.show_inline(((order < count) * np.uint8(255) for count in range(400)), 6)
+    [gif] = cell
+    assert most_frames // 4 <= gif.n_frames <= most_frames
+    gif.seek(gif.n_frames - 1)
+    assert np.count_nonzero(np.array(gif.convert("L"))) == 399

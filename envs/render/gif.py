@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image
@@ -9,7 +10,7 @@ from PIL import Image
 MOST_PIXELS = 2_000_000_000
 
 
-def save_gif(pictures: Iterable[np.ndarray], path: Path, fps: float) -> None:
+def save_gif(pictures: Iterable[np.ndarray], path: Path | BinaryIO, fps: float) -> None:
     frames: list[Image.Image] = []
     for picture in pictures:
         if len(frames) * picture.size // 3 > MOST_PIXELS:
@@ -19,5 +20,6 @@ def save_gif(pictures: Iterable[np.ndarray], path: Path, fps: float) -> None:
             )
         frames.append(Image.fromarray(picture).quantize(method=Image.Quantize.FASTOCTREE))
     durations = [1000 / fps] * (len(frames) - 1) + [1500]  # a rest on the last, before it loops
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(path, Path):
+        path.parent.mkdir(parents=True, exist_ok=True)
     frames[0].save(path, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)

@@ -1,4 +1,4 @@
-"""Matplotlib figures. They show by themselves in a notebook, and `savefig` writes them."""
+"""Matplotlib figures. A notebook or `plt.show()` shows them, and `savefig` writes them."""
 
 from qcade.plots.curves import plot_curves
 from qcade.plots.maps import plot_errors, plot_values

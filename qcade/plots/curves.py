@@ -1,7 +1,9 @@
 """Learning curves, with their intervals over seeds."""
 
 import itertools
-from collections.abc import Mapping
+import math
+from collections.abc import Collection, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,50 +13,111 @@ from matplotlib.ticker import EngFormatter
 from qcade.agents.tabular import TabularAgent
 from qcade.benchmarks.leaderboard.statistics import band
 from qcade.envs.render.colours import BLACK, LINES
-from qcade.evaluation.evaluator import evaluate
-from qcade.plots.figure import Plot, as_text
+from qcade.evaluation.inspection import inspect_env
+from qcade.mdp.returns import exact_optimum
+from qcade.plots.figure import Plot, as_text, axes_of, shown
 
 Series = dict[str, tuple[np.ndarray, np.ndarray]]  # by label: x [points], and y [seeds, points]
 
-_POINTS = 200
+_POINTS, _MOST_EPISODES = 200, 500
+_EARNED, _EXACT = "return while learning", "exact return of the greedy policy"
+_TAKES = "plot_curves takes a tabular agent or an array of returns, a list of them, or a dict"
 
 
-def plot_curves(agents: Any, env: Any = None) -> Plot:
-    """What tabular agents earned while learning, and what their greedy policies were worth.
+def plot_curves(agents: Any, env: Any = None, ax: Any = None) -> Any:
+    """What was earned while learning, and what tabular agents' greedy policies were worth.
 
     A band is the 95% interval over seeds or, below ten seeds, the range.
 
     Args:
-        agents: One, a list of seeds, or a dict of either by label. The second panel, of exact
-            returns, needs `learn(evaluate_every=...)`.
+        agents: A tabular agent, a `curve`, or each episode's return as an array [episodes]; a list
+            of seeds, as in [seeds, episodes]; or a dict of any of these by label. The second panel,
+            of exact returns, needs `learn(evaluate_every=...)`.
         env: If given, its optimum is drawn too.
+        ax: Axes to draw the first panel in, or two for both.
+
+    Returns:
+        A new figure, or `ax`.
     """
-    groups = {
-        str(label): list(group) if isinstance(group, list | tuple) else [group]
-        for label, group in (agents if isinstance(agents, Mapping) else {"": agents}).items()
-    }
-    everyone = [agent for group in groups.values() for agent in group]
-    tabular = all(isinstance(agent, TabularAgent) for agent in everyone)
-    if not (groups and all(groups.values()) and tabular):
-        raise ValueError("plot_curves takes a tabular agent, a list of them, or a dict of either")
-    panels = {"return while learning": {label: _earned(group) for label, group in groups.items()}}
-    if all(agent.curve_points for agent in everyone):
-        panels["exact return of the greedy policy"] = {k: _exact(g) for k, g in groups.items()}
-    optimum = None
-    if env is not None and everyone[0].facts.mdp is not None:
-        optimum = evaluate(everyone[0], env, everyone[0].max_episode_steps).optimal_return
-    return plot_series(panels, "steps", optimum)
+    if ax is None:
+        return shown(curves_figure(agents, env))
+    panels, across, optimum = _panels(agents, env)
+    _draw_panels(axes_of(ax), panels, across, optimum)
+    return ax
+
+
+def curves_figure(agents: Any, env: Any = None) -> Plot:
+    return plot_series(*_panels(agents, env))
 
 
 def plot_series(panels: dict[str, Series], across: str, optimum: float | None = None) -> Plot:
     figure = Plot((5.2 * len(panels), 3.7))
     figure.subplots_adjust(0.15 / len(panels), 0.14, 0.97, 0.91)
-    for place, (title, series) in enumerate(panels.items(), 1):
-        axes = figure.add_subplot(1, len(panels), place)
+    _draw_panels(axes_of(figure.subplots(1, len(panels))), panels, across, optimum)
+    return figure
+
+
+def _draw_panels(
+    places: list[Axes], panels: dict[str, Series], across: str, optimum: float | None
+) -> None:
+    for axes, (title, series) in zip(places, panels.items(), strict=False):
         draw_series(axes, series, optimum)
         axes.set(title=title, xlabel=across)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    return figure
+
+
+def _panels(agents: Any, env: Any) -> tuple[dict[str, Series], str, float | None]:
+    """Each panel's series by its title, what lies across, and the optimum."""
+    labelled = agents.items() if isinstance(agents, Mapping) else [("", agents)]
+    groups = {str(label): _seeds(group) for label, group in labelled}
+    everyone = [run for group in groups.values() for run in group]
+    if not groups:
+        raise ValueError(_TAKES)
+    across, limit, panels = "steps", None, {}
+    if all(isinstance(run, TabularAgent) for run in everyone):
+        limit = everyone[0].max_episode_steps
+        panels[_EARNED] = {label: _earned(group) for label, group in groups.items()}
+    curves = {k: [getattr(run, "curve", run) for run in group] for k, group in groups.items()}
+    if all(len(getattr(c, "returns", ())) for group in curves.values() for c in group):
+        panels[_EXACT] = {label: _exact(group) for label, group in curves.items()}
+    if not panels:
+        across, panels[_EARNED] = _by_episode(groups)
+    facts = None if env is None else inspect_env(env)
+    if facts is None or facts.mdp is None:
+        return panels, across, None
+    return panels, across, exact_optimum(facts.mdp, facts.episode_limit(limit))
+
+
+def _seeds(group: Any) -> list[Any]:
+    """A list of runs, from one run or from several."""
+    if isinstance(group, TabularAgent) or hasattr(group, "curve") or hasattr(group, "returns"):
+        return [group]
+    if not isinstance(group, Collection) or isinstance(group, str) or not len(group):
+        raise ValueError(_TAKES)
+    group = np.asarray(group) if hasattr(group, "__array__") else group
+    first = next(iter(group))
+    return [group] if isinstance(first, Real) or getattr(first, "ndim", 1) == 0 else list(group)
+
+
+def _by_episode(groups: dict[str, list[Any]]) -> tuple[str, Series]:
+    """Seeds are cut to the shortest. Long runs are shown by the means of blocks of episodes."""
+    tables = {}
+    for label, group in groups.items():
+        try:
+            runs = [np.asarray(getattr(run, "episode_returns", run), float) for run in group]
+        except (TypeError, ValueError):
+            raise ValueError(_TAKES) from None
+        if not all(run.ndim == 1 and len(run) and np.isfinite(run).all() for run in runs):
+            raise ValueError("returns must be finite numbers, as [episodes] or [seeds, episodes]")
+        table = np.array([run[: min(map(len, runs))] for run in runs])
+        tables[label] = table.T if table.shape[1] == 1 else table  # a column is one run
+    block = math.ceil(max(table.shape[1] for table in tables.values()) / _MOST_EPISODES)
+    series = {}
+    for label, table in tables.items():
+        starts = np.arange(0, table.shape[1], block)
+        ends = np.append(starts[1:], table.shape[1])
+        series[label] = ends, np.add.reduceat(table, starts, axis=1) / (ends - starts)
+    return "episodes" + f", in means of {block:,}" * (block > 1), series
 
 
 def draw_series(
@@ -94,8 +157,8 @@ def _earned(group: list[TabularAgent]) -> tuple[np.ndarray, np.ndarray]:
     return edges[1:], np.array(rows)
 
 
-def _exact(group: list[TabularAgent]) -> tuple[np.ndarray, np.ndarray]:
-    steps = group[0].curve.steps
-    if not all(np.array_equal(agent.curve.steps, steps) for agent in group):
+def _exact(curves: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    steps = np.asarray(curves[0].steps)
+    if not all(np.array_equal(curve.steps, steps) for curve in curves):
         raise ValueError("the seeds of one curve need the same steps and the same evaluate_every")
-    return steps, np.array([agent.curve.returns for agent in group])
+    return steps, np.array([curve.returns for curve in curves])

@@ -10,8 +10,8 @@ import numpy as np
 from qcade.agents.tabular import TabularAgent
 from qcade.evaluation.inspection import inspect_env
 from qcade.evaluation.policies import as_policy
-from qcade.plots.curves import plot_curves, plot_series
-from qcade.plots.maps import plot_values
+from qcade.plots.curves import curves_figure, plot_series
+from qcade.plots.maps import values_figure
 
 _MOST_STATES = 200_000
 
@@ -23,9 +23,9 @@ def leave_plots(
     facts, figures = inspect_env(env), {}
     mdp = None if facts.game else facts.mdp
     if mdp is not None and mdp.num_states <= _MOST_STATES and as_policy(agent, env).has_values:
-        figures["values"] = plot_values(agent, env)
+        figures["values"] = values_figure(agent, env)
     if isinstance(agent, TabularAgent):
-        figures["learning"] = plot_curves(agent, env if figures else None)
+        figures["learning"] = curves_figure(agent, env if figures else None)
     if checks:
         steps, returns = np.array(checks).T
         figures["learning"] = _line("return at validation", "steps", steps, returns)

@@ -1,1 +1,1 @@
-"""Watching an agent learn or play: in a window, or as a GIF with no display."""
+"""Watching an agent learn or play: in a window, in a notebook, or as a GIF."""

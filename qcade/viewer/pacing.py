@@ -11,6 +11,7 @@ import pygame
 from qcade.envs.render.gif import save_gif
 from qcade.envs.render.window import Window, require_display
 from qcade.evaluation.inspection import EnvFacts
+from qcade.viewer.notebook import in_notebook, show_inline
 from qcade.viewer.screen import Moment, Screen
 
 FPS, ALL = 40, 2**60
@@ -78,9 +79,12 @@ class Live:
 
 
 class GifRecorder:
-    """A GIF: step by step at first, and then in ever longer leaps to the total."""
+    """A GIF: step by step at first, and then in ever longer leaps to the total.
 
-    def __init__(self, screen: Screen, path: Path, total: int) -> None:
+    Without a path, it is shown in the notebook.
+    """
+
+    def __init__(self, screen: Screen, path: Path | None, total: int) -> None:
         self.screen, self.path = screen, path
         leaps = np.geomspace(_SINGLE_STEPS, max(total, _SINGLE_STEPS), _LEAPS).round()
         stops = np.union1d(np.arange(_SINGLE_STEPS), leaps).astype(int)
@@ -94,7 +98,11 @@ class GifRecorder:
         return next(self._steps, ALL)
 
     def finish(self) -> None:
-        save_gif([*self._pictures, self.screen.draw(self.look())], self.path, _GIF_FPS)
+        pictures = [*self._pictures, self.screen.draw(self.look())]
+        if self.path is None:
+            show_inline(pictures, _GIF_FPS)
+        else:
+            save_gif(pictures, self.path, _GIF_FPS)
 
 
 Pacer = Live | GifRecorder
@@ -104,4 +112,6 @@ def pacer_for(facts: EnvFacts, gamma: float, steps: int, gif: Path | None, title
     if facts.no_key:
         raise ValueError(f"the viewer needs a world with an answer key: {facts.no_key}")
     screen = Screen(facts, gamma)
-    return Live(screen, title) if gif is None else GifRecorder(screen, gif.expanduser(), steps)
+    if gif is None and not in_notebook():
+        return Live(screen, title)
+    return GifRecorder(screen, gif and gif.expanduser(), steps)

@@ -18,7 +18,9 @@ from qcade.envs.render.window import Window, require_display
 from qcade.evaluation.answer_key import AnswerKey, policy_values, probabilities_of
 from qcade.evaluation.policies import as_policy
 from qcade.evaluation.policy import Policy
+from qcade.evaluation.untried import untried_by
 from qcade.viewer.motion import step_pictures
+from qcade.viewer.notebook import in_notebook, show_inline
 from qcade.viewer.pen import brief
 from qcade.viewer.screen import Moment, Screen
 
@@ -27,41 +29,60 @@ _KEYS = "space pauses, right steps once, Esc closes"
 
 
 def watch(
-    agent: Any, env: Any, seed: int = 0, gif: str | os.PathLike[str] | None = None,
-    plain: bool = False,
+    agent: Any, env: Any = None, seed: int = 0, gif: str | os.PathLike[str] | None = None,
+    plain: bool = False, learn: int | None = None,
 ) -> None:  # fmt: skip
-    """Show one episode in a window, with the agent's action values beside the exact ones.
+    """Show an episode or a run of learning: in a window or, in a notebook, as an animation.
+
+    The agent's action values stand beside the exact ones.
 
     Args:
         agent: Any policy that `evaluate` takes. One without values is shown with its exact Q.
-        env: An env in any `render_mode`, a vector env, an SB3 VecEnv or an `MDP`.
+        env: An env in any `render_mode`, a vector env, an SB3 VecEnv or an `MDP`. By default, the
+            one that the agent learns on.
         seed: Of the episode.
-        gif: A file in which to save up to 500 steps. No window opens then.
-        plain: Show the world alone.
+        gif: A file in which to save it, with up to 500 steps of an episode. Nothing is shown then.
+        plain: Show the episode's world alone.
+        learn: Let the agent learn for this many more steps, and show that in place of an episode.
     """
+    path = None if gif is None else Path(gif)
+    if learn is not None:
+        from qcade.viewer.learning import watch_learning
+
+        if plain:
+            raise ValueError("plain is for an episode, not for learn=")
+        return watch_learning(agent, env, checks.integer("learn", learn, 1), path)
+    if env is None:
+        if getattr(agent, "env", None) is None:
+            raise ValueError(f"give the env: this {type(agent).__name__} has none of its own")
+        env = agent.env
     policy = as_policy(agent, env, checks.integer("seed", seed))
     inner = policy.facts.env.unwrapped
     own_mode = inner.render_mode
     if "rgb_array" in inner.metadata.get("render_modes", ()):
         inner.render_mode = "rgb_array"
     try:
-        _show_episode(policy, seed, None if gif is None else Path(gif), plain)
+        _show_episode(policy, seed, path, plain)
     finally:
         inner.render_mode = own_mode
 
 
 def _show_episode(policy: Policy, seed: int, gif: Path | None, plain: bool) -> None:
     facts, env = policy.facts, policy.facts.env
-    if gif is None:
+    live = gif is None and not in_notebook()
+    if live:
         require_display()
     screen = None if plain else Screen(facts, 0.99 if policy.gamma is None else policy.gamma)
     each = facts.solvable.pictures_per_step if facts.solvable else 1
-    each = each if gif is None else min(each, 2)
+    each = each if live else min(each, 1 if gif is None else 2)
     fps = each * env.metadata.get("render_fps", 6) / (2 if screen and screen.panel else 1)
-    steps = _episode(policy, screen, seed, each, _KEYS * (gif is None))
-    if gif is not None:
-        shown = itertools.islice(steps, _MOST_GIF_STEPS + 1)
-        save_gif(itertools.chain.from_iterable(shown), gif.expanduser(), fps)
+    steps = _episode(policy, screen, seed, each, _KEYS * live)
+    if not live:
+        shown = itertools.chain.from_iterable(itertools.islice(steps, _MOST_GIF_STEPS + 1))
+        if gif is None:
+            show_inline(shown, fps)
+        else:
+            save_gif(shown, gif.expanduser(), fps)
         if next(steps, None):
             warnings.warn(f"the GIF ends after {_MOST_GIF_STEPS} steps", checks.QcadeWarning, 2)
         return
@@ -89,6 +110,7 @@ def _episode(
 ) -> Iterator[list[np.ndarray]]:
     facts, earned, ended = policy.facts, 0.0, False
     q, table = _whole_q(policy, screen) if screen else (None, None)  # it may play, so it is first
+    untried = untried_by(policy, q) if q is not None and table is None else None
     key = _key_for(screen) if screen else None
     observation, _ = facts.env.reset(seed=seed)
     for step in range(facts.episode_limit(None) + 1):
@@ -100,7 +122,7 @@ def _episode(
         else:
             state = None if screen.exact is None and q is None else facts.require_key().s
             title = f"step {step}, return {brief(earned, 4)}"
-            moment = Moment(title, state, None, q=q, policy=table)
+            moment = Moment(title, state, None, q=q, policy=table, untried=untried)
             if not ended:
                 _add_values(moment, policy, observation, screen, key)
                 moment.lines = [f"It chooses: {_name_of(action, policy)}"]

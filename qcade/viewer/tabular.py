@@ -43,10 +43,10 @@ class TabularView:
         agent, update = self.agent, self._update
         self._measure()
         state = int(self._mdp.start.argmax()) if update is None else update.next_state
-        where = state if update is None or not update.terminated else update.state
         title = f"{agent.name}: {agent.steps:,} steps, {agent.episodes:,} episodes"
         q, visits = agent.facts.by_state(agent.q), agent.facts.by_state(agent.visits)
-        moment = Moment(title, where, q[where], q=q, visits=visits)
+        moment = Moment(title, state, q[state], q=q, visits=visits)
+        moment.updated = None if update is None else (update.state, update.action)
         moment.curve = self._points, self.until, self._optimum
         moment.lines = [] if update is None else equation(agent, update, self.screen.names)
         if not self.screen.panel:
