@@ -1,6 +1,6 @@
 """An agent of your own is `learn` and `predict`. From this folder, enter it with
 
-qcade leaderboard --task CliffWalking --agent own_agent:Optimist q-learning --steps 20000 --seeds 10
+qcade leaderboard --task CliffWalking --agent own_agent.py q-learning --steps 20000 --seeds 10
 """
 
 import gymnasium as gym

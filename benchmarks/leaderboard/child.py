@@ -1,129 +1,96 @@
-"""The process in which an agent that is not compiled learns and is scored, for one seed."""
+"""A process that stays, and starts a fresh one for each seed of an agent that is not compiled.
 
+It reads a job's folder from each line of its input, and answers with a line that holds the result.
+No entry's code runs in it, so a seed that branches off from it meets nothing of any other seed.
+"""
+
+import contextlib
 import faulthandler
+import gc
 import json
+import multiprocessing
 import os
 import pickle
-import random
+import queue
 import shutil
 import sys
-import time
-import traceback
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-import gymnasium as gym
-import numpy as np
+from typing import Any, NoReturn
 
 from qcade.benchmarks.leaderboard import jobs
-from qcade.benchmarks.leaderboard.counting import CountingEnv, OverBudget
-from qcade.benchmarks.leaderboard.jobs import Job, Result, check_code, mean_or_none
-from qcade.evaluation.determinism import THOROUGH, Questions
-from qcade.evaluation.evaluator import evaluate
-from qcade.evaluation.inspection import inspect_env
-from qcade.evaluation.policies import as_policy
+from qcade.benchmarks.leaderboard.jobs import Job, Result
+from qcade.benchmarks.leaderboard.trial import Trial, warm_up
 
-# Between the first checkpoint and the last, thorough questions would take longer than learning.
-_BRIEF = Questions(repeats=2, played=300, singles=100)
+_GRACE = 5  # seconds past the deadline, for a seed that has turned its own alarm off
+# A fork inherits the imports and the kernels, which take a second to load. Only Linux's is safe.
+_PROCESSES: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 
 
-def main(folder: Path) -> None:
+def main() -> None:
+    requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    nothing = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nothing, 0)
+    os.dup2(nothing, 1)
+    folders: queue.SimpleQueue[Path] = queue.SimpleQueue()
+
+    def read_until_parent_ends() -> None:
+        folder = None
+        for line in requests:
+            folders.put(folder := Path(json.loads(line)))
+        if folder is not None:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    jobs.end_after(read_until_parent_ends)
+    while True:
+        print(json.dumps(_supervise(folders.get())), file=answers, flush=True)
+
+
+def _supervise(folder: Path) -> Result:
     job: Job = pickle.loads((folder / "job").read_bytes())  # written a moment ago by our parent
-    hung = (folder / "hung").open("w")
+    with contextlib.suppress(Exception):  # the seed will meet the same error, and report it
+        warm_up(job)
+    gc.freeze()  # or the seed's first collection would copy every page
+    (folder / "log").touch()
+    seed = _PROCESSES.Process(target=_run_seed, args=(job, folder))
+    seed.start()
+    seed.join(job.deadline + _GRACE)
+    hung = seed.is_alive() or ((folder / "hung").exists() and (folder / "hung").stat().st_size)
+    seed.kill()
+    jobs.kill_group(seed.pid)
+    seed.join()
+    if (folder / "result").exists():
+        return json.loads((folder / "result").read_text())
+    if hung:
+        return {"failed": f"it passed its deadline of {job.deadline:g} s"}
+    with (folder / "log").open("rb") as log:
+        log.seek(max(0, log.seek(0, os.SEEK_END) - 300))
+        last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+    return {"failed": f"it crashed with status {seed.exitcode}. {last_words}".strip()}
+
+
+def _run_seed(job: Job, folder: Path) -> None:
+    jobs.lead_group()
+    log, hung = (folder / "log").open("ab"), (folder / "hung").open("w")
+    os.dup2(log.fileno(), 1)
+    os.dup2(log.fileno(), 2)
     faulthandler.dump_traceback_later(job.deadline, file=hung, exit=True)
-    _end_with_parent(folder)
-    try:
-        result = _play(job, folder / "sources")
-    except BaseException as error:  # an agent may even call sys.exit
-        result = {"failed": _describe(error)}
-    (folder / "partial").write_text(json.dumps(result))
-    (folder / "partial").rename(folder / "result")
-    os._exit(0)  # without waiting for any thread of the agent's
+    jobs.end_after(_wait_for_parent)
+    # SB3 would leave a temporary folder behind for each call to `learn`.
+    os.environ.setdefault("SB3_LOGDIR", str(folder))
+
+    def finish(result: Result) -> NoReturn:
+        (folder / "partial").write_text(json.dumps(result))
+        (folder / "partial").rename(folder / "result")
+        os._exit(0)  # without waiting for any thread of the agent's
+
+    Trial(job, finish).run(folder / "sources")
 
 
-def _play(job: Job, scratch: Path) -> Result:
-    check_code(job)
-    task, entrant, [seed] = job.task, job.entrant, job.seeds
-    inner = task.make()
-    counter = CountingEnv(inner, inspect_env(inner).episode_limit(None), seed)
-    env = gym.wrappers.TimeLimit(counter, counter.limit)
-    evaluation_envs = {changed: task.make(changed, evaluation=True) for changed in task.phases}
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
-
-    if entrant.sources is None:
-        from qcade.benchmarks.leaderboard.networks import build
-
-        began = time.perf_counter()
-        agent, given = build(entrant, task, env, seed)
-    else:
-        factory = entrant.sources.load(entrant.agent, scratch)
-        began = time.perf_counter()
-        agent, given = factory(env, seed, **entrant.settings), getattr(factory, "given", None)
-    setting_up = time.perf_counter() - began
-    if given is None and getattr(agent, "pretraining", None):
-        given = f"pretraining: {agent.pretraining['teacher']}"
-    result: Result = {"given": given and str(given)}
-    exact: list[bool] = []
-
-    def score(checkpoint: int) -> float:
-        policy = as_policy(agent, evaluation_envs[task.has_changed(checkpoint)], seed)
-        if policy.questions is THOROUGH and exact and exact[0] and checkpoint < task.steps:
-            policy.questions = _BRIEF
-        report = evaluate(policy, policy.facts.env, seed=seed)
-        if counter.overran:  # even if the agent caught the error
-            raise OverBudget(counter.overran)
-        exact.append(report.exact)
-        return report.mean_return
-
-    def slices() -> Iterator[int]:
-        for checkpoint in jobs.scored_checkpoints(task, score, result):
-            if task.has_changed(checkpoint) and not task.has_changed(counter.allowed):
-                counter.swap(task.make(changed=True))
-            steps, counter.allowed = checkpoint - counter.allowed, checkpoint
-            yield steps
-
-    _learn(agent, task.steps, slices())
-    result["seconds"] += setting_up
-    notes = [] if all(exact) else ["its returns are sampled, not exact"]
-    if counter.steps < task.steps / 2:
-        notes.append("it took under half of its steps on the env that it was given")
-    return {**result, "earned": mean_or_none(counter.episode_returns), "notes": sorted(notes)}
-
-
-def _learn(agent: Any, budget: int, slices: Iterator[int]) -> None:
-    sb3 = sys.modules.get("stable_baselines3.common.base_class")
-    if sb3 is not None and isinstance(agent, sb3.BaseAlgorithm):
-        from qcade.benchmarks.leaderboard.networks import learn_as_one_run
-
-        learn_as_one_run(agent, budget, slices)
-    else:
-        for steps in slices:
-            agent.learn(steps)
-
-
-def _describe(error: BaseException) -> str:
-    if isinstance(error, OverBudget):
-        return str(error)
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if "site-packages" not in frame.filename] or frames
-    place = f"{Path(theirs[-1].filename).name}, line {theirs[-1].lineno}"
-    return f"it crashed in {place}: {type(error).__name__}: {error}"[:500]
-
-
-def _end_with_parent(folder: Path) -> None:
-    """The parent holds our standard input open for as long as it lives."""
-    lifeline = os.dup(0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-
-    def wait() -> None:
-        os.read(lifeline, 1)
-        shutil.rmtree(folder, ignore_errors=True)
-        jobs.kill_group(os.getpid())
-
-    jobs.end_after(wait)
+def _wait_for_parent() -> None:
+    parent: Any = multiprocessing.parent_process()
+    parent.join()
+    jobs.kill_group(os.getpid())
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,10 +24,11 @@ from qcade.benchmarks.leaderboard.tasks import Task
 from qcade.evaluation.inspection import EnvFacts, inspect_env
 
 # One seed's `returns` at each checkpoint, the mean return `earned` in training episodes, `seconds`
-# of learning, `scoring_seconds`, what it was `given` and any `notes`; or else why it `failed`.
+# of learning, `scoring_seconds` and what it was `given`; or else why it `failed`. An agent that is
+# not compiled adds its `steps` at each checkpoint, the share of levels `cleared`, and `notes`.
 Result = dict[str, Any]
 
-_GRACE = 5  # seconds past the deadline, in which a child reports where it hung
+_idle_children: list[subprocess.Popen[str]] = []
 
 
 @dataclass(frozen=True)
@@ -59,20 +60,14 @@ def run(job: Job) -> dict[str, Result]:
     return dict(zip(keys_of(job.task, job.entrant, job.seeds), results, strict=True))
 
 
-def scored_checkpoints(task: Task, score: Callable[[int], float], result: Result) -> Iterator[int]:
-    """Yields each checkpoint to learn up to, and then adds its return and the times to `result`."""
-    result.update(returns=[], seconds=0.0, scoring_seconds=0.0)
-    for checkpoint in task.checkpoints:
-        began = time.perf_counter()
-        yield checkpoint
-        learned = time.perf_counter()
-        result["returns"].append(score(checkpoint))
-        result["seconds"] += learned - began
-        result["scoring_seconds"] += time.perf_counter() - learned
-
-
 def mean_or_none(values: Any) -> float | None:
     return float(sum(values) / len(values)) if len(values) else None
+
+
+def lead_group() -> None:
+    """So that `kill_group` can end whatever this process starts."""
+    if hasattr(os, "setsid"):
+        os.setsid()
 
 
 def kill_group(leader: int) -> None:
@@ -108,10 +103,16 @@ def _compiled(job: Job) -> list[Result]:
                 known[key] = agent.greedy_return()
             return known[key]
 
-        result: Result = {"earned": None, "given": None}
-        for checkpoint in scored_checkpoints(task, score, result):
+        result: Result = {"returns": [], "earned": None, "given": None}
+        result.update(seconds=0.0, scoring_seconds=0.0)
+        for checkpoint in task.checkpoints:
+            began = time.perf_counter()
             agent.facts = envs[task.has_changed(checkpoint)]
             agent.learn_quietly(checkpoint - agent.steps)
+            learned = time.perf_counter()
+            result["returns"].append(score(checkpoint))
+            result["seconds"] += learned - began
+            result["scoring_seconds"] += time.perf_counter() - learned
         if len(returns := agent.episode_returns):
             result["earned"] = float(np.average(returns, weights=agent.episode_counts))
         return result
@@ -126,26 +127,38 @@ def _facts(task: Task, changed: bool) -> EnvFacts:
 
 
 def _in_a_child(job: Job) -> Result:
-    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w+b") as log:
+    try:
+        child: Any = _idle_children.pop()
+    except IndexError:
+        child = _start_child()
+    answer = ""
+    with tempfile.TemporaryDirectory() as folder:
         Path(folder, "job").write_bytes(pickle.dumps(job))
-        # -P keeps the current folder off the path: only the sources that were hashed may run.
-        command = [sys.executable, "-P", "-B", "-m", f"{__package__}.child", folder]
-        # SB3 would leave a temporary folder behind for each call to `learn`.
-        env = {"SB3_LOGDIR": folder, **os.environ, "OMP_NUM_THREADS": "1"}
-        with subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=env, start_new_session=True
-        ) as child:
-            try:
-                child.wait(job.deadline + _GRACE)
-            except subprocess.TimeoutExpired:
-                Path(folder, "hung").write_text("?")
-            finally:
-                child.kill()
-                kill_group(child.pid)
-        if Path(folder, "result").exists():
-            return json.loads(Path(folder, "result").read_text())
-        if Path(folder, "hung").exists() and Path(folder, "hung").stat().st_size:
-            return {"failed": f"it passed its deadline of {job.deadline:g} s"}
-        log.seek(max(0, log.seek(0, os.SEEK_END) - 300))
-        last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
-        return {"failed": f"it crashed with status {child.returncode}. {last_words}".strip()}
+        try:
+            with suppress(OSError):  # it has been killed
+                print(json.dumps(folder), file=child.stdin, flush=True)
+                answer = child.stdout.readline()
+        finally:
+            (_idle_children.append if answer else _end_child)(child)
+    return json.loads(answer) if answer else {"failed": "its process was killed"}
+
+
+def _start_child() -> subprocess.Popen[str]:
+    # -P keeps the current folder off the path: only the sources that were hashed may run.
+    command = [sys.executable, "-P", "-B", "-Wignore", "-m", f"{__package__}.child"]
+    env = {**os.environ, "OMP_NUM_THREADS": "1", "MPLBACKEND": "agg"}  # `plt.show` must not wait
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env,
+        text=True, start_new_session=True,
+    )  # fmt: skip
+
+
+def _end_child(child: subprocess.Popen[str]) -> None:
+    """It ends, and its seed with it, when its input does."""
+    child.communicate()
+
+
+def end_idle_children() -> None:
+    with suppress(IndexError):
+        while True:
+            _end_child(_idle_children.pop())

@@ -1,8 +1,10 @@
 """From each seed's returns to the board: plain data, which is also the JSON file."""
 
+import datetime
 import json
 import os
 import platform
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ import numpy as np
 
 import qcade
 from qcade.benchmarks.leaderboard import statistics
+from qcade.benchmarks.leaderboard.entrants import Entrant
 from qcade.benchmarks.leaderboard.jobs import Result, mean_or_none
 from qcade.benchmarks.leaderboard.references import Reference
 from qcade.benchmarks.leaderboard.sweep import Results, Sweep
@@ -18,24 +21,27 @@ from qcade.benchmarks.leaderboard.tasks import Task
 from qcade.evaluation.report import regret_of
 
 FORMAT, VERSION = "qcade-leaderboard", 1
+TITLE = "qcade leaderboard"
 
 Board = dict[str, Any]
 Row = dict[str, Any]
 References = dict[str, dict[bool, Reference]]  # by the task's name, before and after any change
 
 
-def standings(sweep: Sweep, results: Results, references: References, command: str) -> Board:
+def standings(
+    sweep: Sweep, results: Results, references: References, command: str, title: str = TITLE
+) -> Board:
     given = {entrant.name: _given(entrant.name, results) for entrant in sweep.entrants}
-    tasks, scores = [], {name: list[np.ndarray]() for name in given}
+    tasks, scores = [], dict[tuple[str, str], np.ndarray]()  # the final ones, as results are kept
     for task in sweep.tasks:
         along = [references[task.name][task.has_changed(steps)] for steps in task.checkpoints]
         rows, means = [], []
-        for name in given:
+        for name in (name for name in given if (task.name, name) in results):
             row, finals = _row(task, along, results[task.name, name])
             rows.append({"name": name, "given": given[name], **row})
             means.append(None if row["failed"] else statistics.Mean([-np.array(row["regrets"])]))
             if along[-1].zero is not None:
-                scores[name].append(finals)
+                scores[task.name, name] = finals
         for row, mean in zip(rows, means, strict=True):
             interval = mean and mean.interval
             row["regret_interval"] = interval and [0 - interval[1], 0 - interval[0]]
@@ -43,34 +49,69 @@ def standings(sweep: Sweep, results: Results, references: References, command: s
         about = {key: getattr(task, key) for key in ("name", "env_id", "steps", "checkpoints")}
         tasks.append({**about, **asdict(along[-1]), "entries": rows})
 
-    overall = [statistics.Mean(each) if each else None for each in scores.values()]
-    rows = [
-        {
-            "name": entrant.name,
-            "agent": entrant.agent,
-            "settings": entrant.settings,
-            "given": given[entrant.name],
-            "seeds": len(sweep.seeds_of(entrant)),
-            "failed": sum(
-                "failed" in r for t in sweep.tasks for r in results[t.name, entrant.name]
-            ),
-            "score": mean and mean.value,
-            "interval": mean and mean.interval,
-            "scores": mean and np.mean(scores[entrant.name], axis=0).tolist(),
-            "interquartile_mean": mean and statistics.interquartile_mean(scores[entrant.name]),
-        }
-        for entrant, mean in zip(sweep.entrants, overall, strict=True)
-    ]
-    _rank(rows, overall)
+    def across(names: tuple[str, ...], entrants: list[Entrant]) -> list[Row]:
+        """An entry that lacks one of the tasks has no score across them."""
+        rows, means = [], []
+        for entrant in entrants:
+            pairs = [(name, entrant.name) for name in names]
+            lacks = [pair[0] for pair in pairs if pair not in results]
+            finals = [] if lacks else [scores[pair] for pair in pairs if pair in scores]
+            means.append(mean := statistics.Mean(finals) if finals else None)
+            rows.append({
+                "name": entrant.name,
+                "agent": entrant.agent,
+                "settings": entrant.settings,
+                "given": given[entrant.name],
+                "seeds": len(sweep.seeds_of(entrant)),
+                "failed": sum("failed" in r for pair in pairs for r in results.get(pair, [])),
+                "lacks": lacks,
+                "score": mean and mean.value,
+                "interval": mean and mean.interval,
+                "scores": mean and np.mean(finals, axis=0).tolist(),
+                "interquartile_mean": mean and statistics.interquartile_mean(finals),
+            })  # fmt: skip
+        _rank(rows, means)
+        return rows
+
+    everything = tuple(task.name for task in sweep.tasks)
+    ran = [tuple(task.name for task in sweep.tasks_of(entrant)) for entrant in sweep.entrants]
+    subsets = []
+    for names in dict.fromkeys(names for names in ran if 1 < len(names) < len(everything)):
+        entrants = [
+            each for each, own in zip(sweep.entrants, ran, strict=True) if {*names} <= {*own}
+        ]
+        subsets.append({"tasks": list(names), "entries": across(names, entrants)})
     return {
         "format": FORMAT,
         "version": VERSION,
         "qcade": qcade.__version__,
+        "title": title,
+        "date": datetime.date.today().isoformat(),
         "command": command,
         "hardware": _hardware(),
-        "entries": rows,
+        "entries": across(everything, sweep.entrants),
+        "subsets": subsets,
         "tasks": tasks,
     }
+
+
+def raw_returns(sweep: Sweep, results: Results, references: References) -> Iterator[Row]:
+    """Each time that a seed was scored. One that was stopped has no rows after that."""
+    for task in sweep.tasks:
+        checkpoints = task.checkpoints
+        optima = [references[task.name][task.has_changed(each)].optimum for each in checkpoints]
+        for entrant in sweep.entrants:
+            for seed, result in enumerate(results.get((task.name, entrant.name), [])):
+                who = {"task": task.name, "name": entrant.name, "seed": seed}
+                scored = zip(
+                    result.get("steps", checkpoints),
+                    optima,
+                    result.get("returns", []),
+                    strict=False,
+                )
+                for (steps, optimum), earned in {(n, best): r for n, best, r in scored}.items():
+                    if earned is not None:
+                        yield {**who, "steps": steps, "return": earned, "optimum": optimum}
 
 
 def read(path: Path) -> Board:
@@ -83,7 +124,22 @@ def read(path: Path) -> Board:
         raise ValueError(f"{path} is not a leaderboard's JSON file")
     if version != VERSION:
         raise ValueError(f"{path} has format version {version!r}. Upgrade qcade")
-    return board
+    return _filled_in(board)
+
+
+def _filled_in(board: Board) -> Board:
+    """With what release 0.1.0 did not write. Its curves of regret end where a score is 0."""
+    for row in board["entries"]:
+        row.setdefault("lacks", [])
+    for task in board["tasks"]:
+        for row in task["entries"]:
+            regrets = None
+            if "regret_curve" not in row and row["curve"]:
+                regrets = (1 - np.array(row["curve"][::-1])) * (task["optimum"] - task["zero"])
+            row.setdefault("regret_curve", None if regrets is None else regrets.tolist())
+            row.setdefault("steps_taken", None)
+            row.setdefault("cleared", None)
+    return {"title": TITLE, "date": None, "subsets": [], **board}
 
 
 def _row(task: Task, along: list[Reference], seeds: list[Result]) -> tuple[Row, np.ndarray]:
@@ -91,7 +147,9 @@ def _row(task: Task, along: list[Reference], seeds: list[Result]) -> tuple[Row, 
     finished = np.array(["failed" not in result for result in seeds])
     done = [result for result in seeds if "failed" not in result]
     steps, optima = np.array(task.checkpoints), np.array([each.optimum for each in along])
-    returns = np.array([result["returns"] for result in done]).reshape(len(done), len(steps))
+    returns = np.array([r["returns"] for r in done], float).reshape(len(done), len(steps))
+    # Until an entry has a policy to show, it counts as random play.
+    returns = np.where(np.isnan(returns), [each.random for each in along], returns)
     regrets = regret_of(returns, optima)
     spans = optima - np.array([each.zero for each in along], float)  # NaN where there is no score
     scores = np.zeros((len(seeds), len(steps)))
@@ -104,7 +162,7 @@ def _row(task: Task, along: list[Reference], seeds: list[Result]) -> tuple[Row, 
     notes = {note for result in done for note in result.get("notes", [])}
     if task.pixels and not task.evaluation:
         notes.add("it learned on the levels that it is judged on")
-    scored, (low, high) = along[-1].zero is not None, statistics.band(scores)
+    scored = along[-1].zero is not None
     row = {
         "seeds": len(seeds),
         "failed": len(seeds) - len(done),
@@ -117,10 +175,19 @@ def _row(task: Task, along: list[Reference], seeds: list[Result]) -> tuple[Row, 
         "earned": mean_or_none([r["earned"] for r in done if r["earned"] is not None]),
         "solved": np.count_nonzero(stays) / len(seeds),
         "steps_to_solve": float(np.median(steps[-stays[stays > 0]])) if stays.any() else None,
+        "cleared": mean_or_none([r["cleared"] for r in done if r.get("cleared") is not None]),
+        "steps_taken": mean_or_none([result.get("steps", [task.steps])[-1] for result in done]),
         "seconds": mean_or_none([result["seconds"] for result in done]),
-        "curve": np.round([low, scores.mean(axis=0), high], 4).tolist() if scored else None,
+        "curve": _curve(scores) if scored else None,
+        "regret_curve": _curve(regrets) if done else None,
     }
     return row, scores[:, -1]
+
+
+def _curve(seeds: np.ndarray) -> list[list[float]]:
+    """The band's lower edge, the mean and the upper edge, at each checkpoint."""
+    low, high = statistics.band(seeds)
+    return np.round([low, seeds.mean(axis=0), high], 4).tolist()
 
 
 def _given(name: str, results: Results) -> str | None:

@@ -39,9 +39,15 @@ class Mean:
 
 
 def ranks(means: Sequence[Mean]) -> list[int | None]:
-    """1 plus the number of those that are significantly better."""
+    """1 plus the number of those that are significantly better than it, or than any above it.
+
+    By its own count alone, a low mean that is uncertain would outrank a higher one that is sure.
+    """
+    counts = [sum(other.beats(mean) for other in means) for mean in means]
     return [
-        None if mean.draws is None else 1 + sum(other.beats(mean) for other in means)
+        None
+        if mean.draws is None
+        else 1 + max(n for n, other in zip(counts, means, strict=True) if other.value >= mean.value)
         for mean in means
     ]
 

@@ -7,7 +7,7 @@ import multiprocessing.connection
 import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from qcade import checks
 from qcade.benchmarks.leaderboard import jobs
 from qcade.benchmarks.leaderboard.entrants import Entrant
 from qcade.benchmarks.leaderboard.jobs import Job, Result, keys_of
+from qcade.benchmarks.leaderboard.statistics import LEAST_SEEDS
 from qcade.benchmarks.leaderboard.store import Store
 from qcade.benchmarks.leaderboard.tasks import Task
 from qcade.runs.stopping import uninterrupted
@@ -30,12 +31,13 @@ Results = dict[tuple[str, str], list[Result]]  # by the task's and the entrant's
 
 @dataclass
 class Sweep:
-    """By default a tabular agent gets 30 seeds and any other 3. `deadline` is in seconds a seed."""
+    """`deadline` is in seconds a seed. `only` has the tasks of entries that run just some."""
 
     tasks: list[Task]
     entrants: list[Entrant]
     seeds: int | None = None
     deadline: float = 1800
+    only: dict[str, list[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         checks.number("deadline", self.deadline, 1, 1e7)
@@ -45,32 +47,43 @@ class Sweep:
         if len({task.name for task in self.tasks}) < len(self.tasks):
             raise ValueError("two tasks have the same name")
         for entrant in filter(lambda entrant: entrant.is_tabular, self.entrants):
-            for task in self.tasks:
+            for task in self.tasks_of(entrant):
                 if task.pixels or task.arguments.get("obs", "index") != "index":
                     raise ValueError(
                         f"{entrant.name} keeps a table, and {task.name} shows no state numbers"
                     )
-            entrant.tabular_agent(self.tasks[0].make(), 0)  # a bad setting stops all, at once
+            # A bad setting stops all, at once.
+            entrant.tabular_agent(self.tasks_of(entrant)[0].make(), 0)
+
+    def tasks_of(self, entrant: Entrant) -> list[Task]:
+        return [
+            task for task in self.tasks if task.name in self.only.get(entrant.name, [task.name])
+        ]
 
     def seeds_of(self, entrant: Entrant) -> list[int]:
-        return list(range(self.seeds or (30 if entrant.is_tabular else 3)))
+        """By default as many as are quick to run, and for a class's work enough to rank it."""
+        usual = 30 if entrant.is_tabular else 3
+        if entrant.sources and entrant.sources.is_submission:
+            usual = usual if any(task.pixels for task in self.tasks) else LEAST_SEEDS
+        return list(range(self.seeds or usual))
 
     def run(
         self, folder: Path, workers: int = -1, scheduler: str | None = None,
         show: Callable[[int, int], object] = lambda done, total: None,
+        warn: Callable[[str], object] = lambda message: None,
     ) -> Results:  # fmt: skip
-        """Whatever the folder already holds is not run again."""
+        """Whatever the folder already holds is not run again. `warn` hears of failures at once."""
         store = Store(folder)
         keys = {
             (task.name, entrant.name): keys_of(task, entrant, self.seeds_of(entrant))
-            for task in self.tasks
             for entrant in self.entrants
+            for task in self.tasks_of(entrant)
         }
-        wanted = {key for group in keys.values() for key in group}
+        wanted = {key: pair for pair, group in keys.items() for key in group}
         known = store.get(wanted)
         show(len(known), len(wanted))
-        stalls = 0
-        while waiting := list(self._jobs(known)):
+        stalls, failing = 0, set()
+        while waiting := self._jobs(known):
             # Where workers die before anything finishes, one job runs alone to find the culprit.
             batch, before = waiting[:1] if stalls else waiting, len(known)
             with _pool(workers, scheduler, len(batch), apart=bool(stalls)) as parallel:
@@ -78,6 +91,11 @@ class Sweep:
                     with uninterrupted():
                         store.put(results)
                     known.update(results)
+                    for key, result in results.items():
+                        task, name = wanted[key]
+                        if "failed" in result and name not in failing:
+                            failing.add(name)
+                            warn(f"{name} failed on {task}: {result['failed']}")
                     show(len(known), len(wanted))
             stalls = 0 if len(known) > before else stalls + 1
             if stalls == _ATTEMPTS:
@@ -86,16 +104,21 @@ class Sweep:
                 known.update(dict.fromkeys(keys_of(job.task, job.entrant, job.seeds), lost))
         return {pair: [known[key] for key in group] for pair, group in keys.items()}
 
-    def _jobs(self, known: dict[str, Result]) -> Iterator[Job]:
+    def _jobs(self, known: dict[str, Result]) -> list[Job]:
+        """Each entry's first job comes before the rest, so that one that fails says so early."""
         # Our agents are listed fastest first, and no core should end on a long job alone.
-        for entrant in reversed(self.entrants):
-            seeds, identity = self.seeds_of(entrant), entrant.identity
-            for task in self.tasks:
-                pairs = zip(seeds, keys_of(task, entrant, seeds), strict=True)
-                left = [seed for seed, key in pairs if key not in known]
-                size = min(max(_STEPS_PER_JOB // task.steps, 1), 100) if entrant.is_tabular else 1
-                for first in range(0, len(left), size):
-                    yield Job(task, entrant, left[first : first + size], self.deadline, identity)
+        by_entrant = [list(self._jobs_of(entrant, known)) for entrant in reversed(self.entrants)]
+        firsts = [job for own in by_entrant for job in own[:1]]
+        return firsts + [job for own in by_entrant for job in own[1:]]
+
+    def _jobs_of(self, entrant: Entrant, known: dict[str, Result]) -> Iterator[Job]:
+        seeds, identity = self.seeds_of(entrant), entrant.identity
+        for task in self.tasks_of(entrant):
+            pairs = zip(seeds, keys_of(task, entrant, seeds), strict=True)
+            left = [seed for seed, key in pairs if key not in known]
+            size = min(max(_STEPS_PER_JOB // task.steps, 1), 100) if entrant.is_tabular else 1
+            for first in range(0, len(left), size):
+                yield Job(task, entrant, left[first : first + size], self.deadline, identity)
 
 
 @functools.cache
@@ -114,7 +137,8 @@ def _start_worker(lifeline: Any) -> None:
 def _pool(workers: int, scheduler: str | None, count: int, apart: bool) -> Iterator[Any]:
     """It ends quietly when a worker dies, and the sweep then hands out what is left."""
     options = {"return_as": "generator_unordered", "batch_size": 1}
-    with contextlib.suppress(BrokenExecutor, CancelledError):
+    with contextlib.suppress(BrokenExecutor, CancelledError), contextlib.ExitStack() as stack:
+        stack.callback(jobs.end_idle_children)  # a single worker is this very process
         if scheduler is None:
             count = max(1 + apart, min(joblib.effective_n_jobs(workers), count))
             lifeline, _ = _lifeline()

@@ -1,7 +1,7 @@
 """What agents are set to learn: a versioned env, a budget of steps, and where it is evaluated."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,12 +9,13 @@ import gymnasium as gym
 
 from qcade.evaluation.inspection import inspect_env, limited
 
-FINITE_STEPS, PIXEL_STEPS = 500_000, 10_000
-_TEST_LEVELS = 50  # the first so many
+FINITE_STEPS, PIXEL_STEPS = 500_000, 2_000_000
+TIME_LIMIT = 300.0
+_TEST_LEVELS = 200  # the first so many
 _UNSEEN = {"levels": list(range(_TEST_LEVELS))}
 # Shares of the budget after which an agent is scored. A Q-table learns most at first.
 _FINITE_CHECKS = (0.002, 0.005, 0.01, 0.02, 0.035, *(n / 20 for n in range(1, 21)))
-_PIXEL_CHECKS = (0.25, 0.5, 0.75, 1)
+_PIXEL_CHECKS = (0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.55, 0.7, 0.85, 1)
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Task:
     later: dict[str, Any] = field(default_factory=dict)
     evaluation: dict[str, Any] = field(default_factory=dict)
     pixels: bool = False
+    any_view: bool = False  # whether an entry may choose another `obs` that is a picture
+    time_limit: float = TIME_LIMIT  # processor seconds in which a seed that is not compiled learns
 
     @cached_property
     def identity(self) -> dict[str, Any]:
@@ -55,6 +58,20 @@ class Task:
         """Whether the slice that ends at the checkpoint is after the change."""
         return bool(self.later) and checkpoint > round(self.steps / 2)
 
+    def seen_as(self, view: str | None) -> "Task":
+        """With the `obs` that an entry asks for, where the task leaves that to the entry."""
+        if view is None or not self.any_view:
+            return self
+        task = replace(self, arguments={**self.arguments, "obs": view})
+        space = task.make().observation_space
+        if not (
+            isinstance(space, gym.spaces.Box) and len(space.shape) == 3 and space.high.max() == 255
+        ):
+            raise ValueError(
+                f"{self.name} is learned from pixels, which obs={view!r} does not show"
+            )
+        return task
+
     def make(self, changed: bool = False, evaluation: bool = False) -> gym.Env:
         arguments = self.arguments | (self.later if changed else {})
         return limited(gym.make(self.env_id, **arguments | (self.evaluation if evaluation else {})))
@@ -64,6 +81,7 @@ def task_for(name: str, env_id: str, arguments: dict[str, Any]) -> Task:
     """A task on any env that has an answer key. It holds a map as text, and not its file."""
     facts = inspect_env(Task(name, env_id, arguments).make())
     own = facts.require_key().arguments or {}
+    view = {k: v for k, v in facts.settings.network_arguments.items() if k not in arguments}
     arguments = {**arguments, **own, "max_episode_steps": facts.limit}
     if facts.tabular:
         task = Task(name, env_id, arguments)
@@ -72,11 +90,17 @@ def task_for(name: str, env_id: str, arguments: dict[str, Any]) -> Task:
         return task
     key = facts.require_key()
     evaluation = {"levels": list(key.splits["test"][:_TEST_LEVELS])} if key.endless else {}
-    return Task(name, env_id, arguments, PIXEL_STEPS, evaluation=evaluation, pixels=True)
+    return Task(
+        name, env_id, arguments | view, PIXEL_STEPS,
+        evaluation=evaluation, pixels=True, any_view="obs" in view,
+    )  # fmt: skip
 
 
 def _platformer(name: str, evaluation: dict[str, Any], **arguments: Any) -> Task:
-    return Task(name, "qcade/Platformer-v0", arguments, PIXEL_STEPS, {}, evaluation, pixels=True)
+    return Task(
+        name, "qcade/Platformer-v0", {**arguments, "obs": "local"}, PIXEL_STEPS,
+        evaluation=evaluation, pixels=True, any_view=True,
+    )  # fmt: skip
 
 
 TRACKS = {
@@ -96,9 +120,9 @@ TRACKS = {
         ),
     ],
     "pixel": [
-        _platformer("OneLevel-v0", {}, levels=[0], difficulty="easy"),
-        _platformer("UnseenEasy-v0", _UNSEEN, difficulty="easy"),
-        _platformer("UnseenNormal-v0", _UNSEEN, difficulty="normal"),
-        _platformer("UnseenHard-v0", _UNSEEN, difficulty="hard"),
+        _platformer("OneLevel-v1", {}, levels=[0], difficulty="easy"),
+        _platformer("UnseenEasy-v1", _UNSEEN, difficulty="easy"),
+        _platformer("UnseenNormal-v1", _UNSEEN, difficulty="normal"),
+        _platformer("UnseenHard-v1", _UNSEEN, difficulty="hard"),
     ],
 }

@@ -1,5 +1,6 @@
 """`qcade leaderboard`"""
 
+import re
 import shlex
 import sys
 from dataclasses import dataclass, field, replace
@@ -13,11 +14,11 @@ import tyro
 from qcade import checks
 from qcade.agents.registry import tabular_kinds
 from qcade.benchmarks.leaderboard import files, standings
-from qcade.benchmarks.leaderboard.entrants import NETWORKS, entrants_for
+from qcade.benchmarks.leaderboard.entrants import NETWORKS, Entrant, entrants_for, named
 from qcade.benchmarks.leaderboard.references import references_of
 from qcade.benchmarks.leaderboard.sweep import Sweep
 from qcade.benchmarks.leaderboard.tables import tables_of
-from qcade.benchmarks.leaderboard.tasks import TRACKS, Task, task_for
+from qcade.benchmarks.leaderboard.tasks import TIME_LIMIT, TRACKS, Task, task_for
 from qcade.cli import output
 from qcade.cli.worlds import WorldOptions, identify, literal
 from qcade.progress import progress_bar
@@ -37,18 +38,29 @@ class Leaderboard(WorldOptions):
     agent: Annotated[Repeated, tyro.conf.arg(metavar="[NAME=]AGENT ...")] = field(
         default_factory=list
     )
-    """Names from `qcade list`, sb3-ppo, pretrained-dqn, or your own as module:factory, which runs
-    with your rights. `tabular` and `networks` stand for all of ours of that kind."""
-    setting: Annotated[Repeated, tyro.conf.arg(metavar="NAME=A,B ...")] = field(
+    """Names from `qcade list`, sb3-ppo or pretrained-dqn; `tabular` and `networks` stand for all of
+    ours of that kind. Or your own, which run with your rights: a Python file, FILE.py:factory,
+    module:factory, or a folder with a file or a folder for each submission."""
+    setting: Annotated[Repeated, tyro.conf.arg(metavar="[ENTRY:]NAME=A,B ...")] = field(
         default_factory=list
     )
-    """Settings of the agents. Each combination is an entry, as in `learning_rate=0.1,0.5`."""
+    """Settings of all agents, or of one. Each combination is an entry, as in
+    `learning_rate=0.1,0.5` or `dqn:gamma=0.9`."""
+    only: Annotated[Repeated, tyro.conf.arg(metavar="ENTRY=TASK,TASK ...")] = field(
+        default_factory=list
+    )
+    """Run an entry on only some of the tasks."""
     seeds: int | None = None
-    """How many seeds. The default is 30 for our tabular agents, and 3 for any other."""
+    """How many seeds. The default is 30 for our tabular agents, 10 for files on finite tasks, and
+    otherwise 3."""
     steps: float | None = None
-    """The budget of each run: by default 500,000, and 10,000 on pixels."""
-    deadline: float = 1800
-    """The seconds that one run of an agent that is not ours and tabular may take."""
+    """The budget of each run: by default 500,000, and 2,000,000 on pixels."""
+    time_limit: float = TIME_LIMIT
+    """The processor seconds for which one run may learn. Then it is scored where it stands. Our
+    tabular agents have no limit."""
+    deadline: float | None = None
+    """The seconds on the clock after which such a run counts as hung, and fails. The default is
+    1,800, or six times the time limit if that is more."""
     workers: int | None = None
     """How many processes. The default is one for each core."""
     scheduler: Annotated[str | None, tyro.conf.arg(metavar="ADDRESS")] = None
@@ -56,25 +68,36 @@ class Leaderboard(WorldOptions):
     out: Path = Path("leaderboard")
     """The folder for finished runs and for the JSON, CSV, Markdown and HTML."""
     name: str = "leaderboard"
-    """The name of those four files."""
+    """The name of those files."""
+    title: str = standings.TITLE
+    """The heading of the page."""
+    figure: Path | None = None
+    """Also draw the curves, into this .pdf, .svg or .png file."""
     show: Path | None = None
     """Show a board's JSON file, and run nothing."""
     json: bool = False
     """Print the board as JSON."""
 
     def run(self) -> int:
+        if self.figure and self.figure.suffix.lower() not in (".pdf", ".svg", ".png"):
+            raise ValueError(f"--figure takes a .pdf, .svg or .png file, not {self.figure}")
         if self.show is not None:
             try:
-                self._print(standings.read(self.show.expanduser()))
+                self._present(standings.read(self.show.expanduser()), [])
             except (LookupError, TypeError, AttributeError) as error:
                 raise ValueError(f"{self.show} is damaged: {error!r}") from None
             return 0
         if Path(self.name).name != self.name or not self.name:
             raise ValueError(f"--name is a file's name, with no folder, not {self.name!r}")
         workers = -1 if self.workers is None else checks.integer("workers", self.workers, 1, 1024)
-        tasks, folder = self._tasks(), self.out.expanduser()
-        entrants = entrants_for(self._agents(tasks), self._settings())
-        sweep = Sweep(tasks, entrants, self.seeds, self.deadline)
+        time_limit = checks.number("time_limit", self.time_limit, 0.01, 1e6)
+        deadline = max(1800, 6 * time_limit) if self.deadline is None else self.deadline
+        tasks = [replace(task, time_limit=time_limit) for task in self._tasks()]
+        entrants, folder = (
+            entrants_for(self._agents(tasks), self._settings()),
+            self.out.expanduser(),
+        )
+        sweep = Sweep(tasks, entrants, self.seeds, deadline, self._only(tasks, entrants))
 
         with progress_bar("solving the tasks", None):
             references = {task.name: references_of(task) for task in tasks}
@@ -83,12 +106,21 @@ class Leaderboard(WorldOptions):
             results = sweep.run(
                 folder, workers, self.scheduler,
                 lambda done, total: show(done / total, f"{done:,} of {total:,} runs"),
+                output.show_warning,
             )  # fmt: skip
-        board = standings.standings(sweep, results, references, self._command())
-        written = files.write_all(board, folder, self.name)
-        self._print(board)
-        output.show_note(f"wrote {', '.join(map(str, written))}")
+        board = standings.standings(sweep, results, references, self._command(), self.title)
+        returns = standings.raw_returns(sweep, results, references)
+        self._present(board, files.write_all(board, returns, folder, self.name))
         return 0
+
+    def _present(self, board: standings.Board, written: list[Path]) -> None:
+        self._print(board)
+        if self.figure:
+            from qcade.benchmarks.leaderboard.figure import draw  # matplotlib is slow to import
+
+            written = [*written, draw(board, self.figure.expanduser())]
+        if written:
+            output.show_note(f"wrote {', '.join(map(str, written))}")
 
     def _command(self) -> str:
         """As typed, with no folder of this machine in it, since the files are for sharing."""
@@ -99,12 +131,7 @@ class Leaderboard(WorldOptions):
         own = bool(self.set or self.level is not None or self.max_episode_steps is not None)
         if own and not self.task:
             raise ValueError("--set, --level and --max-episode-steps need --task")
-        listed = {
-            name.lower(): task
-            for track in TRACKS.values()
-            for task in track
-            for name in (task.name, task.name.rpartition("-v")[0])
-        }
+        listed = _by_name([task for track in TRACKS.values() for task in track])
         tasks = []
         for name in dict.fromkeys(name for group in self.task for name in group):
             if name.lower() in listed and not own:
@@ -133,8 +160,25 @@ class Leaderboard(WorldOptions):
                 raise ValueError(f"--setting takes NAME=VALUE,VALUE with no spaces, not {text!r}")
             listed = literal(f"[{values}]")  # so that a value may be a list itself
             each = listed if isinstance(listed, list) else map(literal, values.split(","))
-            settings.setdefault(name.replace("-", "_"), []).extend(each)
+            entry, name = re.findall(r"(?s)(?:(.*)[:.])?(.*)", name)[0]
+            key = f"{entry}:" * bool(entry) + name.replace("-", "_")
+            settings.setdefault(key, []).extend(each)
         return settings
+
+    def _only(self, tasks: list[Task], entrants: list[Entrant]) -> dict[str, list[str]]:
+        only: dict[str, list[str]] = {}
+        known = _by_name(tasks)
+        for text in (text for group in self.only for text in group):
+            entry, equals, names = text.rpartition("=")
+            if not equals:
+                raise ValueError(f"--only takes ENTRY=TASK,TASK with no spaces, not {text!r}")
+            for name in names.split(","):
+                if name.lower() not in known:
+                    choices = checks.suggest(name, [task.name for task in tasks])
+                    raise ValueError(f"--only names {name!r}, which is no task here. {choices}")
+                for entrant in named(entrants, entry):
+                    only.setdefault(entrant.name, []).append(known[name.lower()].name)
+        return only
 
     def _print(self, board: standings.Board) -> None:
         if self.json:
@@ -152,3 +196,12 @@ class Leaderboard(WorldOptions):
             output.console().print(shown, soft_wrap=False)
             for note in table.notes:
                 output.say(note)
+
+
+def _by_name(tasks: list[Task]) -> dict[str, Task]:
+    """In lower case, with and without the version."""
+    return {
+        name.lower(): task
+        for task in tasks
+        for name in (re.sub(r"-v\d+$", "", task.name), task.name)
+    }

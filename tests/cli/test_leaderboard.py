@@ -10,6 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from qcade import DQN, save
+from qcade.benchmarks.leaderboard.entrants import NETWORKS
 from qcade.cli.worlds import literal
 
 ROOT = Path(__file__).parents[2]
@@ -74,7 +75,8 @@ def test_settings_on_my_own_map(qcade):
     assert "dyna-q learning_rate=0.5 planning_steps=2" in rows(board)
     assert "optimal play" in out
     assert "random play" in out
-    assert qcade("leaderboard --show leaderboard/leaderboard.json").out == out
+    shown = qcade("leaderboard --show leaderboard/leaderboard.json").out
+    assert out == f"my.txt: 2×3, 1 coin, no holes\n{shown}"
 
 
 def test_the_rewards_change_halfway(qcade):
@@ -95,13 +97,13 @@ def test_a_users_agents_are_counted_and_their_failures_listed(qcade):
     entries = rows(board)
     assert entries["Picker"]["regret"] == pytest.approx(67.875 - 30)
     assert entries["Picker"]["earned"] == pytest.approx((70 + 30) / 2, abs=1.5)
+    assert entries["greedy"]["steps_taken"] == 20_000
     assert (board["entries"][-1]["name"], entries["helped"]["given"]) == (
         "helped",
         "ten demonstrations",
     )
     entries |= rows(qcade(line + "hangs=mine:hangs --deadline 3").json)
     for name, cause in {
-        "greedy": "overran its budget",
         "crashes": "crashed in mine.py, line 23: ZeroDivisionError",
         "dies": "status 7",
         "copies": "cannot be copied",
@@ -116,7 +118,7 @@ def test_the_networks_keep_to_their_budgets(qcade, monkeypatch, tmp_path):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     line = "leaderboard --task Mushrooms --agent networks --steps 2500 --seeds 1 --workers 1 --json"
     entries = rows(qcade(line).json)
-    assert [row["failures"] for row in entries.values()] == [[]] * 4
+    assert [row["failures"] for row in entries.values()] == [[]] * len(NETWORKS)
     assert [name for name, row in entries.items() if row["given"]] == ["pretrained-dqn"]
     assert entries["pretrained-dqn"]["regret"] == 0
     assert not list(tmp_path.glob("SB3-*"))
@@ -129,7 +131,16 @@ def test_the_networks_keep_to_their_budgets(qcade, monkeypatch, tmp_path):
         ("--task CartPole-v1", "no transition model"),
         ("--agent sarza", "Did you mean 'sarsa'"),
         ("--agent nowhere:make", "no module 'nowhere'"),
-        ("--agent mine.py:make", "module:factory"),
+        ("--agent mine.py:make", "no file or folder mine.py"),
+        ("--agent mine:make:it", "module:factory"),
+        ("--agent .", "holds no Python file"),
+        ("--setting sarza:gamma=0.9", "Did you mean 'sarsa'"),
+        ("--setting sarsa:planning_steps=2", "sarsa does not have"),
+        ("--only sarsa=Taxy", "'Taxy', which is no task here"),
+        ("--only sarza=Taxi", "Did you mean 'sarsa'"),
+        ("--only sarsa", "ENTRY=TASK"),
+        ("--time-limit 0", "time_limit must be"),
+        ("--figure curves.doc", ".pdf"),
         ("--agent a=sarsa a=q-learning", "two entries"),
         ("--setting learning_rat=1", "Did you mean 'learning_rate'"),
         ("--setting gamma=0.9,2", "gamma must be"),
@@ -197,6 +208,11 @@ def test_the_page_sorts_in_a_browser_with_no_network(named):
         assert column(2)[0] == "=SUM(A1)"
         assert len(page.find_elements("css selector", ".chart polygon")) == 3
         assert page.find_elements("css selector", "b") == []
+        phone = {"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": False}
+        page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+        assert table.size["width"] < 360
+        page.find_element("id", "narrow").click()
+        assert page.execute_script("return document.documentElement.scrollWidth") <= 360
         assert page.execute_script("return performance.getEntriesByType('resource')") == []
 
 

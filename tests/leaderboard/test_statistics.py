@@ -30,6 +30,13 @@ def test_a_rank_counts_those_that_are_significantly_better():
     assert ranks([Mean([noise + shift]) for shift in (0, 0.2, 0.4, 2)]) == [3, 2, 2, 1]
 
 
+def test_an_uncertain_mean_does_not_outrank_a_higher_one():
+    sure = [Mean([np.full(30, value)]) for value in (1, 0.9, 0.8)]
+    uncertain = Mean([np.linspace(-3, 3, 30) + 0.7])
+    assert not any(other.beats(uncertain) for other in sure)
+    assert ranks([*sure, uncertain]) == [1, 2, 3, 3]
+
+
 def test_few_seeds_give_no_interval_and_no_claim():
     few, many = Mean([np.ones(9)]), Mean([np.zeros(30)])
     assert (few.interval, ranks([few, many])) == (None, [None, 1])
