@@ -17,7 +17,7 @@ from qcade.benchmarks.leaderboard import files, standings
 from qcade.benchmarks.leaderboard.entrants import NETWORKS, Entrant, entrants_for, named
 from qcade.benchmarks.leaderboard.references import references_of
 from qcade.benchmarks.leaderboard.sweep import Sweep
-from qcade.benchmarks.leaderboard.tables import tables_of
+from qcade.benchmarks.leaderboard.tables import Table, tables_of
 from qcade.benchmarks.leaderboard.tasks import TIME_LIMIT, TRACKS, Task, task_for
 from qcade.cli import output
 from qcade.cli.worlds import WorldOptions, identify, literal
@@ -185,17 +185,35 @@ class Leaderboard(WorldOptions):
             output.show_json(board)
             return
         for table in sorted(tables_of(board), key=lambda each: not each.task):  # summaries last
-            shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, padding=0)
-            for place, heading in enumerate(table.header):
-                side: Any = "left" if place == 1 else "right"
-                shown.add_column(heading, justify=side, overflow="fold")
-            for rows, style in ((table.rows, None), (table.references, "italic")):
-                for row in rows:
-                    shown.add_row(*(output.as_text(cell.text) for cell in row), style=style)
             output.say(f"\n{table.title}", "bold")
-            output.console().print(shown, soft_wrap=False)
+            for places in _columns_that_fit(table, output.console().width):
+                output.console().print(_part_of(table, places), soft_wrap=False)
             for note in table.notes:
                 output.say(note)
+
+
+def _columns_that_fit(table: Table, width: int) -> list[list[int]]:
+    """In groups that each have the entries' names, so that no number has to be folded."""
+    rows = [table.header, *([cell.text for cell in row] for row in table.rows + table.references)]
+    widths = [1 + max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths[1] = min(widths[1], width // 2)  # a long name may wrap
+    groups = [[0, 1, 2]]
+    for place in range(3, len(widths)):
+        if sum(widths[each] for each in [*groups[-1], place]) > width + 1:
+            groups.append([1])
+        groups[-1].append(place)
+    return groups
+
+
+def _part_of(table: Table, places: list[int]) -> rich.table.Table:
+    shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, padding=0)
+    for place in places:
+        side: Any = "left" if place == 1 else "right"
+        shown.add_column(table.header[place], justify=side, overflow="fold")
+    for rows, style in ((table.rows, None), (table.references, "italic")):
+        for row in rows:
+            shown.add_row(*(output.as_text(row[place].text) for place in places), style=style)
+    return shown
 
 
 def _by_name(tasks: list[Task]) -> dict[str, Task]:

@@ -141,7 +141,7 @@ def test_files_by_name(handed_in):
 def test_a_failure_is_told_before_any_entry_goes_on(tmp_path, monkeypatch):
     def run(job):
         events.append(job.entrant.name)
-        return dict.fromkeys(jobs.keys_of(job.task, job.entrant, job.seeds), {"failed": "why"})
+        return {key: {"failed": "why"} for key in jobs.keys_of(job.task, job.entrant, job.seeds)}
 
     events = []
     monkeypatch.setattr(jobs, "run", run)

@@ -9,8 +9,10 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+from qcade.agents.registry import LEARNERS
 from qcade.benchmarks.leaderboard.budget import SeedBudget
 from qcade.benchmarks.leaderboard.counting import CountingVectorEnv, counted_env, counted_envs
+from qcade.benchmarks.leaderboard.entrants import Entrant
 from qcade.benchmarks.leaderboard.tasks import TRACKS
 from qcade.evaluation.inspection import inspect_env
 
@@ -105,6 +107,20 @@ def test_the_time_limit_is_of_learning_alone(monkeypatch):
             budget.spend(1000)
             clock[0] += 1
     assert budget.steps == 6000
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "settings"), [("pqn", {}), ("dqn", {"learning_starts": 3000})])
+def test_a_network_learns_on_counted_envs_what_it_would_on_the_tasks_own(name, settings):
+    from qcade.benchmarks.leaderboard.networks import build
+
+    task, budget = budget_for("UnseenEasy", 4096)
+    counted = build(Entrant(name, name, settings), task, budget, 1)[0].learn(4096)
+    own = LEARNERS[name].make(task.make(), seed=1, device="cpu", **settings).learn(4096)
+    assert budget.steps == 4096
+    assert counted.n_envs > 1
+    for one, other in zip(counted.policy.parameters(), own.policy.parameters(), strict=True):
+        np.testing.assert_array_equal(one.detach(), other.detach())
 
 
 def test_an_entry_chooses_only_among_pictures():
