@@ -1,6 +1,6 @@
 """Mutates sound input for our readers. Each must give a working result or a plain refusal.
 
-For a long run under a memory cap: python tests/fuzz.py map|level|run SECONDS
+For a long run under a memory cap: python tests/fuzz.py map|level|run|table SECONDS
 """
 
 import copy
@@ -19,6 +19,8 @@ import numpy as np
 import safetensors.numpy
 
 import qcade
+from qcade.evaluation.grading.saved_table import read_saved_table
+from qcade.evaluation.inspection import inspect_env
 
 ROOT = Path(__file__).parents[1]
 SCRAPS = [*'.#HCGSTVWUFB,;\t \n\r"\0é\ufeff\u2028', "\r\n", "." * 99, "C" * 9]
@@ -74,6 +76,34 @@ def read_run(rng, folder):
     return lambda: agent.predict(agent.env.observation_space.sample())[0] in agent.env.action_space
 
 
+def read_table(rng, folder):
+    facts = inspect_env(gym.make("FrozenLake-v1"))
+    best = qcade.solve(facts.env)
+    table = rng.choice([best.q, best.q.T, best.q.reshape(4, 4, 4), best.v, best.policy]).round(3)
+    path = folder / f"table{rng.choice(['.npy', '.json', '.json', '.csv', '.csv'])}"
+    if path.suffix == ".npy":
+        np.save(path, table)
+        data = bytearray(path.read_bytes())
+        data[rng.randrange(len(data))] = rng.choice(b"019(),-OUV'\0\x7f\xff")
+    elif path.suffix == ".json":
+        node = rng.choice([table.tolist(), {str(i): x for i, x in np.ndenumerate(table * 1.0)}])
+        node = rng.choice([node, dict(enumerate(table.tolist()))])
+        node[rng.choice(keys(node))] = copy.deepcopy(rng.choice(VALUES))
+        data = (
+            spoil_text(rng, json.dumps(node)) if rng.random() < 0.3 else json.dumps(node).encode()
+        )
+    else:
+        rows = table.reshape(len(table), -1).tolist()
+        rows = rng.choice(
+            [rows, [["", *range(len(rows[0]))], *([i, *x] for i, x in enumerate(rows))]]
+        )
+        delimiter = rng.choice(",; ")
+        data = spoil_text(rng, "\n".join(delimiter.join(map(str, row)) for row in rows))
+    path.write_bytes(data)
+    policy = read_saved_table(path, facts, 0.99).policy
+    return lambda: qcade.explain(policy, facts.env).regret >= 0
+
+
 def keys(node):
     return sorted(node) if isinstance(node, dict) else range(len(node))
 
@@ -82,6 +112,7 @@ READERS = {
     "map": lambda rng, folder: read_layout(rng, folder, "qcade/CoinGrid-v0", "maze.txt"),
     "level": lambda rng, folder: read_layout(rng, folder, "qcade/Platformer-v0", "first.level"),
     "run": read_run,
+    "table": read_table,
 }
 
 

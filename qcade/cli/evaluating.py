@@ -1,8 +1,10 @@
 """`qcade evaluate`"""
 
 import functools
+import math
 import os
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,16 +15,39 @@ from qcade import checks
 from qcade.cli import output
 from qcade.cli.reporting import show_report
 from qcade.cli.worlds import WorldOptions, game_of, identify
-from qcade.evaluation.inspection import held_out, training_facts
+from qcade.evaluation.diagnosis.explanation import explain
+from qcade.evaluation.diagnosis.values import value_error
+from qcade.evaluation.grading.layout import DoesNotFit
+from qcade.evaluation.grading.saved_table import SavedTable, read_saved_table
+from qcade.evaluation.inspection import held_out, inspect_env, training_facts
+from qcade.evaluation.policies import Policy, as_policy
+from qcade.evaluation.thresholds import GAMMAS
 from qcade.runs.csv_files import begin_csv
+from qcade.runs.folders import MANIFEST
 from qcade.runs.saving import OtherWorld, SavedRun
 from qcade.runs.stopping import on_stop, under_way, uninterrupted
 
 _COLUMNS = (
     "run", "status", "agent", "mean_return", "optimal_return", "regret", "score", "success_rate",
-    "exact", "claimed_steps", "claimed_pretraining", "notes",
+    "exact", "claimed_steps", "claimed_pretraining", "notes", "read_as", "gamma", "value_error",
+    "cause", "advice",
 )  # fmt: skip
 _GRADED = "graded"
+_DEEPEST = 4  # folders within folders
+
+Worlds = Callable[[bool, tuple[tuple[str, Any], ...]], gym.Env]  # for a table or not, and a view
+
+
+@dataclass
+class _Entry:
+    """A run or a plain table, ready to be graded."""
+
+    agent: Any
+    env: gym.Env
+    title: str
+    notes: list[str] = field(default_factory=list)
+    claims: dict[str, Any] = field(default_factory=dict)
+    table: SavedTable | None = None
 
 
 @dataclass
@@ -30,9 +55,11 @@ class Evaluate(WorldOptions):
     """Recompute what saved runs earn, or grade a class's. No code in a run is ever executed."""
 
     runs: Annotated[list[Path], tyro.conf.Positional, tyro.conf.arg(metavar="RUN ...")]
-    """Run folders."""
+    """Run folders, tables saved as .npy, .csv or .json, or folders of those."""
     world: str | None = None
-    """The world that the runs must be for. By default each rebuilds its own."""
+    """The world that the runs must be for. By default each rebuilds its own. Tables need it."""
+    gamma: float | None = None
+    """The discount at which values are graded. By default it is a run's own, or 0.99."""
     csv: Path | None = None
     """Write a row for each run to this file. With --world and several runs, the default is a new
     grades.csv."""
@@ -51,15 +78,17 @@ class Evaluate(WorldOptions):
 
     def run(self) -> int:
         if not self.runs:
-            raise ValueError("name at least one run folder")
+            raise ValueError("name at least one run folder or table")
         if (self.set or self.level is not None) and self.world is None:
             raise ValueError("--set and --level need --world")
         checks.integer("seed", self.seed)
         checks.integer("episodes", 1 if self.episodes is None else self.episodes, 1, 10_000_000)
+        checks.probability("gamma", self.gamma or 0)
+        self.runs = [found for path in self.runs for found in _submissions(path.expanduser())]
         worlds = functools.cache(self._teachers_world)
         if self.world is not None:
             # A fault in the teacher's world is not the runs'.
-            worlds(False, None)
+            worlds(False, ())
         path, graded = self._new_csv(), 0
 
         def tell() -> None:
@@ -70,55 +99,102 @@ class Evaluate(WorldOptions):
         with on_stop(tell), open(path or os.devnull, "w", 1, "utf-8", "replace") as file:
             write = begin_csv(file, _COLUMNS)
             for folder in self.runs:
-                row = self._row(folder, worlds)
+                row = self._row(folder, worlds, for_csv=path is not None)
                 with uninterrupted():
                     write(row)
                     graded += row["status"] == _GRADED
         tell()
         return int(graded < len(self.runs))
 
-    def _row(self, folder: Path, worlds: Any) -> dict[str, Any]:
+    def _row(self, path: Path, worlds: Worlds, for_csv: bool) -> dict[str, Any]:
         try:
-            return self._grade(folder, worlds)
+            is_table = path.is_file() and path.name != MANIFEST
+            entry = self._table(path, worlds) if is_table else self._run(path, worlds)
+            return self._grade(path, entry, for_csv)
         except Exception as error:  # whatever one run holds, the others are graded
             if isinstance(error, BrokenPipeError) or under_way():
                 raise
             output.show_error(error)
             status = "damaged" if isinstance(error, output.USER_ERRORS) else "qcade failed"
-            status = "another world" if isinstance(error, OtherWorld) else status
-            return {"run": str(folder), "status": status, "notes": str(error)}
+            status = "another world" if isinstance(error, OtherWorld | DoesNotFit) else status
+            return {"run": str(path), "status": status, "notes": str(error)}
 
-    def _grade(self, folder: Path, worlds: Any) -> dict[str, Any]:
+    def _table(self, path: Path, worlds: Worlds) -> _Entry:
+        if self.world is None:
+            raise ValueError(f"{path} is no run folder. To grade a table, name its --world")
+        env = worlds(True, ())
+        table = read_saved_table(path, inspect_env(env), self._gamma_of(None))
+        return _Entry(table.policy, env, f"read as {table.read_as}", table=table)
+
+    def _run(self, folder: Path, worlds: Worlds) -> _Entry:
         run, env, notes = SavedRun(folder), None, []
-        name = run.agent_name
         if self.world is not None:
             try:
-                env = worlds(run.learner.tabular, run.observation_kind)
+                env = worlds(run.learner.tabular, tuple(run.view.items()))
             except ValueError as error:  # as a table on a set of levels
                 raise OtherWorld(f"the run in {folder} does not fit the world: {error}") from None
         agent = run.agent(env)
-        if env is not None and (changes := run.other_settings(env, "levels", "obs")):
+        if env is not None and (changes := run.other_settings(env, "levels", "obs", *run.view)):
             notes.append(f"it was made with {', '.join(changes)}")
         steps = agent.steps if run.learner.tabular else agent.num_timesteps
         taught = bool(getattr(agent, "pretraining", None))
-        if not self.json:
-            output.say(f"{folder}: {name}{', pretrained' * taught}, {steps:,} steps", "bold")
+        title = f"{run.agent_name}{', pretrained' * taught}, {steps:,} steps"
+        claims = {"agent": run.agent_name, "claimed_steps": steps, "claimed_pretraining": taught}
         env = env or held_out(training_facts(agent).env, "test")
+        return _Entry(agent, env, title, notes, claims)
+
+    def _grade(self, path: Path, entry: _Entry, for_csv: bool) -> dict[str, Any]:
+        if not self.json:
+            output.say(f"{path}: {entry.title}", "bold")
+        extras: dict[str, Any] = {"run": str(path)}
+        extras |= {"read_as": entry.table.read_as} if entry.table else {}
+        if for_csv or entry.table or self.gamma is not None:
+            extras |= self._value_error(entry)
         figures = show_report(
-            agent, env, self.json, {"run": str(folder)}, draw=len(self.runs) == 1, notes=notes,
-            explain=folder.resolve().name if self.explain else None,
+            entry.agent, entry.env, self.json, extras, draw=len(self.runs) == 1, notes=entry.notes,
+            explain=path.resolve().name if self.explain else None, gamma=self.gamma,
             max_episode_steps=self.max_episode_steps, episodes=self.episodes, seed=self.seed,
             optimum=self.optimum or not self.no_optimum,
         )  # fmt: skip
-        claims = {"claimed_steps": steps, "claimed_pretraining": taught}
-        about = {"run": str(folder), "status": _GRADED, "agent": name}
-        return {**figures, **claims, **about, "notes": "; ".join(figures["notes"])}
+        if "value_error" in extras and not self.json:
+            error, gamma = extras["value_error"], extras["gamma"]
+            output.say(f"values   off by {error:.4g} on average, at gamma {gamma:g}")
+        if for_csv and not self.explain and inspect_env(entry.env).tabular:
+            figures |= self._diagnosis(entry, figures)
+        row = {**figures, **figures.get("explanation", {}), **extras, **entry.claims}
+        return {**row, "status": _GRADED, "notes": "; ".join(figures["notes"])}
 
-    def _teachers_world(self, tabular: bool, obs: str | None) -> gym.Env:
+    def _value_error(self, entry: _Entry) -> dict[str, float]:
+        policy = as_policy(entry.agent, entry.env)
+        if not (policy.has_values and policy.facts.mdp):
+            return {}
+        gamma, limit = self._gamma_of(policy), policy.facts.episode_limit(self.max_episode_steps)
+        try:
+            error = value_error(policy, gamma, limit, entry.table.v if entry.table else None)
+        except ValueError as cause:  # the return still stands
+            entry.notes.append(f"no value error: {cause}")
+            return {}
+        if not math.isfinite(error):
+            entry.notes.append("its values are infinite")
+            return {}
+        return {"gamma": gamma, "value_error": error}
+
+    def _diagnosis(self, entry: _Entry, figures: dict[str, Any]) -> dict[str, Any]:
+        try:
+            found = explain(entry.agent, entry.env, self.gamma, self.max_episode_steps)
+        except ValueError as cause:
+            return {"notes": [*figures["notes"], f"no explanation: {cause}"]}
+        return {"explanation": found.to_dict()}
+
+    def _gamma_of(self, policy: Policy | None) -> float:
+        choices = self.gamma, policy and policy.gamma, GAMMAS[0]
+        return next(gamma for gamma in choices if isinstance(gamma, float | int))
+
+    def _teachers_world(self, tabular: bool, view: tuple[tuple[str, Any], ...]) -> gym.Env:
         """It shows what the run was trained to see, where the world has such a choice."""
         assert self.world is not None
         ours = game_of(self.world) or identify(self.world)[0].startswith("qcade/")
-        return self.make(self.world, "test", tabular, {"obs": obs} if obs and ours else None)
+        return self.make(self.world, "test", tabular, dict(view) if ours else None)
 
     def _new_csv(self) -> Path | None:
         if self.csv is None:
@@ -131,3 +207,15 @@ class Evaluate(WorldOptions):
         except FileExistsError:  # it may hold the teacher's own remarks by now
             raise FileExistsError(f"{path} exists. Choose another file, or delete it") from None
         return path
+
+
+def _submissions(path: Path, depth: int = _DEEPEST) -> list[Path]:
+    """A folder that is no run stands for what it holds."""
+    if (
+        not (depth and path.is_dir())
+        or (path / MANIFEST).exists()
+        or any(path.glob("*.safetensors"))
+    ):
+        return [path]
+    inside = sorted(each for each in path.iterdir() if not each.name.startswith((".", "__")))
+    return [found for each in inside for found in _submissions(each, depth - 1)] or [path]

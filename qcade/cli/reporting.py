@@ -14,11 +14,12 @@ from qcade.progress import progress_bar
 
 def show_report(
     agent: Any, env: gym.Env, json: bool, extras: dict[str, Any], draw: bool = True,
-    optimum: bool = True, notes: Sequence[str] = (), explain: str | None = None, **how: Any,
+    optimum: bool = True, notes: Sequence[str] = (), explain: str | None = None,
+    gamma: float | None = None, **how: Any,
 ) -> dict[str, Any]:  # fmt: skip
     """`extras` join the report's keys in JSON, and `how` goes to `evaluate`.
 
-    `explain` asks for a diagnosis, and names its picture if it has one.
+    `explain` asks for a diagnosis, and names its picture if it has one. That is then returned too.
     """
     policy = as_policy(agent, env, how.get("seed", 0))
     inner = policy.facts.solvable
@@ -35,12 +36,12 @@ def show_report(
         explanation = None
         if explain:
             try:
-                explanation = _explain(agent, env, report.max_episode_steps, explain)
+                explanation = _explain(agent, env, gamma, report.max_episode_steps, explain)
             except (ValueError, OSError) as error:  # the report still stands
                 report.notes.append(f"no explanation: {error}")
+    figures |= {"explanation": explanation.to_dict()} if explanation else {}
     if json:
-        explained = {"explanation": explanation.to_dict()} if explanation else {}
-        output.show_json({**figures, **extras, **explained})
+        output.show_json({**figures, **extras})
         return figures
     if draw:
         for picture in draw_policy(policy, output.console().width):
@@ -51,12 +52,12 @@ def show_report(
     return figures
 
 
-def _explain(agent: Any, env: gym.Env, limit: int, name: str) -> Any:
+def _explain(agent: Any, env: gym.Env, gamma: float | None, limit: int, name: str) -> Any:
     from PIL import Image
 
     from qcade.evaluation.diagnosis.explanation import explain
 
-    explanation = explain(agent, env, max_episode_steps=limit)
+    explanation = explain(agent, env, gamma, limit)
     if explanation.frame is not None:
         picture = output.new_file(f"{name}-frame", ".png")
         Image.fromarray(explanation.frame).save(picture)

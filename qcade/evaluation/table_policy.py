@@ -49,7 +49,8 @@ class TablePolicy(Policy):
             raise _no_action(show(facts.require_mdp().states[blank]))
 
     def _read_numbers(self, numbers: np.ndarray) -> None:
-        chances = tables.probabilities(numbers, lambda: self._live(len(numbers)))
+        row_of = None if self.reads_state else self.facts.rows
+        chances = tables.probabilities(numbers, lambda: live_rows(self.facts, len(numbers), row_of))
         if chances is not None:
             self._rows = chances
             # Ones and zeros with blank rows among them are the Q-values of a few updates.
@@ -57,15 +58,6 @@ class TablePolicy(Policy):
                 return
         tables.refuse_nan(numbers, "the Q-table")
         self._q, self._rows = numbers, numbers.argmax(axis=1)
-
-    def _live(self, rows: int) -> np.ndarray:
-        """The rows in which an episode can have a choice to make."""
-        inner, row_of = self.facts.solvable, None if self.reads_state else self.facts.rows
-        if not inner or len(inner.levels) > 1 or (row_of is None and inner.mdp.num_states != rows):
-            return np.ones(rows, bool)
-        live = visited_states(inner.mdp)
-        live = live[~absorbing(model_of(inner.mdp))[live]]
-        return np.isin(np.arange(rows), live if row_of is None else row_of[live])
 
     def _first_blank_met(self) -> int | None:
         rows = self._rows
@@ -144,6 +136,16 @@ class QTablePolicy(TablePolicy):
 
     def _read_numbers(self, numbers: np.ndarray) -> None:
         self._q, self._rows = numbers, numbers.argmax(axis=1)
+
+
+def live_rows(facts: EnvFacts, rows: int, row_of: np.ndarray | None) -> np.ndarray:
+    """A mask of the rows in which an episode can have a choice to make."""
+    inner = facts.solvable
+    if not inner or len(inner.levels) > 1 or (row_of is None and inner.mdp.num_states != rows):
+        return np.ones(rows, bool)
+    live = visited_states(inner.mdp)
+    live = live[~absorbing(model_of(inner.mdp))[live]]
+    return np.isin(np.arange(rows), live if row_of is None else row_of[live])
 
 
 def _no_action(state: Any) -> ValueError:

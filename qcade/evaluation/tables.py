@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import numbers
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from qcade import checks
 
 ROUNDING = 0.02  # of a row of probabilities, so that 0.33 three times is one
 MISSING = -1  # the action of a state that a dict leaves out
+_LONGEST_KEY = 200  # characters
 
 RowOf = Callable[[Any], int]  # from a dict's key
 
@@ -28,6 +30,10 @@ def read_table(
         array = np.asarray(given)
     except ValueError:
         raise ValueError("the policy's rows differ in length") from None
+    if array.ndim > 2 and array.shape[-1] == shape[1] and array.size == shape[0] * shape[1]:
+        array = array.reshape(shape)  # a grid's cells, or the parts of an observation
+    if array.shape == shape[::-1] != shape:
+        raise ValueError(f"the table is transposed: it has the shape {array.shape}, not {shape}")
     if array.shape == shape[:1] and array.dtype.kind in "UO":
         return _from_dict(dict(enumerate(array.tolist())), shape, int, names)
     if array.shape == shape[:1]:
@@ -83,7 +89,7 @@ def _from_dict(
     default = _default(given)
     for key, entry in given.items():
         try:
-            state, action = _place(_parsed(key), row_of, names)
+            state, action = _place(parsed(key), row_of, names)
             if action is None:
                 entries[state] = _entry(entry, names)
             else:
@@ -118,11 +124,21 @@ def _default(given: Mapping[Any, Any]) -> Callable[[], Any]:
     return getattr(given, "default_factory", None) or (lambda: None)
 
 
-def _parsed(value: Any) -> Any:
+def parsed(value: Any) -> Any:
     """JSON has only text for keys, and people write its values as text too."""
-    with contextlib.suppress(ValueError, SyntaxError):
-        return ast.literal_eval(value.strip()) if isinstance(value, str) else value
+    if not isinstance(value, str) or len(value) > _LONGEST_KEY:
+        return value
+    # A state and an action may be joined in any way, and Python would read 1_2 as twelve.
+    text = re.sub(r"(?<=\d)[-_|: ](?=\d)", ",", without_numpy(value.strip()))
+    text = re.sub(r"^(\d+)[-_|:, ]+([A-Za-z][a-z ]+)$", r"\1, '\2'", text)
+    with contextlib.suppress(ValueError, SyntaxError, TypeError):
+        return ast.literal_eval(text)
     return value
+
+
+def without_numpy(text: str) -> str:
+    """NumPy 2 writes the 3 in a tuple or a list as np.int64(3)."""
+    return re.sub(r"np\.\w+\(([^()]*)\)", r"\1", text) if "np." in text else text
 
 
 def _place(key: Any, row_of: RowOf, names: Sequence[str]) -> tuple[int, int | None]:
@@ -136,7 +152,7 @@ def _place(key: Any, row_of: RowOf, names: Sequence[str]) -> tuple[int, int | No
 
 
 def _action(value: Any, names: Sequence[str]) -> int:
-    if isinstance(value := _parsed(value), str):
+    if isinstance(value := parsed(value), str):
         return names.index(checks.choice("action", value.strip().lower(), names))
     return checks.action(value, len(names))
 

@@ -47,7 +47,9 @@ def examine(
 
 def _describe(fit: Fit, report: TutorReport) -> None:
     report.rule, report.learning_rate = fit.rule.name, fit.constant_rate
-    report.gamma = fit.gamma if fit.rule.bootstrap[fit.shown].any() else None
+    other = Fit(fit.steps, fit.rule, fit.schedule, abs(fit.gamma - 0.03), updates_of(fit.steps))
+    shows_gamma = other.misfits > MISFITS or other.first_unexplained() is not None
+    report.gamma = fit.gamma if shows_gamma or fit.rule.spread is not None else None
     if fit.constant_rate is None:
         report.learning_rate = float(f"{fit.rates.min():.5g}")
         report.decay = f"having fallen from {fit.rates.max():.3g} {fit.schedule.name}"

@@ -171,6 +171,10 @@ def find_fit(steps: Steps, gamma: float | None) -> Fit | None:
             continue
         until = np.flatnonzero(sample)[-1] if mask.sum() > _SAMPLE else np.inf
         best = _best(_fits(steps, orders, gamma, sample), until)
+        if best and gamma not in (None, best.gamma):  # a loop that is stuck fits almost any γ
+            stated = (Fit(steps, best.rule, each, gamma or 0.0, sample) for each in orders)
+            fitting = _best(stated, until) if best.rule.spread is None else None
+            best = fitting if fitting and fitting.first_unexplained(until) is None else best
         best = best and Fit(steps, best.rule, best.schedule, best.gamma, mask)
         if best and best.misfits <= MISFITS:
             return best
@@ -178,10 +182,17 @@ def find_fit(steps: Steps, gamma: float | None) -> Fit | None:
 
 
 def _best(fits: Iterable[Fit], until: float) -> Fit | None:
-    """A later one must be clearly better."""
+    """A later one must be clearly better and, to turn a right rule into a wrong one, simpler."""
     best, partial = None, None
     for fit in fits:
         if fit.misfits > MISFITS or (best and fit.misfits >= best.misfits / 3):
+            continue
+        if (
+            best
+            and fit.rule.bug
+            and not best.rule.bug
+            and (best.constant_rate or not fit.constant_rate)
+        ):
             continue
         if fit.first_unexplained(until) is not None:
             partial = partial or fit
@@ -222,7 +233,9 @@ def _estimates(
 ) -> list[float]:
     """Of γ: by the windows that fit best, and by all. None if no window fixes it."""
     at = schedule.order[used[schedule.order]]
-    ahead = [each[at] * bootstraps[at] for each in (rule.bootstrap, rule.spread) if each is not None]
+    ahead = [
+        each[at] * bootstraps[at] for each in (rule.bootstrap, rule.spread) if each is not None
+    ]
     terms = np.stack([_without_bootstrap(steps, rule, at), *ahead], axis=1)
     starts = np.unique(np.linspace(0, len(at) - _WINDOW, _WINDOWS).astype(int))
     _, weights, residuals = _regress(terms, _moved(steps, rule, schedule, at), at, starts)

@@ -9,7 +9,7 @@ from qcade.tutor.rules import right_rules
 from qcade.tutor.steps import Steps
 
 _FIXES = {
-    "bootstraps-at-termination": "The episode had ended, so nothing follows: the target is r alone.",
+    "bootstraps-at-termination": "The episode had ended, so the target is r alone.",
     "stops-at-timeout": "Time ran out, but s' is not terminal and keeps its value. Drop the "
     "bootstrap value only if `terminated`, not if `terminated or truncated`.",
     "argmax-for-max": "argmax is the best action's number. The target needs its value: use max.",

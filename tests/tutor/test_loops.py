@@ -1,4 +1,4 @@
-"""Loops as students write them, right and wrong. Each knows what it does; the tutor must find out."""
+"""Loops as students write them, right and wrong. The tutor must find out what each does."""
 
 import itertools
 import random
@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import gymnasium as gym
 import numpy as np
-import pytest
 
 import qcade
 
@@ -214,6 +213,9 @@ def test_planted_bugs_are_named_and_no_others():
     for (kind, bug), number in itertools.product(enumerate(BUGS, 1), range(7)):
         report = (loop := drawn(100 * kind + number, bug)).run()
         assert [each.name for each in report.bugs] in ([bug], []), loop
-        assert report.rule == "unknown" or is_recognised(loop, report), loop
+        # SARSA is Q-learning where it never explores.
+        assert report.rule == "unknown" or bug == "no-exploration" or is_recognised(loop, report), (
+            loop
+        )
         missed += [] if report.bugs else [loop]
     assert len(missed) <= 0.05 * 7 * len(BUGS), missed

@@ -10,6 +10,7 @@ from qcade import checks
 from qcade.envs.solvable import SolvableEnv
 from qcade.evaluation.diagnosis.causes import Case, likely_cause
 from qcade.evaluation.diagnosis.costs import split_regret
+from qcade.evaluation.diagnosis.values import impossible_values, wrong_values
 from qcade.evaluation.levels import evaluated_levels, play_policy
 from qcade.evaluation.policies import as_policy
 from qcade.evaluation.policy import Policy
@@ -38,7 +39,7 @@ class Explanation:
     Attributes:
         parts: Of `regret`: one for each state or, for a network on a level, for each step.
         decisions: The five costliest at most, each as (cost, state, where, action, better).
-        cause: The likely one, or None for a policy that is good enough.
+        cause: The likely one, or None for a policy that is good enough and values that are sound.
         advice: What to change.
         frame: In a game with levels, the picture just before the costliest step.
     """
@@ -97,7 +98,9 @@ def explain(
         # A network's values are not examined: it has no entries that learning left alone.
         q = policy.q() if policy.has_table and table.ndim == 1 else None
         case = Case(mdp, limit, record, q, gamma, table, parts, better)
-        cause, advice = likely_cause(case, hasattr(agent, "learn"))
+        plain = q is not None and record is None
+        verdict = _fault_of_plain_table(case, key, gamma) if plain else None
+        cause, advice = verdict or likely_cause(case, hasattr(agent, "learn"))
     name = key.description.state_name
     decisions = [
         Decision(float(parts[s]), s, name(s), names[taken[s]], names[better[s]])
@@ -105,6 +108,24 @@ def explain(
     ]
     frame = key.picture_of(key.states_at(key.levels[0], parts.argmax())) if key.splits else None
     return Explanation(parts, decisions, cause, advice, frame)
+
+
+def _fault_of_plain_table(
+    case: Case, key: SolvableEnv, gamma: float | None
+) -> tuple[str | None, str] | None:
+    """What only a loop of one's own can get wrong."""
+    assert case.q is not None
+    if case.earned >= case.threshold:
+        return wrong_values(case, gamma)
+    q, grid = case.q, key.description.grid
+    swaps = {"states and actions": q.T} if q.shape[0] == q.shape[1] > 2 else {}
+    if grid and len(set(grid.cells.shape)) == 1:
+        cells = q.reshape(-1, *grid.cells.shape, q.shape[1])
+        swaps["the grid's rows and columns"] = cells.swapaxes(1, 2).reshape(q.shape)
+    for what, swapped in swaps.items():
+        if (worth := case.worth(swapped.argmax(axis=1))) >= case.threshold:
+            return "transposed", f"With {what} swapped, it earns {worth:.4g}."
+    return ("wrong values", advice) if (advice := impossible_values(case)) else None
 
 
 def _no_goal_in_reach(mdp: MDP, key: SolvableEnv, limit: int) -> str | None:
