@@ -65,7 +65,8 @@ def parse_layout(origin: str, text: str, legend: dict[str, str]) -> Layout:
     if not lines:
         raise ValueError(f"{origin} is empty")
 
-    unknown = re.compile(f"[^{re.escape(''.join(legend) + ''.join(legend).lower())}]")
+    symbols = "".join(symbol for symbol in legend if len(symbol) == 1)
+    unknown = re.compile(f"[^{re.escape(symbols + symbols.lower())}]")
     margin = min(_leading_cells(line) for _, line in lines)  # a spreadsheet's empty first columns
     spaces = f"Spaces only separate cells: write . for {legend['.']}"
     rows: list[str] = []
@@ -86,7 +87,7 @@ def parse_layout(origin: str, text: str, legend: dict[str, str]) -> Layout:
     cells = np.frombuffer("".join(rows).upper().encode(), np.uint8).reshape(len(rows), -1)
     layout = Layout(cells, lines, origin)
     # With no floor at all, uneven gaps were meant as cells, although the rows came out equal.
-    if not layout.find("".join(s for s in legend if legend[s] == legend["."])).any():
+    if not layout.find("".join(s for s in symbols if legend[s] == legend["."])).any():
         uneven = _GAP if _TOUCHING.search(text) else _WIDE_GAP
         for number, line in lines:
             if gap := uneven.search(line):

@@ -311,7 +311,9 @@ def test_a_notebook_shows_learning_that_changes_nothing(cell):
     agent = qcade.QLearning(corridor(), seed=0)
     qcade.watch(agent, learn=12)
     assert [gif.n_frames for gif in cell] == [1 + 12]
-    np.testing.assert_array_equal(agent.q, qcade.QLearning(corridor(), seed=0).learn(12).q)
+    twin = qcade.QLearning(corridor(), seed=0)
+    twin.learn_quietly(12)
+    np.testing.assert_array_equal(agent.q, twin.q)
     with pytest.raises(ValueError, match="the env that it was made with"):
         qcade.watch(agent, corridor(slip=0.5), learn=12)
 

@@ -68,7 +68,8 @@ def with_usual_symbols(own: dict[str, Meaning], text: str) -> dict[str, Meaning]
 
 def listing(own: dict[str, Meaning]) -> dict[str, str]:
     """Each symbol's meaning in words."""
-    return USUAL | {s: USUAL[m] if isinstance(m, str) else f"exit {m:g}" for s, m in own.items()}
+    words = {s: USUAL[m] if isinstance(m, str) else f"exit {m:g}" for s, m in own.items()}
+    return USUAL | words | {"a number": "exit", "and your own": "by legend="}
 
 
 def _meaning(symbol: str, meaning: Any) -> Meaning:

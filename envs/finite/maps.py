@@ -46,7 +46,7 @@ def read_map(
         return _read_cells(origin, text, meanings, own)
     if " " in own:
         text = _spaces_as_cells(text)
-    usual = {ord(symbol): meaning for symbol, meaning in meanings.items() if len(symbol) == 1}
+    usual = {ord(s): m for s, m in meanings.items() if len(s) == 1 and isinstance(m, str)}
     return parse_layout(origin, text.translate(usual), listing(own)), {}
 
 
@@ -103,7 +103,7 @@ def _read_cells(
                 f"{reprlib.repr(cell)} is not one cell. A number is an exit, and a map with exits "
                 "needs spaces, commas, semicolons or tabs between its cells"
             )
-        raise ValueError(unknown_symbol(cell, listing(own) | {"a number": "exit"}, origin, text))
+        raise ValueError(unknown_symbol(cell, listing(own), origin, text))
 
     floors = {symbol for symbol, meaning in meanings.items() if meaning == "."}
     rows = _without_margins(origin, _split(text), floors)

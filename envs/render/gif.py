@@ -18,7 +18,8 @@ def save_gif(pictures: Iterable[np.ndarray], path: Path | BinaryIO, fps: float) 
                 f"the GIF passes the limit of {MOST_PIXELS:,} pixels in all. "
                 "Use a smaller world or a shorter time limit"
             )
-        frames.append(Image.fromarray(picture).quantize(method=Image.Quantize.FASTOCTREE))
+        # With a colour to spare, Pillow stores only what has changed since the last frame.
+        frames.append(Image.fromarray(picture).quantize(255, Image.Quantize.FASTOCTREE))
     durations = [1000 / fps] * (len(frames) - 1) + [1500]  # a rest on the last, before it loops
     if isinstance(path, Path):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -146,7 +146,7 @@ def _show(content: _Content, ax: Any) -> Any:
         return ax
     layers = _layers(content, grid)[: len(places)]
     places, figure = places[: len(layers)], places[0].figure
-    width, height = places[0].bbox.size / figure.dpi
+    width, height = np.array(places[0].bbox.size) / figure.dpi
     unit = min(0.7, height / grid.cells.shape[0], 0.8 * width / grid.cells.shape[1])
     image = _draw_layers(places, layers, content, grid, unit)
     figure.colorbar(image, ax=places[-1], shrink=0.7, label=content.label)
@@ -244,7 +244,8 @@ def _annotate(
             form = ".2f" if abs(value) < 1 else ".0f" if 100 < abs(value) < 1e5 else ".3g"
             down = 0 if alone and grid.cells[row, column] != EXIT else 0.3
             style: Any = {"size": (16 if alone else 13) * unit, "color": colour}
-            axes.text(column, row + down, format(value, form), ha="center", va="center", **style)
+            text, x, y = format(value, form), float(column), float(row + down)
+            axes.text(x, y, text, ha="center", va="center", **style)
     if content.wrong is not None:
         rows, columns = np.nonzero(grid.of(content.wrong, layer) & live)
         frame: Any = {"marker": "s", "facecolors": "none", "edgecolors": VERMILION}

@@ -19,8 +19,8 @@ _LEAST_UNIT, _LEAST_FOR_MARKS, _LEAST_FOR_NUMBERS = 28, 6, 64
 # The shades of the ramp, and after them the other colours. Each has a second for its stripes.
 _UNTRIED, _FLOOR, _LINE = range(256, 259)
 _COLOURS = np.vstack([pen.RAMP, pen.UNTRIED, (46, 42, 62), (29, 26, 40)]).astype(np.uint8)
-_COLOURS = _COLOURS.repeat(2, axis=0)
-_COLOURS[2 * _UNTRIED + 1] = pen.HATCH
+_COLOURS = _COLOURS[:, None].repeat(2, axis=1)
+_COLOURS[_UNTRIED, 1] = pen.HATCH
 
 
 class Entries(NamedTuple):
@@ -60,9 +60,9 @@ class GridPanel:
         y, x = y % 1 - 0.5, x % 1 - 0.5
         turn = np.where(np.abs(x) > np.abs(y), np.where(x > 0, 1, 3), np.where(y > 0, 2, 0))
         self._wedge = cell * 4 + np.argsort(grid.directions)[turn]
-        self._stripes = pen.hatching(self.size[::-1])
         if self.unit >= 2 * _LEAST_FOR_MARKS:
             self._wedge[np.maximum(x, y) > 0.5 - 1 / self.unit] = -1
+        self._wedge = 2 * self._wedge + pen.hatching(self.size[::-1])
         if (side := int(self.unit)) >= _LEAST_FOR_MARKS:
             self._arrows = [pygame.transform.rotate(_arrow(side), -90 * d) for d in grid.directions]
             self._frame = _frame(side)
@@ -95,8 +95,8 @@ class GridPanel:
             exits = symbols == EXIT
             tones = np.where(untried, np.uint16(_UNTRIED), shades)
             tones[~(standing | exits)] = _FLOOR
-            codes = (2 * np.append(tones, np.uint16(_LINE))).take(self._wedge) + self._stripes
-            ink.surface.blit(sprites.to_surface(_COLOURS.take(codes, axis=0)), (left, top))
+            colours = _COLOURS.take(np.append(tones, _LINE), axis=0).reshape(-1, 3)
+            ink.surface.blit(sprites.to_surface(colours.take(self._wedge, axis=0)), (left, top))
 
             def places(mask: np.ndarray, left: int = left, top: int = top) -> list[list[float]]:
                 return (np.argwhere(mask)[:, ::-1] * unit + (left, top)).tolist()

@@ -112,7 +112,7 @@ class Screen:
             numbers, label, (low, high) = q, "Q", _colour_range(q, untried)
             shades = pen.shades(q, low, high)
         charts.scale(self._ink, _SCALE, label, pen.brief(low), pen.brief(high))
-        counted = moment.visits is not None or untried.any()
+        counted = moment.visits is not None or bool(untried.any())
         charts.marks(self._ink, _SCALE, counted, moment.updated is not None)
         entries = Entries(numbers, shades, choices.argmax(axis=1), wrong, untried)
         if self.panel:

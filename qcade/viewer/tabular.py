@@ -46,7 +46,8 @@ class TabularView:
         title = f"{agent.name}: {agent.steps:,} steps, {agent.episodes:,} episodes"
         q, visits = agent.facts.by_state(agent.q), agent.facts.by_state(agent.visits)
         moment = Moment(title, state, q[state], q=q, visits=visits)
-        moment.updated = None if update is None else (update.state, update.action)
+        if update is not None and not math.isnan(update.bootstrap):
+            moment.updated = update.state, update.action
         moment.curve = self._points, self.until, self._optimum
         moment.lines = [] if update is None else equation(agent, update, self.screen.names)
         if not self.screen.panel:

@@ -102,6 +102,7 @@ def test_a_legend_adds_symbols_or_overrides_them(layout, legend, usual):
         ("S # 1", {}, "line 1, cell 1: no goal can be reached"),
         ("maps/mine2.txt", {}, "pass a pathlib.Path"),
         ("S.E", {}, "unknown symbol 'E'"),
+        ("SaG", {"legend": {"lava": "hole"}}, "unknown symbol 'a'.* lava hole"),
         ("SxG", {"legend": {"x": "lava"}}, "meaning 'lava'.* floor, wall, hole"),
         ("SxG", {"legend": {"hole": "x"}}, "symbol first"),
         ("SxG", {"legend": {"x": ["hole"]}}, "legend"),
