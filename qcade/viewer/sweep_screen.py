@@ -106,7 +106,7 @@ class SweepScreen:
             elif valued[place]:
                 for turn in grid.directions[greedy[place]]:
                     pygame.draw.polygon(ink.surface, colour, _arrowhead(cell, turn))
-            elif symbol in tiles:
+            elif symbol in tiles and (symbol != "#" or unit >= _LEAST_FOR_NUMBERS):
                 ink.surface.blit(tiles[symbol], cell)
             if valued[place] and unit >= _LEAST_FOR_NUMBERS:
                 ink.write(_number(v[place]), int(unit / 3.1), colour, center=cell.center)
