@@ -14,6 +14,7 @@ from qcade.agents.tabular.learning import Transition
 from qcade.jit import inlined
 
 LEAST_OUTCOMES, MOST_OUTCOMES = 4, 500_000  # for each pair, and in all unless that leaves fewer
+MOST_PAIRS = 20_000_000  # about 3.6 GB
 
 Model = Any  # an agent's memory, with the arrays of `blank_model`
 
@@ -26,6 +27,8 @@ ARRAYS = (
 def blank_model(states: int, actions: int) -> dict[str, Memory]:
     """Termination is a move to one last state. Links only point back, so no file holds a loop."""
     pairs = states * actions
+    if pairs > MOST_PAIRS:
+        raise ValueError(f"a model of {pairs:,} pairs passes the limit of {MOST_PAIRS:,}")
     room = pairs * min(states + 1, max(LEAST_OUTCOMES, MOST_OUTCOMES // pairs))
     earlier = np.arange(-1, room).clip(min=0)
 

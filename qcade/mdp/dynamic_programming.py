@@ -16,7 +16,7 @@ from qcade.mdp.policy_evaluation import evaluate_policy
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    """The values after a sweep, for S states and A actions. It can be evaluated like any agent.
+    """The values after a sweep, for S states and A actions.
 
     Attributes:
         number: The sweeps so far. The first has the number 0, and values of 0.

@@ -86,6 +86,12 @@ def test_a_full_model_keeps_room_for_every_pair(monkeypatch):
     np.testing.assert_allclose(agent.q, [[3, 4]] * 20, atol=0.01)
 
 
+def test_a_model_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(empirical_model, "MOST_PAIRS", 3)
+    with pytest.raises(ValueError, match="4 pairs passes the limit"):
+        RMax(gym.make("qcade/Mushrooms-v0"))
+
+
 def test_a_saved_model_with_a_loop_of_links_is_refused(tmp_path):
     agent = RMax(gym.make("qcade/Mushrooms-v0")).learn(100)
     agent.memory["older_of_pair"][1] = 1
