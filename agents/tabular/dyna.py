@@ -46,24 +46,34 @@ def dyna_q(agent: Learner, now: Progress, step: Transition) -> Estimates:
     return estimates
 
 
-class DynaQ(TabularAgent):
+class PlanningAgent(TabularAgent):
+    """An agent with a model. Each class gives `planning_steps` its default."""
+
+    options = ("planning_steps",)
+    planning_steps: int
+
+    def __init__(
+        self, env: Any, *args: Any, planning_steps: int | None = None, **settings: Any
+    ) -> None:
+        if planning_steps is not None:
+            self.planning_steps = planning_steps
+        super().__init__(env, *args, **settings)
+
+    def validate(self, steps: float = math.inf) -> None:
+        super().validate(steps)
+        self.planning_steps = checks.integer("planning_steps", self.planning_steps, 0, 1_000_000)
+
+
+class DynaQ(PlanningAgent):
     """Q-learning that also replays what it remembers. The other arguments are `TabularAgent`'s.
 
     Args:
         planning_steps: The updates from its model after each real step. By default 5.
     """
 
-    name, update, bootstrap, options = "dyna-q", dyna_q, "max Q(s', ·)", ("planning_steps",)
+    name, update, bootstrap, planning_steps = "dyna-q", dyna_q, "max Q(s', ·)", 5
     arrays = ("used", "tried", "seen", "next_states", "rewards")
     remark = "Then it makes the same update on steps that it remembers."
-
-    def __init__(self, env: Any, *args: Any, planning_steps: int = 5, **settings: Any) -> None:
-        self.planning_steps = planning_steps
-        super().__init__(env, *args, **settings)
-
-    def validate(self, steps: float = math.inf) -> None:
-        super().validate(steps)
-        self.planning_steps = checks.integer("planning_steps", self.planning_steps, 0, 1_000_000)
 
     def _blank_memory(self) -> dict[str, Memory]:
         pairs, (states, actions) = self.q.size, self.q.shape

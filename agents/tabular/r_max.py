@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from qcade import checks
 from qcade.agents.tabular import empirical_model
-from qcade.agents.tabular.agent import Memory, TabularAgent
+from qcade.agents.tabular.agent import Memory
+from qcade.agents.tabular.dyna import PlanningAgent
 from qcade.agents.tabular.empirical_model import Model, add_to_model, look_ahead, successor
 from qcade.agents.tabular.exploration import EpsilonGreedy
 from qcade.agents.tabular.learning import Estimates, Learner, Progress, Transition, options_in
@@ -64,7 +64,8 @@ def _back_up(model: Model, q: np.ndarray, gamma: float, state: np.uint64) -> boo
     sight = min(gamma, LONGEST_SIGHT)
     paradise = PARADISE * (model.largest_reward[0] or 1.0) / (1 - sight)
     value, hope, value_error, hope_error = -math.inf, -math.inf, 0.0, 0.0
-    for action in range(np.uint64(q.shape[1])):
+    for column in range(q.shape[1]):
+        action = np.uint64(column)
         tries, error = model.tries[state, action], 0.0
         if model.newest_of_pair[state, action]:
             mean, deviation = look_ahead(model, state, action, gamma, model.v)
@@ -150,7 +151,7 @@ def _dequeue(model: Model) -> np.uint64:
     return state
 
 
-class RMax(TabularAgent):
+class RMax(PlanningAgent):
     """Learns a model, and explores by optimism. The other arguments are `TabularAgent`'s.
 
     `q` holds the model's own values. `learning_rate` moves the model, and is never less than the
@@ -161,21 +162,13 @@ class RMax(TabularAgent):
             By default 8.
     """
 
-    name, update, options = "r-max", r_max, ("planning_steps",)
+    name, update, planning_steps = "r-max", r_max, 8
     arrays = (
         *empirical_model.ARRAYS, "tries", "enough", "largest_reward", "surprises",
         "v", "hopes", "hoped_v", "queue", "queue_span", "queued",
     )  # fmt: skip
     default_learning_rate, default_exploration = Decay(1.0, 1), EpsilonGreedy(0.0)
     remark = "The step goes into its model, by which Q(s, a) := E [r + γ max Q(s', ·)]."
-
-    def __init__(self, env: Any, *args: Any, planning_steps: int = 8, **settings: Any) -> None:
-        self.planning_steps = planning_steps
-        super().__init__(env, *args, **settings)
-
-    def validate(self, steps: float = math.inf) -> None:
-        super().validate(steps)
-        self.planning_steps = checks.integer("planning_steps", self.planning_steps, 0, 1_000_000)
 
     def _blank_memory(self) -> dict[str, Memory]:
         states, actions = self.q.shape

@@ -18,7 +18,6 @@ from qcade.viewer.pen import Pen
 from qcade.viewer.screen import SIZE
 
 _AREA = pygame.Rect(16, 40, SIZE[0] - 32, 540)
-_TILES = {"#": sprites.WALL, "H": sprites.HOLE, "G": sprites.FLAG, "C": sprites.COIN}
 _LEAST_FOR_ARROWS, _LEAST_FOR_NUMBERS = 10, 36  # pixels in a cell
 _ROWS, _ROW_HEIGHT, _MOST_ACTIONS, _NAME_WIDTH = 20, 25, 6, 270
 _RULES = {
@@ -32,13 +31,46 @@ _RULES = {
 Shade = Callable[[np.ndarray], np.ndarray]  # from values to their places on the ramp
 
 
+class ValuePanel(GridPanel):
+    """A grid with one value in each cell."""
+
+    def draw_layer(self, ink: Pen, page: int, part: int, sweep: Sweep, shade: Shade) -> None:
+        grid, unit, (left, top) = self.grid, self.unit, self.corners[part]
+        layer = page * len(self.corners) + part
+        ink.write(grid.title(layer), 20, pen.FAINT, bottomleft=(left, top - 3))
+        self._wind(ink, left, top + self.size[1] + 2)
+        v, greedy = grid.of(sweep.v, layer), grid.of(sweep.greedy, layer)
+        symbols, standing, shades = grid.symbols(layer), grid.standing(layer), shade(v)
+        valued = standing | (symbols == EXIT)
+        colours = np.where(valued[..., None], pen.RAMP[shades], pygame.Color(pen.PANEL)[:3])
+        image = sprites.to_surface(colours.astype(np.uint8))
+        ink.surface.blit(pygame.transform.scale(image, self.size), (left, top))
+        if unit < _LEAST_FOR_ARROWS:
+            return
+        for (row, column), symbol in np.ndenumerate(symbols):
+            cell = pygame.Rect(left + column * unit, top + row * unit, unit, unit)
+            colour = pen.ink_on(shades.item(row, column))
+            if standing[row, column]:
+                for turn in grid.directions[greedy[row, column]]:
+                    pygame.draw.polygon(ink.surface, colour, _arrowhead(cell, turn))
+            elif symbol == EXIT:
+                pay = grid.exits[row * symbols.shape[1] + column]
+                sign = sprites.exit_sign(pay, int(0.6 * unit), int(0.3 * unit))
+                ink.surface.blit(sign, sign.get_rect(midtop=cell.move(0, 3).midtop))
+            elif symbol in self._tiles:
+                ink.surface.blit(self._tiles[symbol], cell)
+            if valued[row, column] and unit >= _LEAST_FOR_NUMBERS:
+                ink.write(_number(v.item(row, column)), int(unit / 3.1), colour, center=cell.center)
+            pygame.draw.rect(ink.surface, pen.PAPER, cell, 1)
+
+
 class SweepScreen:
     def __init__(self, facts: EnvFacts, method: str, best: Solution) -> None:
         self.facts, self.method, self.best = facts, method, best
         self._live = visited_states(facts.require_mdp())
         self._optimal = best.q >= best.v[:, None] - 2 * best.error - 1e-9
         grid = facts.description.grid
-        self.panel = grid and GridPanel(grid, _AREA)
+        self.panel = grid and ValuePanel(grid, _AREA)
         self.page = 0
         self.pages = self.panel.pages if self.panel else math.ceil(len(self._live) / _ROWS)
         self._ink = Pen(pygame.Surface(SIZE))
@@ -63,7 +95,7 @@ class SweepScreen:
 
         if self.panel:
             for part in range(len(self.panel.corners)):
-                self._draw_layer(self.panel, part, sweep, shade)
+                self.panel.draw_layer(ink, self.page, part, sweep, shade)
         else:
             self._draw_rows(sweep, shade)
         for number, line in enumerate([_RULES[self.method], self.summary(sweep)]):
@@ -81,39 +113,6 @@ class SweepScreen:
             f"{change}largest error {error if error > self.best.error + 1e-9 else 0:.3g};  "
             f"the greedy actions are optimal in {right:,} of {len(live):,} states"
         )
-
-    def _draw_layer(self, panel: GridPanel, part: int, sweep: Sweep, shade: Shade) -> None:
-        ink, grid, unit, corner = self._ink, panel.grid, panel.unit, panel.corners[part]
-        layer = self.page * len(panel.corners) + part
-        ink.write(grid.title(layer), 20, pen.FAINT, bottomleft=(corner[0], corner[1] - 3))
-        v, greedy, symbols = (
-            grid.of(sweep.v, layer),
-            grid.of(sweep.greedy, layer),
-            grid.symbols(layer),
-        )
-        valued, shades = grid.standing(layer) | (symbols == EXIT), shade(v)
-        colours = np.where(valued[..., None], pen.RAMP[shades], pygame.Color(pen.PANEL)[:3])
-        image = sprites.to_surface(colours.astype(np.uint8))
-        ink.surface.blit(pygame.transform.scale(image, panel.size), corner)
-        if unit < _LEAST_FOR_ARROWS:
-            return
-        tiles = {symbol: sprites.sprite(art, (int(unit),) * 2) for symbol, art in _TILES.items()}
-        for place, symbol in np.ndenumerate(symbols):
-            cell = pygame.Rect(corner + pygame.Vector2(place[::-1]) * unit, (unit, unit))
-            colour = pen.ink_on(shades[place])
-            if symbol == EXIT:
-                pygame.draw.rect(ink.surface, colour, cell.inflate(-unit / 6, -unit / 6), 2)
-            elif valued[place]:
-                for turn in grid.directions[greedy[place]]:
-                    pygame.draw.polygon(ink.surface, colour, _arrowhead(cell, turn))
-            elif symbol in tiles and (symbol != "#" or unit >= _LEAST_FOR_NUMBERS):
-                ink.surface.blit(tiles[symbol], cell)
-            if valued[place] and unit >= _LEAST_FOR_NUMBERS:
-                ink.write(_number(v[place]), int(unit / 3.1), colour, center=cell.center)
-            pygame.draw.rect(ink.surface, pen.PAPER, cell, 1)
-        for column in np.flatnonzero(grid.wind) if unit >= _LEAST_FOR_NUMBERS else ():
-            foot = corner[0] + (column + 0.5) * unit, corner[1] + panel.size[1] + 3
-            ink.write(f"wind {grid.wind[column]}", int(min(unit / 2.6, 20)), pen.FAINT, midtop=foot)
 
     def _draw_rows(self, sweep: Sweep, shade: Shade) -> None:
         """Each state's value, its greedy actions and, where they fit, its action values."""
@@ -138,7 +137,7 @@ class SweepScreen:
                 if column and sweep.greedy[state, column - 1]:
                     pygame.draw.rect(ink.surface, pen.OWN, box, 2)
             chosen = [names[action] for action in np.flatnonzero(sweep.greedy[state])]
-            text = "any" if len(chosen) == len(names) > 1 else ", ".join(chosen[:_MOST_ACTIONS])
+            text = ", ".join(chosen) if len(chosen) <= 2 else f"{len(chosen)} tie"
             ink.write(text, 20, pen.OWN, midleft=cell(row, len(values)).move(8, 0).midleft)
 
 
