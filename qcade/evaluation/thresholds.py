@@ -8,6 +8,7 @@ from qcade.mdp.solver import solve_mdp
 
 TOLERANCE = 0.02
 GAMMAS = (0.99, 0.999, 0.99999)
+USUAL_GAMMAS = (0.99, 0.9, 0.95, 1.0, 0.98, 0.97, 0.995, 0.999, 0.93, 0.85, 0.8, 0.7, 0.5)
 
 
 def best_policy(mdp: MDP, limit: int) -> tuple[np.ndarray, float]:

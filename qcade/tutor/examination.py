@@ -92,7 +92,11 @@ def _wrong_cell(steps: Steps, facts: EnvFacts) -> Bug | None:
         elsewhere = [each.any(axis=1) & (others != states) for others, each, *_ in places]
         away = steps.changed_while_away & (states is not steps.first_state)
         counts = changes.sum(axis=1)
-        if np.any(elsewhere) or away.any() or np.count_nonzero(counts) < FEWEST:
+        # No rule changes a terminal state's values and nothing else.
+        is_plain = (
+            states is steps.next_state and counts.any() and steps.terminated[counts > 0].all()
+        )
+        if np.any(elsewhere) or away.any() or not (is_plain or np.count_nonzero(counts) >= FEWEST):
             continue
         if states is not steps.next_state and not counts[~steps.last].any():
             continue  # a rule that waits for the end of the episode
@@ -101,7 +105,10 @@ def _wrong_cell(steps: Steps, facts: EnvFacts) -> Bug | None:
         alike = apart <= steps.precision * np.abs(after).max(axis=1)
         own = (states == steps.state)[:, None] & (steps.column[:, None] == range(changes.shape[1]))
         misplaced = changes & ~own
-        if misplaced.any(axis=1).sum() < 3 or not ((counts <= 1) | alike).all():
+        if (
+            misplaced.any(axis=1).sum() < (1 if is_plain else 3)
+            or not ((counts <= 1) | alike).all()
+        ):
             continue
         t, column = np.argwhere(misplaced)[0]
         due = wording.entry(steps, steps.state[t], steps.column[t])

@@ -12,11 +12,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
+from qcade.evaluation.thresholds import USUAL_GAMMAS
 from qcade.tutor.rules import Rule, right_rules, wrong_rules
 from qcade.tutor.schedules import Schedule, schedules
 from qcade.tutor.steps import Steps
 
 FEWEST = 12  # updates, whose rates would fall in order by chance once in 12! = 479,001,600 times
+_FEWEST_ALIKE = 3  # updates, whose rates are the same to the last digits
 MISFITS = 0.03  # the share that a rule may leave unexplained, as where a schedule starts again
 _SAMPLE, _WINDOWS = 1500, 120  # the updates that choose among rules, and the windows that give γ
 _WINDOW = 6  # neighbouring updates, whose rates and ε are about the same
@@ -47,7 +49,9 @@ class Fit:
         low, high = self._rates - self._doubt, self._rates + self._doubt
         self.wrong = ~((high > 0) & (low * schedule.factor[self.shown] <= 1))
         self.wrong[1:] |= low[1:] > high[:-1]
-        self.misfits = self.wrong.mean() if len(self.wrong) >= FEWEST else 1.0
+        self.misfits = self.wrong.mean() if len(self.wrong) >= _FEWEST_ALIKE else 1.0
+        if len(self.wrong) < FEWEST and (self.misfits or self.constant_rate is None):
+            self.misfits = 1.0
 
     @property
     def rates(self) -> np.ndarray:
@@ -98,9 +102,12 @@ class Fit:
         skipped = np.flatnonzero(known & steps.inner & ~steps.changed & ~steps.guessed)
         if len(odd := skipped[~self.follows(skipped, True)]) > MISFITS * len(self.shown):
             return int(odd[0])
-        ends = np.flatnonzero(known & steps.terminated & steps.changed)
-        odd = ends[~(self.follows(ends, True) | self.follows(ends, False))]
-        return int(odd[0]) if len(odd) > 2 * MISFITS * len(ends) else None
+        for kind in steps.reward > 0, steps.reward <= 0:  # many falls must not hide a few goals
+            ends = np.flatnonzero(known & kind & steps.terminated & steps.changed)
+            odd = ends[~(self.follows(ends, True) | self.follows(ends, False))]
+            if len(odd) > 2 * MISFITS * len(ends):
+                return int(odd[0])
+        return None
 
     def _rates_around(self, at: np.ndarray) -> np.ndarray:
         good = ~self.wrong
@@ -163,6 +170,8 @@ def updates_of(steps: Steps) -> np.ndarray:
 def find_fit(steps: Steps, gamma: float | None) -> Fit | None:
     """One that explains the updates within episodes and, if any does, those at their ends too."""
     used, orders = updates_of(steps), schedules(steps)
+    if used.sum() < FEWEST:
+        return _fit_of_few(steps, orders[0], gamma, used & ~steps.guessed)
     # What a dict gives for a missing entry is taken to be 0, if too little is known without that.
     masks = [used & ~steps.guessed, used] if (used & steps.guessed).any() else [used]
     for mask in masks:
@@ -179,6 +188,18 @@ def find_fit(steps: Steps, gamma: float | None) -> Fit | None:
         if best and best.misfits <= MISFITS:
             return best
     return None
+
+
+def _fit_of_few(
+    steps: Steps, schedule: Schedule, stated: float | None, used: np.ndarray
+) -> Fit | None:
+    """A bug may keep values from spreading. A few updates can show it, but tell no right rule."""
+    if used.sum() < _FEWEST_ALIKE:
+        return None
+    gammas = USUAL_GAMMAS if stated is None else (stated,)
+    rules = [rule for rule in (*right_rules(steps), *wrong_rules(steps)) if rule.spread is None]
+    fit = _best((Fit(steps, r, schedule, gamma, used) for r in rules for gamma in gammas), np.inf)
+    return fit if fit and fit.rule.bug and fit.first_unexplained() is None else None
 
 
 def _best(fits: Iterable[Fit], until: float) -> Fit | None:
@@ -215,11 +236,11 @@ def _gammas(
     steps: Steps, rule: Rule, schedule: Schedule, used: np.ndarray, stated: float | None
 ) -> list[float]:
     """Those worth trying: the stated one, and then what the updates suggest, the roundest first."""
-    guesses = _estimates(steps, rule, schedule, used, steps.inner)
+    guesses = _estimates(steps, rule, schedule, used, steps.inner, _WINDOWS)
     if not guesses:  # where only the last step pays, it alone may tell α from γ
         used = used | (steps.terminated & steps.changed & (steps.index < np.flatnonzero(used)[-1]))
         for bootstraps in steps.inner, used:
-            guesses += _estimates(steps, rule, schedule, used, bootstraps)
+            guesses += _estimates(steps, rule, schedule, used, bootstraps, _SAMPLE)
     guesses = [guess for guess in guesses if -0.01 < guess < 1.01]
     near = [round(guess, digits) for digits in (2, 3, 4, 6) for guess in guesses]
     near = near if stated is None else [stated, *near]
@@ -229,15 +250,16 @@ def _gammas(
 
 
 def _estimates(
-    steps: Steps, rule: Rule, schedule: Schedule, used: np.ndarray, bootstraps: np.ndarray
-) -> list[float]:
+    steps: Steps, rule: Rule, schedule: Schedule, used: np.ndarray, bootstraps: np.ndarray,
+    windows: int,
+) -> list[float]:  # fmt: skip
     """Of γ: by the windows that fit best, and by all. None if no window fixes it."""
     at = schedule.order[used[schedule.order]]
     ahead = [
         each[at] * bootstraps[at] for each in (rule.bootstrap, rule.spread) if each is not None
     ]
     terms = np.stack([_without_bootstrap(steps, rule, at), *ahead], axis=1)
-    starts = np.unique(np.linspace(0, len(at) - _WINDOW, _WINDOWS).astype(int))
+    starts = np.unique(np.linspace(0, len(at) - _WINDOW, windows).astype(int))
     _, weights, residuals = _regress(terms, _moved(steps, rule, schedule, at), at, starts)
     found = np.nan_to_num(weights[:, 1] / weights[:, 0])[np.argsort(residuals)]
     return [float(np.median(each)) for each in (found[: len(found) // 4 + 1], found) if len(each)]

@@ -7,6 +7,8 @@ import numpy as np
 
 from qcade.evaluation.thresholds import GAMMAS
 from qcade.mdp.returns import exact_optimum
+from qcade.tutor.report import UNKNOWN, TutorReport
+from qcade.tutor.rules import TITLES
 from qcade.viewer.pacing import pacer_for
 from qcade.viewer.pen import brief
 from qcade.viewer.screen import Moment
@@ -27,6 +29,7 @@ class TutorView:
         self._tutor, self._pacer.look = tutor, self.look
         self._optimum = exact_optimum(self._mdp, facts.episode_limit(None))
         self._visits, self._due = np.zeros(tutor.table.shape, int), 0
+        self._report = TutorReport(0)
         self._last: tuple[int, int, float, int, bool, bytes] | None = None
 
     def before_step(self) -> None:
@@ -45,27 +48,39 @@ class TutorView:
 
     def look(self) -> Moment:
         tutor, facts = self._tutor, self._tutor.facts
-        q, state, lines = facts.by_state(tutor.table.whole()), int(self._mdp.start.argmax()), []
-        if self._last:
-            left, action, reward, reached, terminated, before = self._last
-            old = np.frombuffer(before, tutor.table.dtype)[action]
-            left, reached = self._state_of(left), self._state_of(reached)
-            state, where = left if terminated else reached, facts.description.state_name(left)
-            entry = "Q(s, a)" if tutor.table.has_actions else "V(s)"
-            lines = [
-                f"s = {where};  a = {facts.action_names[action]};  r = {brief(reward)}"
-                + ", and the episode ended" * terminated,
-                f"Your loop took {entry} from {brief(old, 4)} to {brief(q[left, action], 4)}",
-            ]
+        q, start = facts.by_state(tutor.table.whole()), int(self._mdp.start.argmax())
+        state = self._state_of(self._last[3]) if self._last else start
         title = f"your loop: {tutor.steps:,} steps, {tutor.episodes:,} episodes"
         moment = Moment(title, state, q[state], q=q, visits=facts.by_state(self._visits))
-        moment.lines = lines
+        if self._last:
+            row, action, reward, _, terminated, before = self._last
+            moment.updated = left, action = self._state_of(row), action
+            where, name = facts.description.state_name(left), facts.action_names[action]
+            old, new = np.frombuffer(before, tutor.table.dtype)[action], q[left, action]
+            ending = ", and the episode ended" * terminated
+            entry = "Q(s, a)" if tutor.table.has_actions else "V(s)"
+            moment.lines = [
+                f"s = {where};  a = {name};  r = {brief(reward)}{ending}",
+                f"Your loop took {entry} from {brief(old, 4)} to {brief(new, 4)}",
+                self._verdict(),
+            ]
         if tutor.table.has_actions:
             points = [*zip(*(each.tolist() for each in tutor.curve), strict=True)]
             moment.curve = points, 10 ** len(str(tutor.steps)), self._optimum
         if not self._pacer.screen.panel:
             moment.picture = self._key.picture_of(self._key.states_at(self._key.levels[0], state))
         return moment
+
+    def _verdict(self) -> str:
+        """Found anew each time that the steps have doubled."""
+        if self._tutor.steps >= 2 * self._report.steps:
+            self._report = self._tutor.report()
+        report = self._report
+        parts = [] if report.rule == UNKNOWN else [TITLES[report.rule]]
+        numbers = ("γ", report.gamma), ("α", report.learning_rate)
+        parts += [f"{symbol} = {value:g}" for symbol, value in numbers if value is not None]
+        parts += [f"bug: {bug.name}" for bug in report.bugs]
+        return f"So far: {', '.join(parts) or 'no known rule'}"
 
     def _state_of(self, row: int) -> int:
         """One that gives that observation."""

@@ -120,9 +120,7 @@ class Tutor(gym.Wrapper):
             changed = bool(((now != self._at_first) & ~np.isnan(self._at_first)).any())
             fit, lawful = examine(steps, self.facts, self.gamma, changed, report)
         if self.table.dtype.kind != "f":
-            report.notes.append(
-                "The table holds integers, which cut each update short. Use floats."
-            )
+            report.notes = ["The table holds integers, which cut each update short. Use floats."]
         if not np.isfinite(now).all():
             report.notes.append("Some values are infinite or NaN.")
         if self.steps > len(steps):

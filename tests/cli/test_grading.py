@@ -45,6 +45,7 @@ def q_forms(q, names, grid):
     yield text(q, ["", "state", *names], [f"{s},{s}" for s in states])
     yield text(q, ["row", "col", *names], [f"{row},{column}" for row, column in cells])
     yield text(q, ["", *actions], [f'"{cell}"' for cell in cells])
+    yield text(q, ["state", *names, "best"], states).replace("\n", ",up\n").replace("best,up", "best")
     yield "# " + text(q[:, ::-1], [*names[::-1]], delimiter=" ")
     yield "\ufeffMy table, at last\n\n" + text(q, ["s", *names], states, ";").replace(".", ",")
     yield from (text(q.T), text(q.T, ["", *states], actions), text(q.T[::-1], index=names[::-1]))
@@ -104,7 +105,7 @@ def test_actions_and_state_values_in_any_form(facts, tmp_path):
     [
         (np.array({0: [1.0]}), "as a pickle"),
         (np.zeros((16, 3)), r"does not fit the world: its shape is \(16, 3\)"),
-        (np.full((16, 4), np.nan), "NaN, first in row 0"),
+        (np.full((16, 4), np.nan), "state 0 is NaN or missing"),
         ({"99": [0, 0, 0, 0]}, "it has state 99"),
         ({"0": "left"}, "no action for state 4"),
         ([[0, 1], [2]], "rows differ in length"),

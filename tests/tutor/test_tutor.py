@@ -235,3 +235,26 @@ def test_past_its_memory_it_says_what_it_examined(monkeypatch):
 def test_what_it_cannot_watch_is_refused(env, q, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         qcade.Tutor(gym.make(env), q)
+
+
+@pytest.mark.parametrize(
+    ("bug", "new"),
+    [
+        ("missing-old-value", lambda q, s, a, r, s2: 0.1 * (r + 0.99 * q[s2].max())),
+        ("missing-old-value", lambda q, s, a, r, s2: 0.1 * (r + 0.99 * q[s2].max() - q[s, a])),
+        ("missing-old-value", lambda q, s, a, r, s2: q[s, a] + 0.1 * (r + 0.99 * q[s2].max())),
+        (
+            "state-for-next-state",
+            lambda q, s, a, r, s2: 0.9 * q[s, a] + 0.1 * r + 0.099 * max(q[s]),
+        ),
+    ],
+)
+def test_bugs_show_where_only_the_goal_pays(bug, new):
+    q = np.zeros((16, 4))
+    env = qcade.Tutor(gym.make("FrozenLake-v1"), q)
+
+    def learn(s, a, r, s2, ended, done):
+        q[s, a] = new(q, s, a, r, s2)
+
+    report = play(env, q.__getitem__, learn, 4000)
+    assert ([each.name for each in report.bugs], report.gamma) == ([bug], 0.99)

@@ -5,13 +5,12 @@ import numpy as np
 from qcade.evaluation.diagnosis.causes import Case
 from qcade.evaluation.diagnosis.costs import occupancy
 from qcade.evaluation.policy import Policy
-from qcade.evaluation.thresholds import GAMMAS, solved_from
+from qcade.evaluation.thresholds import GAMMAS, USUAL_GAMMAS, solved_from
 from qcade.mdp.policy_evaluation import evaluate_policy
 from qcade.mdp.returns import exact_return
 from qcade.mdp.solver import solve_mdp
 
 PLAINLY = 0.2  # of the true values' size: an error that luck at a sane learning rate does not reach
-_USUAL_GAMMAS = (0.99, 0.9, 0.95, 0.98, 0.97, 0.995, 0.999, GAMMAS[-1], 0.93, 0.85, 0.8, 0.7, 0.5)
 _TUTOR = "qcade.Tutor names the bug in a loop."
 
 
@@ -40,17 +39,17 @@ def wrong_values(case: Case, stated: float | None) -> tuple[str | None, str] | N
     first = case.workable_gamma if stated is None else stated
     if (off := error(first)) <= (PLAINLY if stated is None else PLAINLY / 10):
         return None
-    least, fitting = min((error(gamma), gamma) for gamma in _USUAL_GAMMAS)
+    least, fitting = min((error(gamma), gamma) for gamma in USUAL_GAMMAS)
     if stated is not None and least < min(off / 10, PLAINLY / 2):
         return "wrong values", (
-            f"Its policy is good, but its values are those of gamma={round(fitting, 4):g}, not of "
+            f"Its policy is good, but its values are those of gamma={fitting:g}, not of "
             f"gamma={stated:g}."
         )
     if (least if stated is None else off) <= PLAINLY:
         return None
     gamma, start = fitting if stated is None else stated, int(mdp.start.argmax())
     worth = evaluate_policy(mdp, case.policy, min(gamma, GAMMAS[-1])).v[start]
-    which = f"gamma={round(gamma, 4):g}" + ", which fits best" * (stated is None)
+    which = f"gamma={gamma:g}" + ", which fits best" * (stated is None)
     gap = f"It values the start at {v[start]:.4g}, which is worth {worth:.4g} at {which}."
     if min(error(gamma, epsilon) for epsilon in (0.05, 0.1, 0.2, 0.3)) <= PLAINLY / 2:
         return None, (

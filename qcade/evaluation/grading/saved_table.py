@@ -84,6 +84,8 @@ def _as_policy(array: np.ndarray, layout: Layout, gamma: float) -> SavedTable:
     array = array.astype(float)
     array[~live] = np.nan_to_num(array[~live], posinf=0, neginf=0)
     if array.ndim == 2:
+        if (blank := np.isnan(array).any(axis=1)).any():
+            raise ValueError(f"a value of state {blank.argmax()} is NaN or missing")
         policy = TablePolicy(array, array, facts, 0)
         return SavedTable(policy, "Q-values" if policy.has_values else "probabilities")
     given = live & ~np.isnan(array)

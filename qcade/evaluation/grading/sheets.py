@@ -28,18 +28,20 @@ def read_sheet(sheet: Sheet, layout: Layout, remarks: list[str]) -> Any:
         header = [""] * (width - len(header)) + header if 0 <= width - len(header) <= 1 else None
     keys = _index_width(header, lines, layout)
     remarks += ["with an index"] * bool(keys)
-    body = _values(lines, keys, layout, remarks)
     labels, index = header and header[keys:], _index(header, lines, keys)
-    across = body.shape[1] not in (1, layout.actions) and body.shape != layout.grid
-    if len(body) == layout.actions and across and (index or labels):
+    cells = np.array([line.cells[keys:] for line in lines], object)
+    numbers = np.repeat([[line.number] for line in lines], cells.shape[1], axis=1)
+    across = cells.shape[1] not in (1, layout.actions) and cells.shape != layout.grid
+    if len(cells) == layout.actions and across and (index or labels):
         remarks.append("transposed")
-        body, labels, index = body.T, index and [*map(str, index)], labels and [*map(_key, labels)]
-    if labels and body.shape[1] >= layout.actions and body.shape != layout.grid:
-        order = layout.order_of(labels)
-        names_all = order and (len(order) == len(labels) or not _is_number(labels[order[0]]))
+        cells, numbers = cells.T, numbers.T
+        labels, index = index and [*map(str, index)], labels and [*map(_key, labels)]
+    if labels and cells.shape != layout.grid and (order := layout.order_of(labels)):
+        names_all = len(order) == len(labels) or not _is_number(labels[order[0]])
         if names_all and order != [*range(len(labels))]:
-            body = body[:, order]
+            cells, numbers = cells[:, order], numbers[:, order]
             remarks.append("with the actions' columns taken by their names")
+    body = _values(cells, numbers, layout, remarks)
     counts = [[*range(first, first + len(body))] for first in (0, 1)]
     whole = len(body) == layout.states or body.shape == layout.grid
     if not index or (whole and index in counts):
@@ -64,7 +66,8 @@ def _split_header(lines: list[Line], layout: Layout) -> tuple[list[str] | None, 
     fits &= len(below) + 1 != layout.states
     numbered = first in counts and fits
     numbered |= len(first) > 2 and first == counts[0] and any(map(_has_fractions, below))
-    if below and (numbered or (not first[0] and len(first) > 1 and below[0].cells[0])):
+    has_corner = not first[0] and len(first) > 1 and not _has_fractions(lines[top])
+    if below and (numbered or (has_corner and below[0].cells[0])):
         return first, below
     if header:  # np.savetxt puts a # before it
         header = [cell for cell in [header[0].lstrip("# ")] if cell or not header[0]] + header[1:]
@@ -112,26 +115,18 @@ def _index(header: list[str] | None, lines: list[Line], keys: int) -> list[Any] 
     return [part if len(part) > 1 else part[0] for part in parts] if keys else None
 
 
-def _values(lines: list[Line], keys: int, layout: Layout, remarks: list[str]) -> np.ndarray:
-    """Floats, or the text itself where it names actions."""
-    cells = [line.cells[keys:] for line in lines]
-    numbers = np.array([[_number(cell) for cell in row] for row in cells])
-    texts = [
-        (line.number, cell)
-        for line, row, values in zip(lines, cells, numbers, strict=True)
-        for cell in (row[i] for i in np.flatnonzero(np.isnan(values)))
-        if cell and not _is_number(cell)
-    ]
-    if (
-        2 * sum(layout.action_named(cell) is not None for _, cell in texts)
-        > np.isfinite(numbers).sum()
-    ):
-        return np.array(cells, object)
-    for number, cell in texts:
-        if len(cell) > 1 and cell.lower() not in ("none", "null", "wall"):
-            raise ValueError(f"line {number} has {reprlib.repr(cell)}, which is no number")
-    if any("," in cell for row in cells for cell in row):
-        if any("." in cell for row in cells for cell in row):
+def _values(cells: np.ndarray, lines: np.ndarray, layout: Layout, remarks: list[str]) -> np.ndarray:
+    """Floats, or the text itself where it names actions. `lines` has each cell's line number."""
+    numbers = np.vectorize(_number, [float])(cells)
+    unread = np.isnan(numbers)
+    named = sum(layout.action_named(cell) is not None for cell in cells[unread])
+    if 2 * named > np.count_nonzero(~unread):
+        return cells
+    for line, cell in zip(lines[unread], cells[unread], strict=True):
+        if len(cell) > 1 and cell.lower() not in ("nan", "none", "null", "wall"):
+            raise ValueError(f"line {line} has {reprlib.repr(cell)}, which is no number")
+    if "," in (text := "".join(cells.ravel())):
+        if "." in text:
             raise ValueError("its numbers have both points and commas. Use one decimal mark")
         remarks.append("with decimal commas")
     return numbers
