@@ -156,9 +156,6 @@ class Evaluate(WorldOptions):
             max_episode_steps=self.max_episode_steps, episodes=self.episodes, seed=self.seed,
             optimum=self.optimum or not self.no_optimum,
         )  # fmt: skip
-        if "value_error" in extras and not self.json:
-            error, gamma = extras["value_error"], extras["gamma"]
-            output.say(f"values   off by {error:.4g} on average, at gamma {gamma:g}")
         if for_csv and not self.explain and inspect_env(entry.env).tabular:
             figures |= self._diagnosis(entry, figures)
         row = {**figures, **figures.get("explanation", {}), **extras, **entry.claims}

@@ -47,6 +47,9 @@ def show_report(
         for picture in draw_policy(policy, output.console().width):
             output.console().print(picture, end="\n\n")
     output.say(report)
+    if "value_error" in extras:
+        gap, discount = extras["value_error"], extras["gamma"]
+        output.say(f"values   off by {gap:.4g} on average  (at gamma {discount:g})")
     if explanation:
         output.say(f"\n{explanation}")
     return figures

@@ -50,4 +50,4 @@ def _always_greedy(steps: Steps) -> bool:
     # Among equal values any action is greedy, so those count only if it always takes the same.
     tied = np.ptp(rows, axis=2).min(axis=0) == 0
     varies = len(np.unique(steps.column[np.ptp(rows, axis=2).max(axis=0) == 0])) > 1
-    return np.count_nonzero(~(tied & varies)) >= _CHOICES
+    return bool(np.count_nonzero(~(tied & varies)) >= _CHOICES)

@@ -278,7 +278,7 @@ def _regress(
     times = sliding_window_view(at, _WINDOW)[starts]
     times = (times - times.mean(axis=1, keepdims=True)) / np.ptp(times, axis=1, keepdims=True)
     windows[..., -2] *= times / np.abs(windows[..., -1]).max(axis=1, keepdims=True).clip(_TINY)
-    triangle = np.linalg.qr(windows, mode="r")
+    triangle = np.asarray(np.linalg.qr(windows, mode="r"))
     fixed = np.abs(np.diagonal(triangle, axis1=1, axis2=2)[:, :-1]).min(axis=1) > 1e-5
     triangle = triangle[fixed]
     weights = np.linalg.solve(triangle[:, :-1, :-1], triangle[:, :-1, -1:])[..., 0]

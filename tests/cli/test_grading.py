@@ -45,7 +45,9 @@ def q_forms(q, names, grid):
     yield text(q, ["", "state", *names], [f"{s},{s}" for s in states])
     yield text(q, ["row", "col", *names], [f"{row},{column}" for row, column in cells])
     yield text(q, ["", *actions], [f'"{cell}"' for cell in cells])
-    yield text(q, ["state", *names, "best"], states).replace("\n", ",up\n").replace("best,up", "best")
+    yield (
+        text(q, ["state", *names, "best"], states).replace("\n", ",up\n").replace("best,up", "best")
+    )
     yield "# " + text(q[:, ::-1], [*names[::-1]], delimiter=" ")
     yield "\ufeffMy table, at last\n\n" + text(q, ["s", *names], states, ";").replace(".", ",")
     yield from (text(q.T), text(q.T, ["", *states], actions), text(q.T[::-1], index=names[::-1]))
@@ -175,3 +177,14 @@ def test_plainly_wrong_values_are_not_passed():
         assert explain(40 * q[:, ::-1], env, gamma).cause == "wrong values"
     with pytest.raises(ValueError, match="transposed"):
         explain(q.T, env)
+
+
+def test_observations_with_parts(tmp_path):
+    facts = inspect_env(gym.make("Blackjack-v1"))
+    q = np.random.default_rng(0).random((32, 11, 2, 2))
+    hands = [(total, card, bool(ace)) for total, card, ace in np.ndindex(q.shape[:3])]
+    rows, columns = q.reshape(-1, 2), [",".join(map(str, hand)) for hand in hands]
+    by_hand = dict(zip(map(str, hands), rows.tolist(), strict=True))
+    for form in q, by_hand, text(rows, ["sum", "dealer", "ace", "stick", "hit"], columns):
+        policy = read_saved_table(save(tmp_path, form), facts, 1).policy
+        assert np.array_equal(policy.values([(15, 10, 1)]), [q[15, 10, 1]])

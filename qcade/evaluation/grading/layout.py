@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from qcade import checks
 from qcade.envs.description import CLOCKWISE
 from qcade.evaluation.indexing import Indexer
 from qcade.evaluation.inspection import EnvFacts
@@ -34,6 +35,12 @@ class Layout:
     @cached_property
     def live(self) -> np.ndarray:
         return live_rows(self.facts, self.states, self.facts.rows)
+
+    def row_of(self, key: Any) -> int:
+        """By its observation or, where that has parts, by its own number too."""
+        if len(self.indexer.sizes) > 1 and isinstance(key, int):
+            return checks.integer("a state", key, 0, self.states - 1)
+        return self.indexer.one(key)
 
     def action_named(self, word: Any) -> int | None:
         """By its name, its initial or its arrow."""

@@ -56,7 +56,8 @@ def _from_dict(given: dict[Any, Any], layout: Layout, remarks: list[str]) -> np.
     if not sizes:
         raise ValueError("it is empty")
     order = layout.order_of([*map(str, given)]) if len(given) == layout.actions else None
-    if order and min(sizes) > layout.actions:
+    by_name = all(layout.action_named(key) is not None for key in given)
+    if order and min(sizes) > (0 if by_name else layout.actions):
         remarks.append("transposed")
         columns = [
             entry if isinstance(entry, dict) else dict(enumerate(entry)) for entry in given.values()
@@ -73,10 +74,10 @@ def _from_dict(given: dict[Any, Any], layout: Layout, remarks: list[str]) -> np.
     if not one_each:
         shape = layout.states, layout.actions
         remarks.append("by state" if any(sizes) else "by (state, action)")
-        return tables.read_table(entries, shape, layout.indexer.one, layout.names)
+        return tables.read_table(entries, shape, layout.row_of, layout.names)
     column = np.full(layout.states, None)
     for key, entry in entries.items():
-        column[layout.indexer.one(key)] = entry
+        column[layout.row_of(key)] = entry
     remarks.append("by state")
     return column
 
@@ -89,7 +90,7 @@ def _hashable(key: Any) -> Any:
 
 def _is_state(key: Any, layout: Layout) -> bool:
     try:
-        layout.indexer.one(key)
+        layout.row_of(key)
     except (TypeError, ValueError, OverflowError):
         return False
     return True

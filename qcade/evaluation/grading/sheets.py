@@ -12,17 +12,19 @@ from qcade.evaluation import tables
 from qcade.evaluation.grading.files import Line, Sheet
 from qcade.evaluation.grading.layout import Layout
 
-_INDEX = re.compile(r"|(unnamed.*|state.*|obs.*|index|idx|id|s|row|col|column|#)", re.IGNORECASE)
+_INDEX = re.compile(
+    r"|(unnamed.*|level_.|state.*|obs.*|index|idx|id|s|row|col|column|#)", re.IGNORECASE
+)
 
 
 def read_sheet(sheet: Sheet, layout: Layout, remarks: list[str]) -> Any:
     """`remarks` gains what was set aside or rearranged."""
     header, lines = _split_header(sheet, layout)
     width = len(lines[0].cells)
-    for number, cells in lines:
-        if len(cells) != width:
+    for number, row in lines:
+        if len(row) != width:
             first = f"line {lines[0].number} has {width}"
-            raise ValueError(f"line {number} has {len(cells)} cells, but {first}")
+            raise ValueError(f"line {number} has {len(row)} cells, but {first}")
     if header is not None:
         remarks.append("with a header")
         header = [""] * (width - len(header)) + header if 0 <= width - len(header) <= 1 else None
@@ -93,6 +95,8 @@ def _index_width(header: list[str] | None, lines: list[Line], layout: Layout) ->
     shape = rows, width = len(lines), len(lines[0].cells)
     if width == 1 or shape in (layout.grid, (layout.states, layout.actions)):
         return int(width > 1 and bool(header and header[0].lower() in ("", "state")))
+    if header and (order := layout.order_of(header)) and not _is_number(header[order[0]]):
+        return min(order)
     if header:
         named = next((i for i, name in enumerate(header) if not _INDEX.fullmatch(name)), width - 1)
         is_long = named == width - 2 and header[named].lower() in ("action", "a")
