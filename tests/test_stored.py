@@ -58,6 +58,7 @@ def test_a_leaderboard_opens(tmp_path):
     folder = shutil.copytree(STORED / "1" / "leaderboard", tmp_path / "board")
     board = standings.read(folder / "leaderboard.json")
     assert "| sarsa | 0 |" in files.as_markdown(board)
+    assert "<polyline" in files.page(board)
     [result] = Store(folder).get([FINGERPRINTS["a leaderboard's key"]]).values()
     assert result["returns"][-1] == pytest.approx(67.875)
 

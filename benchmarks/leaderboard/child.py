@@ -61,7 +61,7 @@ def _supervise(folder: Path) -> Result:
     if (folder / "result").exists():
         return json.loads((folder / "result").read_text())
     if hung:
-        return {"failed": f"it passed its deadline of {job.deadline:g} s"}
+        return {"failed": f"it passed its deadline of {job.deadline:g} s", "hung": True}
     with (folder / "log").open("rb") as log:
         log.seek(max(0, log.seek(0, os.SEEK_END) - 300))
         last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]

@@ -24,8 +24,8 @@ from qcade.benchmarks.leaderboard.tasks import Task
 from qcade.evaluation.inspection import EnvFacts, inspect_env
 
 # One seed's `returns` at each checkpoint, the mean return `earned` in training episodes, `seconds`
-# of learning, `scoring_seconds` and what it was `given`; or else why it `failed`. An agent that is
-# not compiled adds its `steps` at each checkpoint, the share of levels `cleared`, and `notes`.
+# of learning, `scoring_seconds` and what it was `given`; or else why it `failed`, and if it `hung`.
+# An agent that is not compiled adds its `steps` at each, the share of levels `cleared` and `notes`.
 Result = dict[str, Any]
 
 _idle_children: list[subprocess.Popen[str]] = []
@@ -146,7 +146,11 @@ def _in_a_child(job: Job) -> Result:
 def _start_child() -> subprocess.Popen[str]:
     # -P keeps the current folder off the path: only the sources that were hashed may run.
     command = [sys.executable, "-P", "-B", "-Wignore", "-m", f"{__package__}.child"]
-    env = {**os.environ, "OMP_NUM_THREADS": "1", "MPLBACKEND": "agg"}  # `plt.show` must not wait
+    env = os.environ | {
+        "OMP_NUM_THREADS": "1",
+        "MPLBACKEND": "agg",  # `plt.show` must not wait
+        "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # so that a fork can still use a card
+    }
     return subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env,
         text=True, start_new_session=True,

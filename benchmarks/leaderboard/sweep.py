@@ -25,6 +25,8 @@ from qcade.runs.stopping import uninterrupted
 MOST_RUNS = 1_000_000
 _STEPS_PER_JOB = 16_000_000  # of a compiled agent: a second or so, which is all that a kill loses
 _ATTEMPTS, _PATIENCE = 3, 300  # and the seconds to wait for a cluster's first worker
+# Waiting out the deadline for each of its seeds would hold up everyone else for hours.
+_GIVEN_UP = {"failed": "its other runs were left out, since it hung before it had finished any"}
 
 Results = dict[tuple[str, str], list[Result]]  # by the task's and the entrant's name, for each seed
 
@@ -82,20 +84,30 @@ class Sweep:
         wanted = {key: pair for pair, group in keys.items() for key in group}
         known = store.get(wanted)
         show(len(known), len(wanted))
-        stalls, failing = 0, set()
+        stalls, failing, given_up = 0, set[str](), set[str]()
+
+        def note_failure(key: str) -> None:
+            task, name = wanted[key]
+            if name not in failing:
+                failing.add(name)
+                warn(f"{name} failed on {task}: {known[key]['failed']}")
+            if known[key].get("hung"):
+                own = [key for key, pair in wanted.items() if pair[1] == name]
+                if all("failed" in known[key] for key in own if key in known):
+                    given_up.add(name)
+                    known.update({key: _GIVEN_UP for key in own if key not in known})
+
         while waiting := self._jobs(known):
             # Where workers die before anything finishes, one job runs alone to find the culprit.
             batch, before = waiting[:1] if stalls else waiting, len(known)
             with _pool(workers, scheduler, len(batch), apart=bool(stalls)) as parallel:
-                for results in parallel(map(joblib.delayed(jobs.run), batch)):
+                due = (job for job in batch if job.entrant.name not in given_up)
+                for results in parallel(map(joblib.delayed(jobs.run), due)):
                     with uninterrupted():
                         store.put(results)
                     known.update(results)
-                    for key, result in results.items():
-                        task, name = wanted[key]
-                        if "failed" in result and name not in failing:
-                            failing.add(name)
-                            warn(f"{name} failed on {task}: {result['failed']}")
+                    for key in filter(lambda key: "failed" in known[key], results):
+                        note_failure(key)
                     show(len(known), len(wanted))
             stalls = 0 if len(known) > before else stalls + 1
             if stalls == _ATTEMPTS:

@@ -155,6 +155,19 @@ def test_a_failure_is_told_before_any_entry_goes_on(tmp_path, monkeypatch):
     assert events == [*told, "sb3-dqn", "dqn"]
 
 
+def test_an_entry_that_hangs_at_once_is_not_waited_for_again(tmp_path, monkeypatch):
+    def run(job):
+        ran.append(who := (job.entrant.name, *job.seeds))
+        result = {"failed": "late", "hung": True} if who in [("dqn", 0), ("pqn", 1)] else {}
+        return dict.fromkeys(jobs.keys_of(job.task, job.entrant, job.seeds), result)
+
+    ran = []
+    monkeypatch.setattr(jobs, "run", run)
+    results = Sweep(TRACKS["finite"][:1], entrants_for(["pqn", "dqn"], {})).run(tmp_path, 1)
+    assert ran == [("dqn", 0), ("pqn", 0), ("pqn", 1), ("pqn", 2)]
+    assert "left out" in results["CoinGrid-v0", "dqn"][2]["failed"]
+
+
 @pytest.mark.slow
 def test_a_slow_entry_is_scored_where_it_stopped(qcade, handed_in):
     line = "--task Mushrooms --agent class/2027-a=b.v2.py --steps 1e11 --seeds 1 --time-limit 0.05"
