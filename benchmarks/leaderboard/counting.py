@@ -13,6 +13,8 @@ from qcade.benchmarks.leaderboard.tasks import Task
 from qcade.envs.vector import NativeVectorEnv, Step
 from qcade.evaluation.inspection import inspect_env
 
+_FINAL = ("final_obs", "_final_obs", "_final_info")  # all that is left of `info`
+
 
 def counted_env(task: Task, budget: SeedBudget, seed: int) -> gym.Env:
     counter = CountingEnv(task, budget, seed)
@@ -43,14 +45,14 @@ class CountingEnv(_NotToBeCopied, gym.Env):
     """It cuts episodes by itself, so that `unwrapped` is no way around the limit."""
 
     def __init__(self, task: Task, budget: SeedBudget, seed: int) -> None:
-        inner = task.make()
+        facts = inspect_env(inner := task.make())
         self.observation_space, self.action_space = inner.observation_space, inner.action_space
         self.action_space.seed(seed)
-        self.limit = inspect_env(inner).episode_limit(None)
+        self.limit = facts.episode_limit(None)
         self.__inner: Any = inner.unwrapped
         self.__task, self.__budget, self.__changed = task, budget, False
         self.__first_seed: int | None = seed
-        self._num_actions = int(self.__inner.action_space.n)
+        self._num_actions = len(facts.action_names)
         self._elapsed: int | None = None  # None between episodes
         self._earned = 0.0
 
@@ -117,7 +119,5 @@ class CountingVectorEnv(_NotToBeCopied, VectorEnv):
             self.__budget.episodes += int(ended.sum())
             self.__budget.earned += float(self._earned[ended].sum())
             self._earned[ended] = 0
-        shown = {
-            key: info[key] for key in ("final_obs", "_final_obs", "_final_info") if key in info
-        }
+        shown = {key: value for key, value in info.items() if key in _FINAL}
         return observations, rewards, terminated, truncated, shown and {**shown, "final_info": {}}

@@ -26,7 +26,7 @@ def draw(board: Board, path: Path) -> Path:
     rows, legend_rows = math.ceil(len(tasks) / columns), math.ceil(len(styles) / legend_columns)
     size = _WIDTH if columns > 1 else _WIDTH * 0.75, _PANEL_HEIGHT * rows + 0.3 + 0.16 * legend_rows
     with mpl.rc_context(_STYLE):
-        figure, lines = Figure(size, layout="constrained"), {}
+        figure, lines = Figure(size, layout="constrained"), dict[str, Any]()
         for place, task in enumerate(tasks):
             axes = figure.add_subplot(rows, columns, place + 1, title=task["name"], xlabel="steps")
             axes.set_ylabel("" if place % columns else "regret")
