@@ -148,8 +148,10 @@ def _examine_unchanged(steps: Steps, facts: EnvFacts, report: TutorReport) -> bo
 
 def _learns_elsewhere(steps: Steps) -> bool:
     """Whether the actions favour what this table does not, which only another one can explain."""
-    states, first, place = np.unique(steps.state, return_index=True, return_inverse=True)
-    rows, counts = steps.row[first], np.zeros((len(states), steps.row.shape[1]), int)
+    states, place = np.unique(steps.state, return_inverse=True)
+    last = np.zeros(len(states), int)
+    np.maximum.at(last, place, steps.index)  # by when a dict has made its entries
+    rows, counts = steps.row_after[last], np.zeros((len(states), steps.row.shape[1]), int)
     np.add.at(counts, (place, steps.column), 1)
     if counts.shape[1] == 1:
         return False

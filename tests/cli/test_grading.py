@@ -188,3 +188,13 @@ def test_observations_with_parts(tmp_path):
     for form in q, by_hand, text(rows, ["sum", "dealer", "ace", "stick", "hit"], columns):
         policy = read_saved_table(save(tmp_path, form), facts, 1).policy
         assert np.array_equal(policy.values([(15, 10, 1)]), [q[15, 10, 1]])
+
+
+def test_values_that_count_a_terminal_states_are_named():
+    # With 1 in the goal's row, bootstrapping there adds γ^n to a value n steps before the goal.
+    env = gym.make("CliffWalking-v1")
+    q = solve(env, 0.99).q
+    assert explain(q, env, 0.99).cause is None
+    q = q + (1 + 0.01 * q)  # since -q = (1 - γ^n) / (1 - γ)
+    q[47] = 1
+    assert "those of terminal states" in explain(q, env, 0.99).advice

@@ -36,6 +36,11 @@ def wrong_values(case: Case, stated: float | None) -> tuple[str | None, str] | N
         true = evaluate_policy(mdp, chances if epsilon else case.policy, min(gamma, GAMMAS[-1])).v
         return _mean_gap(v, true, visits) / max(_mean_gap(true, 0 * true, visits), 1e-12)
 
+    if _counts_terminal_values(case, visits):
+        return "wrong values", (
+            "Its policy is good, but its values seem to include those of terminal states. Where "
+            f"an episode terminates, the target is r alone. {_TUTOR}"
+        )
     first = case.workable_gamma if stated is None else stated
     if (off := error(first)) <= (PLAINLY if stated is None else PLAINLY / 10):
         return None
@@ -62,6 +67,18 @@ def wrong_values(case: Case, stated: float | None) -> tuple[str | None, str] | N
         return "learning rate", f"{noisy} {gap} Lower learning_rate, or let it decay."
     cause = "Either it is far from done, or the update is wrong."
     return "wrong values", f"Its policy is good, but its values are not. {gap} {cause} {_TUTOR}"
+
+
+def _counts_terminal_values(case: Case, visits: np.ndarray) -> bool:
+    """Whether the last steps' values are far nearer to targets that bootstrap there too."""
+    assert case.q is not None
+    mdp, v, greedy = case.mdp, case.q.max(axis=1), (np.arange(len(visits)), case.policy)
+    each = case.workable_gamma * mdp.probability * mdp.terminated * v[mdp.next_state]
+    extra = np.add.reduceat(each, mdp.first[:-1]).reshape(case.q.shape)[greedy]
+    if not (weights := visits * (np.abs(extra) > 0.01 * np.abs(v))).any():
+        return False
+    target = case.targets[0][greedy]
+    return _mean_gap(v, target + extra, weights) < _mean_gap(v, target, weights) / 10
 
 
 def impossible_values(case: Case) -> str | None:
