@@ -4,12 +4,15 @@ import numbers
 import os
 import re
 import reprlib
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from qcade.checks import QcadeWarning
 
 Source = str | os.PathLike[str] | Iterable[str] | Iterable[Iterable[Any]]
 
@@ -86,12 +89,14 @@ def parse_layout(origin: str, text: str, legend: dict[str, str]) -> Layout:
         rows.append(row)
     cells = np.frombuffer("".join(rows).upper().encode(), np.uint8).reshape(len(rows), -1)
     layout = Layout(cells, lines, origin)
-    # With no floor at all, uneven gaps were meant as cells, although the rows came out equal.
+    # With no floor at all, uneven gaps may be meant as cells, although the rows came out equal.
     if not layout.find("".join(s for s in symbols if legend[s] == legend["."])).any():
         uneven = _GAP if _TOUCHING.search(text) else _WIDE_GAP
         for number, line in lines:
             if gap := uneven.search(line):
-                raise _error(origin, number, gap.start() + 1, f"empty cell. {spaces}")
+                problem = _error(origin, number, gap.start() + 1, f"this gap is no cell. {spaces}")
+                warnings.warn(str(problem), QcadeWarning, stacklevel=2)
+                break
     return layout
 
 

@@ -108,8 +108,6 @@ def test_the_way_a_map_is_typed_changes_nothing(text, tmp_path):
         ("S,.,.\n.,,G", "line 2, column 3: empty cell"),
         ("S..\n.G", "line 2, column 3: ragged row"),
         ("#####\n#S G#\n#####", "line 2, .*ragged row.* Spaces only separate cells"),
-        ("#S #\n# G#", "line 1, column 3: .*Spaces only separate cells: write . for floor"),
-        ("S   G", "line 1, column 2: .*Spaces only separate cells"),
         ("S..\n...", "line 2, column 4: .* no goal"),
         ("S#G", "line 1, column 1: no goal can be reached"),
         ("..G\n#..", "line 2, column 1: nowhere to land"),
@@ -122,6 +120,13 @@ def test_the_way_a_map_is_typed_changes_nothing(text, tmp_path):
 def test_a_bad_map_is_refused(layout, cause):
     with pytest.raises(ValueError, match=cause):
         grid(layout)
+
+
+@pytest.mark.parametrize(("layout", "column"), [("G  S", 2), ("#S #\n# G#", 3)])
+def test_gaps_in_a_map_with_no_floor_only_separate_and_are_pointed_out(layout, column):
+    with pytest.warns(qcade.QcadeWarning, match=f"line 1, column {column}: .* write . for floor"):
+        mdp = grid(layout).unwrapped.mdp
+    assert mdp.fingerprint == grid(layout.replace(" ", "")).unwrapped.mdp.fingerprint
 
 
 @pytest.mark.parametrize(
