@@ -140,3 +140,20 @@ def test_a_goal_out_of_reach_is_named(desc, limit, why):
     explanation = qcade.explain(agent, env)
     assert explanation.cause == "no goal in reach"
     assert why in explanation.advice
+
+
+@pytest.mark.parametrize(
+    ("layout", "limit", "advice"),
+    [
+        ("0 . S -5", 3, None),
+        ("1 . S -5", 3, None),
+        ("1 . S -5", 2, "the nearest is 3 steps away"),
+        ("1 # S -5", 50, "no way leads to one"),
+        ("G # S . 0", 50, None),
+    ],
+)
+def test_exits_are_goals_and_those_that_pay_come_first(layout, limit, advice):
+    env = gym.make("qcade/CoinGrid-v0", layout=layout, edges="wall", max_episode_steps=limit)
+    explanation = qcade.explain(qcade.solve(env), env)
+    assert (explanation.cause == "no goal in reach") == bool(advice)
+    assert (advice or "") in explanation.advice

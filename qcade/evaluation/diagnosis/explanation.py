@@ -129,17 +129,22 @@ def _fault_of_plain_table(
 
 
 def _no_goal_in_reach(mdp: MDP, key: SolvableEnv, limit: int) -> str | None:
-    """Goals are a grid's, a game's, or else the ends that pay, if no other step does."""
+    """Goals are a grid's and its exits, a game's, or else ends that pay if no other step does."""
     goals, pays = key.successes(key.levels[0]), mdp.reward > 0
+    exits, to_exit = [], None
     if grid := key.description.grid:
         goals = np.tile(grid.cells.ravel() == "G", grid.layers)
-        if not (goals.any() or pays.any()):
-            return "No policy reaches a goal: the map has none. Add a G."
+        if exits := [cell for cell, pay in grid.exits.items() if pay > 0] or [*grid.exits]:
+            leaving = np.tile(np.isin(np.arange(grid.cells.size), exits), grid.layers)
+            to_exit = steps_to(mdp, leaving)
+        elif not (goals.any() or pays.any()):
+            return "No policy reaches a goal: the map has none. Add a G or an exit."
     elif goals is None and not (pays & ~mdp.terminated).any():
         goals = np.isin(np.arange(mdp.num_states), mdp.next_state[pays])
-    if goals is None or not goals.any():
+    if goals is None or not (goals.any() or exits):
         return None
-    if (needed := steps_to(mdp, goals)) is None:
+    ways = steps_to(mdp, goals), to_exit and to_exit + 1  # it takes a step to leave by an exit
+    if (needed := min(filter(None, ways), default=None)) is None:
         return "No policy reaches a goal: no way leads to one from the start. Change the map."
     if needed <= limit:
         return None
