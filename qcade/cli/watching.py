@@ -1,6 +1,6 @@
 """`qcade watch`"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +14,7 @@ from qcade.runs.saving import SavedRun
 
 
 @dataclass
-class Watch:
+class Watch(WorldOptions):
     """See a saved agent play one episode, with its action values beside the exact ones."""
 
     folder: Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="RUN")] = Path("pretrained")
@@ -34,9 +34,12 @@ class Watch:
         from qcade.viewer.replay import watch
 
         seed = checks.integer("seed", self.seed)
+        if self.set and not self.world:
+            raise ValueError("--set is for the world that --world names")
         run = SavedRun(self.folder)
         view = run.view if self.world and game_of(self.world) else {}
-        agent = run.agent(WorldOptions().make(self.world, defaults=view) if self.world else None)
+        world = replace(self, level=None).make(self.world, defaults=view) if self.world else None
+        agent = run.agent(world)
         facts = training_facts(agent)
         assert facts.spec is not None  # or it could not have been made
         arguments, inner = {**facts.spec.kwargs, "render_mode": "rgb_array"}, facts.solvable
@@ -46,5 +49,8 @@ class Watch:
             arguments["levels"] = [level]
         elif self.level is not None:
             raise ValueError("--level is for a network that plays a game's own levels")
-        env = gym.make(gym.registry[facts.spec.id], facts.limit or -1, **arguments)
+        limit = facts.limit
+        if self.max_episode_steps is not None:
+            limit = facts.episode_limit(self.max_episode_steps)
+        env = gym.make(gym.registry[facts.spec.id], limit or -1, **arguments)
         watch(agent, env, seed, self.gif, self.plain)

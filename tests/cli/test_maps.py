@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 CLIFF = "\n".join(["." * 12] * 3 + ["S" + "C" * 10 + "G"])
 
@@ -27,3 +28,13 @@ def test_exits_and_wind_are_told_beside_the_json_and_drawn(qcade):
     assert result.json["start_value"] == 8
     assert "2×3, no coins, no holes, 2 exits (+10, -100), wind in 1 column" in result.err
     assert "S→  →  +10\n ↑  # -100" in qcade("solve map.csv").out
+
+
+def test_a_run_is_watched_in_a_map_that_needs_a_legend(qcade):
+    Path("map.txt").write_text("S..\n.xG")
+    assert qcade("train map.txt --steps 2000 --set legend=x:hole --out run").status == 0
+    for options, frames in ("--world map.txt --set legend=x:hole", 4), ("--max-episode-steps 1", 2):
+        assert qcade(f"watch run {options} --gif a.gif").status == 0
+        with Image.open("a.gif") as gif:
+            assert gif.n_frames == frames
+    assert "--world" in qcade("watch run --set legend=x:hole").err
