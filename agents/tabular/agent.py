@@ -73,6 +73,7 @@ class TabularAgent:
     update: ClassVar[Any]  # the algorithm: an `inlined` function of (agent, now, step)
     options: ClassVar[tuple[str, ...]] = ()  # its settings beyond those of every agent
     arrays: ClassVar[tuple[str, ...]] = ()  # what it remembers, from `_blank_memory`
+    growing: ClassVar[tuple[str, ...]] = ()  # those of them, 1-D, that it fills from the front
     rule: ClassVar[Any]  # the class of `agent.memory` in `update`, which holds both
     default_learning_rate: ClassVar[Decay] = Decay(1.0, 10, 0.6)
     default_exploration: ClassVar[Exploration] = EpsilonGreedy()
@@ -363,10 +364,17 @@ class TabularAgent:
             raise ValueError("q must be finite, and visits at least 0")
         self._checked = self.q, self.visits
 
+    def stored_memory(self) -> dict[str, np.ndarray]:
+        """Without the room that is still empty."""
+        trimmed = {name: np.trim_zeros(self.memory[name], "b") for name in self.growing}
+        return {**self.memory, **trimmed}
+
     def restore_memory(self, arrays: dict[str, np.ndarray]) -> None:
         """From a file, so nothing about it is taken on trust."""
         for name, (blank, low, high) in self._blank_memory().items():
             array = arrays[name]
+            if name in self.growing and array.ndim == 1 and len(array) < len(blank):
+                array = np.pad(array, (0, len(blank) - len(array)))
             if array.dtype != blank.dtype or array.shape != blank.shape:
                 raise ValueError(f"{name} must be {blank.dtype} of the shape {blank.shape}")
             if not ((array >= low) & (array <= high)).all():

@@ -18,10 +18,8 @@ MOST_PAIRS = 20_000_000  # about 3.6 GB
 
 Model = Any  # an agent's memory, with the arrays of `blank_model`
 
-ARRAYS = (
-    "used", "newest_of_pair", "newest_into", "older_of_pair", "older_into",
-    "sources", "next_states", "chances", "rewards", "reward_variances",
-)  # fmt: skip
+BY_OUTCOME = ("older_of_pair", "older_into", "sources", "next_states", "chances", "rewards")
+ARRAYS = ("used", "newest_of_pair", "newest_into", *BY_OUTCOME, "reward_variances")
 
 
 def blank_model(states: int, actions: int) -> dict[str, Memory]:

@@ -167,6 +167,7 @@ class RMax(PlanningAgent):
         *empirical_model.ARRAYS, "tries", "enough", "largest_reward", "surprises",
         "v", "hopes", "hoped_v", "queue", "queue_span", "queued",
     )  # fmt: skip
+    growing = empirical_model.BY_OUTCOME
     default_learning_rate, default_exploration = Decay(1.0, 1), EpsilonGreedy(0.0)
     remark = "The step goes into its model, by which Q(s, a) := E [r + γ max Q(s', ·)]."
 

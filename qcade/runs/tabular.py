@@ -46,7 +46,7 @@ def describe(agent: TabularAgent, name: str) -> tuple[dict[str, Any], Arrays]:
         "episode_ends": agent.episode_ends,
         "curve_steps": agent.curve.steps,
         "curve_returns": agent.curve.returns,
-        **{f"memory.{name}": array for name, array in agent.memory.items()},
+        **{f"memory.{name}": array for name, array in agent.stored_memory().items()},
     }
     return description, arrays
 

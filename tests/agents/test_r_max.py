@@ -97,3 +97,11 @@ def test_a_saved_model_with_a_loop_of_links_is_refused(tmp_path):
     agent.memory["older_of_pair"][1] = 1
     with pytest.raises(ValueError, match="older_of_pair holds a value out of range"):
         qcade.load(qcade.save(agent, tmp_path / "run"))
+
+
+def test_a_saved_model_leaves_out_its_empty_room(tmp_path):
+    agent = RMax(gym.make("qcade/CoinGrid-v0", layout="SG" + "." * 400), seed=0).learn(1000)
+    folder = qcade.save(agent, tmp_path / "run")
+    held = sum(array.nbytes for array in agent.memory.values())
+    assert sum(path.stat().st_size for path in folder.iterdir()) < held / 20
+    np.testing.assert_equal(qcade.load(folder).memory, agent.memory)
