@@ -307,6 +307,13 @@ def test_a_notebook_shows_an_episode_once(cell):
     assert [gif.n_frames for gif in cell] == [1 + 3]
 
 
+def test_a_notebook_shows_sweeps_once(cell):
+    qcade.watch(sweeps := qcade.sweeps(corridor(), gamma=1))
+    assert [gif.n_frames for gif in cell] == [len([*qcade.sweeps(corridor(), gamma=1)])]
+    with pytest.raises(ValueError, match="Call `sweeps` again"):
+        qcade.watch(sweeps)
+
+
 def test_a_notebook_shows_learning_that_changes_nothing(cell):
     agent = qcade.QLearning(corridor(), seed=0)
     qcade.watch(agent, learn=12)

@@ -1,6 +1,5 @@
 """`qcade solve`"""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -8,10 +7,9 @@ from typing import Any, Literal
 from qcade.cli import output
 from qcade.cli.reporting import show_report
 from qcade.cli.worlds import World, WorldOptions
-from qcade.evaluation.inspection import EnvFacts, inspect_env
+from qcade.evaluation.inspection import inspect_env
 from qcade.evaluation.planning import sweeps
-from qcade.mdp.dynamic_programming import Sweep
-from qcade.mdp.solver import Solution, solve_mdp
+from qcade.mdp.solver import solve_mdp
 from qcade.progress import progress_bar
 
 
@@ -60,20 +58,11 @@ class Solve(WorldOptions):
         extras = {"gamma": best.gamma, "start_value": value, "error": best.error}
         show_report(best, env, self.json, extras)
         if watched is not None:
-            self._show(watched, facts, best)
+            from qcade.viewer.sweeps import watch_sweeps
+
+            watch_sweeps(watched, best, self.gif, f"qcade: {self.world}")
         if drawing:
             from qcade.viewer.replay import watch
 
             for gif in [*gifs, *[None] * self.play]:
                 watch(best, env, self.seed, gif, plain=True)
-
-    def _show(self, watched: Iterator[Sweep], facts: EnvFacts, best: Solution) -> None:
-        from qcade.viewer.sweep_screen import SweepScreen
-        from qcade.viewer.sweeps import SweepPlayer, save_sweeps
-
-        method = f"modified_{self.method}" if self.evaluation_sweeps else self.method
-        screen = SweepScreen(facts, method, best)
-        if self.gif:
-            save_sweeps(watched, screen, self.gif)
-        else:
-            SweepPlayer(watched, screen).run(f"qcade: {self.world}")

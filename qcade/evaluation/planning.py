@@ -1,8 +1,8 @@
 """`sweeps`: the textbook's planning on an env, one sweep at a time."""
 
-import itertools
 import warnings
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,14 +18,34 @@ from qcade.mdp.solver import METHODS, solve_mdp
 MOST_SWEEPS = 100_000
 
 
+@dataclass(repr=False, eq=False)
+class Sweeps(Iterator[Sweep]):
+    """An iterator that knows what it sweeps, so that `watch` can draw it."""
+
+    facts: EnvFacts
+    gamma: float
+    method: str
+    _rest: Iterator[Sweep]
+
+    def __next__(self) -> Sweep:
+        sweep = next(self._rest)
+        if sweep.number > MOST_SWEEPS:
+            self._rest = iter(())
+            problem = f"the values have not settled after {MOST_SWEEPS:,} sweeps"
+            warnings.warn(f"{problem}. Lower gamma, or use solve", checks.QcadeWarning, 2)
+            raise StopIteration
+        return sweep
+
+
 def sweeps(
     world: Any, gamma: float = 0.99, method: str = "value_iteration", tolerance: float = 1e-6,
     policy: Any = None, evaluation_sweeps: int | None = None,
-) -> Iterator[Sweep]:  # fmt: skip
+) -> Sweeps:  # fmt: skip
     """Each `Sweep` of value iteration or policy iteration, from values of 0 until they settle.
 
     After k sweeps of value iteration, `v` is the most that k steps can earn. In policy iteration,
     each sweep holds the exact values of a policy, and its greedy `policy` is the next one.
+    `watch` shows them.
 
     Args:
         world: An `MDP`, or an env with an exact transition model and one level.
@@ -48,25 +68,15 @@ def sweeps(
     if method == "value_iteration":
         if policy is not None or evaluation_sweeps is not None:
             raise ValueError("policy and evaluation_sweeps are for the method policy_iteration")
-        return _limited(dynamic_programming.value_iteration(mdp, gamma, tolerance))
+        rest = dynamic_programming.value_iteration(mdp, gamma, tolerance)
+        return Sweeps(facts, gamma, method, rest)
 
     if policy is None:
         first = mdp.available / mdp.available.sum(axis=1, keepdims=True)
     else:
         first = probabilities_of(as_policy(policy, facts))
     if evaluation_sweeps is None:
-        return _limited(dynamic_programming.policy_iteration(mdp, gamma, first))
+        return Sweeps(facts, gamma, method, dynamic_programming.policy_iteration(mdp, gamma, first))
     count = checks.integer("evaluation_sweeps", evaluation_sweeps, 1)
-    return _limited(
-        dynamic_programming.modified_policy_iteration(mdp, gamma, first, count, tolerance)
-    )
-
-
-def _limited(all_sweeps: Iterator[Sweep]) -> Iterator[Sweep]:
-    yield from itertools.islice(all_sweeps, MOST_SWEEPS + 1)
-    if next(all_sweeps, None) is not None:
-        warnings.warn(
-            f"the values have not settled after {MOST_SWEEPS:,} sweeps. Lower gamma, or use solve",
-            checks.QcadeWarning,
-            stacklevel=2,
-        )
+    rest = dynamic_programming.modified_policy_iteration(mdp, gamma, first, count, tolerance)
+    return Sweeps(facts, gamma, f"modified_{method}", rest)

@@ -16,13 +16,16 @@ from qcade import checks
 from qcade.envs.render.gif import save_gif
 from qcade.envs.render.window import Window, require_display
 from qcade.evaluation.answer_key import AnswerKey, policy_values, probabilities_of
+from qcade.evaluation.planning import Sweeps
 from qcade.evaluation.policies import as_policy
 from qcade.evaluation.policy import Policy
 from qcade.evaluation.untried import untried_by
+from qcade.mdp.solver import solve_mdp
 from qcade.viewer.motion import step_pictures
 from qcade.viewer.notebook import in_notebook, show_inline
 from qcade.viewer.pen import brief
 from qcade.viewer.screen import Moment, Screen
+from qcade.viewer.sweeps import watch_sweeps
 
 _MOST_GIF_STEPS, _MOST_STATES = 500, 200_000
 _KEYS = "space pauses, right steps once, Esc closes"
@@ -32,12 +35,13 @@ def watch(
     agent: Any, env: Any = None, seed: int = 0, gif: str | os.PathLike[str] | None = None,
     plain: bool = False, learn: int | None = None,
 ) -> None:  # fmt: skip
-    """Show an episode or a run of learning: in a window or, in a notebook, as an animation.
+    """Show an episode, a run of learning or sweeps: in a window, or inline in a notebook.
 
     The agent's action values stand beside the exact ones.
 
     Args:
         agent: Any policy that `evaluate` takes. One without values is shown with its exact Q.
+            Or what `sweeps` returns.
         env: An env in any `render_mode`, a vector env, an SB3 VecEnv or an `MDP`. By default, the
             one that the agent learns on.
         seed: Of the episode.
@@ -46,6 +50,10 @@ def watch(
         learn: Let the agent learn for this many more steps, and show that in place of an episode.
     """
     path = None if gif is None else Path(gif)
+    if isinstance(agent, Sweeps):
+        if env is not None or plain or learn is not None:
+            raise ValueError("sweeps know their own world, and are watched with at most gif=")
+        return watch_sweeps(agent, solve_mdp(agent.facts.require_mdp(), agent.gamma), path, "qcade")
     if learn is not None:
         from qcade.viewer.learning import watch_learning
 

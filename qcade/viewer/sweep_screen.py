@@ -22,9 +22,9 @@ _LEAST_FOR_ARROWS, _LEAST_FOR_NUMBERS = 10, 36  # pixels in a cell
 _ROWS, _ROW_HEIGHT, _MOST_ACTIONS, _NAME_WIDTH = 20, 25, 6, 270
 _RULES = {
     "value_iteration": "V(s) := max over a of E [r + γ V(s')]",
-    "policy_iteration": "Solve V(s) = E [r + γ V(s')] for the policy, at first a random one. "
+    "policy_iteration": "Solve V(s) = E [r + γ V(s')] for the policy. "
     "The greedy actions are the next policy",
-    "modified_policy_iteration": "V(s) := E [r + γ V(s')] under the policy, at first a random one. "
+    "modified_policy_iteration": "V(s) := E [r + γ V(s')] under the policy. "
     "Every few sweeps it takes the greedy actions",
 }
 

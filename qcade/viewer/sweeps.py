@@ -1,6 +1,7 @@
 """Watching value iteration or policy iteration, sweep by sweep."""
 
 import functools
+import itertools
 import math
 from collections import deque
 from collections.abc import Iterator
@@ -11,7 +12,10 @@ import pygame
 
 from qcade.envs.render.gif import save_gif
 from qcade.envs.render.window import Window, require_display
+from qcade.evaluation.planning import Sweeps
 from qcade.mdp.dynamic_programming import Sweep
+from qcade.mdp.solver import Solution
+from qcade.viewer.notebook import in_notebook, show_inline
 from qcade.viewer.sweep_screen import SweepScreen
 
 _FPS, _GIF_FPS = 30, 2
@@ -21,19 +25,29 @@ _MOST_KEPT = 20_000_000  # action values, to step back through
 _KEYS = "space plays or pauses, right and left step, up and down set the speed, Esc closes"
 
 
-def save_sweeps(sweeps: Iterator[Sweep], screen: SweepScreen, path: Path) -> None:
-    """A GIF: sweep by sweep at first, and then in ever longer leaps to the last."""
+def watch_sweeps(sweeps: Sweeps, best: Solution, gif: Path | None, title: str) -> None:
+    """In a GIF if one is named, and otherwise in the notebook or a window."""
+    screen, first = SweepScreen(sweeps.facts, sweeps.method, best), next(sweeps, None)
+    if first is None or first.number:
+        raise ValueError("these sweeps have been iterated over. Call `sweeps` again to watch them")
+    whole = itertools.chain([first], sweeps)
+    if gif is not None:
+        save_gif(_pictures(whole, screen), gif.expanduser(), _GIF_FPS)
+    elif in_notebook():
+        show_inline(_pictures(whole, screen), _GIF_FPS)
+    else:
+        SweepPlayer(whole, screen).run(title)
 
-    def pictures() -> Iterator[np.ndarray]:
-        due, sweep = 0, next(sweeps)
-        for following in sweeps:
-            if sweep.number >= due:
-                yield screen.draw(sweep)
-                due = due + 1 if due < _SINGLE_SWEEPS else math.ceil(due * _LEAP)
-            sweep = following
-        yield screen.draw(sweep, last=True)
 
-    save_gif(pictures(), path.expanduser(), _GIF_FPS)
+def _pictures(sweeps: Iterator[Sweep], screen: SweepScreen) -> Iterator[np.ndarray]:
+    """Sweep by sweep at first, and then in ever longer leaps to the last."""
+    due, sweep = 0, next(sweeps)
+    for following in sweeps:
+        if sweep.number >= due:
+            yield screen.draw(sweep)
+            due = due + 1 if due < _SINGLE_SWEEPS else math.ceil(due * _LEAP)
+        sweep = following
+    yield screen.draw(sweep, last=True)
 
 
 class SweepPlayer:
