@@ -1,6 +1,6 @@
 """Which settings suit an env, as plain data. They are tuned on training and validation levels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -27,6 +27,10 @@ class Settings:
     label_temperature: float | None = None  # by default, the usual gap between action values
     # Of the squared error in a state's mean value, and in the rest, beside the ranking loss.
     error_weights: tuple[float, float] = (10.0, 10.0)
+    # Changes to the env's arguments that `qcade pretrain` teaches in turn, unless one is given.
+    variants: Sequence[Mapping[str, Any]] = ()
+    pretraining_updates: int = 13_000  # on a stream of levels
+    pixel_noise: float = 0.0  # the share of a frame's pixels that pretraining may set at random
     episode_steps: int | None = None  # what a good episode takes at most, where that is known
 
     def budget(self, learner: str) -> Budget:

@@ -6,7 +6,7 @@ noise or read off a poor teacher's returns are lower than those that learning wi
 
 import copy
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,13 +17,10 @@ from qcade.agents.deep import datasets, devices
 from qcade.agents.deep.losses import ranking_loss
 from qcade.agents.deep.q_function import QFunction
 
-if TYPE_CHECKING:
-    from qcade.agents.deep.dqn import DQN
-
 KINDS = ("sample", "copy", "none")
 
 
-def check(data: dict[str, Any], model: "DQN") -> None:
+def check(data: dict[str, Any], model: Any) -> None:
     """For an anchor from a file, before compiled code draws its examples."""
     checks.number("the anchor's weight", data["weight"], 0)
     checks.number("the anchor's temperature", data["temperature"], 1e-300)
@@ -35,15 +32,20 @@ def check(data: dict[str, Any], model: "DQN") -> None:
         shapes = {name: tuple(value.shape) for name, value in model.q_net.state_dict().items()}
         fits = shapes == {name: array.shape for name, array in arrays.items()}
     else:
-        held = _examples(data)
-        last = held.inputs(np.array([len(held.q) - 1]), model.observation_space, model.device)
-        actions: Any = model.action_space
-        fits = last.shape[1:] == model.observation_space.shape and held.q.shape[1:] == (actions.n,)
+        parts = _examples(data)
+        fits = bool(parts) and all(_fits(part, model) for part in parts)
     if not fits:
         raise ValueError("the anchor does not fit the network")
 
 
-def _examples(data: dict[str, Any]) -> datasets.Examples:
+def _fits(held: datasets.Examples, model: Any) -> bool:
+    space = model.observation_space
+    last = held.inputs(np.array([len(held.q) - 1]), space, model.device)
+    return last.shape[1:] == space.shape and held.q.shape[1:] == (model.action_space.n,)
+
+
+def _examples(data: dict[str, Any]) -> list[datasets.Examples]:
+    """One part for each variant of the game that was taught."""
     origin = data.get("origin")
     if data.get("obs"):  # 0.1.0 stored only this, since it had one game
         origin = {"id": "qcade/Platformer-v0", "arguments": {"obs": data["obs"]}}
@@ -56,15 +58,15 @@ class Anchor:
     Its `weight` halves every `half_life` updates after update `since`, if it has a half-life.
     """
 
-    def __init__(self, data: dict[str, Any], model: "DQN") -> None:
+    def __init__(self, data: dict[str, Any], model: Any) -> None:
         self._data, self._space, self._device = data, model.observation_space, model.device
         self._frozen = None
         if data["kind"] == "copy":
-            network = copy.deepcopy(model.q_net_target).requires_grad_(False)
+            network = copy.deepcopy(model.q_net).requires_grad_(False)
             network.load_state_dict({name: torch.tensor(a) for name, a in data["arrays"].items()})
             self._frozen = QFunction(network, model.mixed_precision)
         else:
-            self._examples = _examples(data)
+            self._parts = _examples(data)
 
     def draw(self, count: int, updates: int) -> tuple[Tensor, ...]:
         """What `loss` needs for one update, and nothing once the weight has faded."""
@@ -76,9 +78,10 @@ class Anchor:
         held = devices.send(np.array(weight, np.float32), self._device)
         if self._frozen is not None:
             return (held,)
-        numbers = np.random.randint(len(self._examples.q), size=count)  # noqa: NPY002
-        inputs = self._examples.inputs(numbers, self._space, self._device)
-        return held, inputs, devices.send(self._examples.q[numbers], self._device)
+        examples = self._parts[updates % len(self._parts)]
+        numbers = np.random.randint(len(examples.q), size=count)  # noqa: NPY002
+        inputs = examples.inputs(numbers, self._space, self._device)
+        return held, inputs, devices.send(examples.q[numbers], self._device)
 
     def loss(
         self, online: Callable[[Tensor], Tensor], observations: Tensor, q: Tensor, weight: Tensor,

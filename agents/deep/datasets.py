@@ -1,6 +1,6 @@
 """Observations with their action values. Large observations are drawn when a batch needs them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -27,11 +27,12 @@ class Examples:
         """As a model with that observation space takes them."""
         return devices.send(maybe_transpose(self.observations(numbers), space), device)
 
-    def sample(self, rng: np.random.Generator) -> Arrays:
-        """A bounded sample as plain arrays, from which `restore` makes examples again."""
+    def sample(self, rng: np.random.Generator) -> dict[str, Any]:
+        """A bounded sample: plain `arrays` and their `origin`, which `restore` takes."""
         each = self.observations(np.zeros(1, np.int64)).nbytes + self.q[0].nbytes
         numbers = rng.permutation(len(self.q))[: max(1, MOST_KEPT_BYTES // each)]
-        return {"q": self.q[numbers], "observations": self.observations(numbers)}
+        arrays = {"q": self.q[numbers], "observations": self.observations(numbers)}
+        return {"arrays": arrays, "origin": None}
 
 
 def stored(q: np.ndarray, observations: np.ndarray) -> Examples:
@@ -39,13 +40,11 @@ def stored(q: np.ndarray, observations: np.ndarray) -> Examples:
 
 
 class PackedExamples(Examples):
-    """A game's own observations, of `states` as `SolvableEnv.pack` stores them."""
+    """A game's own observations, of states as `SolvableEnv.pack` stores them."""
 
-    def __init__(
-        self, q: np.ndarray, env: SolvableEnv, packed: Arrays, states: np.ndarray | None = None
-    ) -> None:
+    def __init__(self, q: np.ndarray, env: SolvableEnv, packed: Arrays) -> None:
         super().__init__(q, partial(env.observe_packed, packed))
-        self.env, self.packed, self.states = env, packed, states
+        self.env, self.packed = env, packed
 
     def inputs(self, numbers: np.ndarray, space: spaces.Space, device: torch.device) -> Tensor:
         own: Any = self.env.observation_space
@@ -56,22 +55,33 @@ class PackedExamples(Examples):
         drawn = self.env.observe_packed(self.packed, numbers, room)
         return devices.send(batch if drawn is room else drawn, device)
 
-    def sample(self, rng: np.random.Generator) -> Arrays:
-        assert self.states is not None
-        each = self.states[0].nbytes + self.q[0].nbytes
-        numbers = rng.permutation(len(self.q))[: MOST_KEPT_BYTES // each]
-        return {"q": self.q[numbers], **self.env.pack(self.states[numbers])}
 
-    @property
-    def origin(self) -> dict[str, Any]:
-        """What `restore` needs beside the arrays."""
-        return {"id": self.env.spec and self.env.spec.id, "arguments": self.env.arguments}
+def packed_sample(parts: Sequence[tuple[SolvableEnv, np.ndarray, np.ndarray]]) -> dict[str, Any]:
+    """As `Examples.sample`, from the env, the states and the Q of each variant of a game."""
+    arrays = {
+        f"{i}.{name}": array
+        for i, (env, states, q) in enumerate(parts)
+        for name, array in {"q": q, **env.pack(states)}.items()
+    }
+    origin = [{"id": env.spec and env.spec.id, "arguments": env.arguments} for env, _, _ in parts]
+    return {"arrays": arrays, "origin": origin}
 
 
-def restore(arrays: Arrays, origin: dict[str, Any] | None) -> Examples:
+def restore(arrays: Arrays, origin: Any) -> list[Examples]:
     """The arrays may come from a file, so only a registered id is made, and it checks them."""
     if origin is None:
-        return stored(arrays["q"], arrays["observations"])
+        return [stored(arrays["q"], arrays["observations"])]
+    if isinstance(origin, list):
+        return [_unpacked(below(str(i), arrays), own) for i, own in enumerate(origin)]
+    return [_unpacked(arrays, origin)]
+
+
+def _unpacked(arrays: Arrays, origin: dict[str, Any]) -> Examples:
     env: Any = gym.make(gym.registry[origin["id"]], **origin["arguments"]).unwrapped
     env.check_packed(arrays)
     return PackedExamples(arrays["q"], env, {k: v for k, v in arrays.items() if k != "q"})
+
+
+def below(prefix: str, arrays: Arrays) -> Arrays:
+    start = f"{prefix}."
+    return {name.removeprefix(start): a for name, a in arrays.items() if name.startswith(start)}

@@ -5,16 +5,20 @@ from torch import Tensor
 from torch.nn import functional
 
 
-def ranking_loss(q: Tensor, labels: Tensor, temperature: float) -> Tensor:
-    """The labels' regret expected under the network's softmax, plus the divergence from theirs.
+def ranking_losses(q: Tensor, labels: Tensor, temperature: float) -> Tensor:
+    """[N]: the regret expected under the network's softmax, plus the divergence from the labels'.
 
     Squared error spends a network on how good a state is. This spends it on which action is best.
     """
     chosen = functional.log_softmax(q / temperature, dim=1)
     regret = (labels.amax(dim=1, keepdim=True) - labels) / temperature
     wanted = functional.softmax(-regret, dim=1)
-    divergence = functional.kl_div(chosen, wanted, reduction="batchmean")
-    return divergence + (chosen.exp() * regret).sum(dim=1).mean()
+    divergence = functional.kl_div(chosen, wanted, reduction="none")
+    return (divergence + chosen.exp() * regret).sum(dim=1)
+
+
+def ranking_loss(q: Tensor, labels: Tensor, temperature: float) -> Tensor:
+    return ranking_losses(q, labels, temperature).mean()
 
 
 def label_loss(

@@ -40,8 +40,9 @@ def settle(wrapper: Any, examples: Examples, envs: Any) -> None:
     statistics.var = np.maximum(statistics.var, least)
     if not isinstance(wrapper, SB3Normalize):
         wrapper.update_running_mean = False
-        envs.env_method("set_wrapper_attr", "obs_rms", statistics)
-        envs.env_method("set_wrapper_attr", "update_running_mean", False)
+        if envs is not None:
+            envs.env_method("set_wrapper_attr", "obs_rms", statistics)
+            envs.env_method("set_wrapper_attr", "update_running_mean", False)
 
 
 def freeze_vec_normalize(envs: Any) -> None:

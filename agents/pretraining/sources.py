@@ -1,98 +1,133 @@
 """What `pretrain` learns from: the examples of each kind of teacher, and for how many updates."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-import stable_baselines3
+from stable_baselines3.common.vec_env import unwrap_vec_normalize
 
 from qcade import checks
+from qcade.agents.deep import devices
 from qcade.agents.deep.datasets import Examples
 from qcade.agents.pretraining import normalization, teachers
-from qcade.agents.pretraining.dagger import Act, DAgger, Label, ObservedDAgger, state_examples
-from qcade.evaluation.answer_key import AnswerKey
+from qcade.agents.pretraining.dagger import DAgger, levels_per_group
+from qcade.agents.pretraining.level_stream import Group, LevelStream
+from qcade.agents.pretraining.pool import Pool
+from qcade.agents.pretraining.students import Student
+from qcade.envs.solvable import SolvableEnv
 from qcade.evaluation.copies import copies_of
 from qcade.evaluation.inspection import EnvFacts, inspect_env
 from qcade.mdp.returns import visited_states
-from qcade.progress import progress_bar
 from qcade.runs.demonstrations import Demonstrations
 
-BATCH_SIZE, UPDATES_PER_ROUND = 256, 250
-_PLAYED_PER_ROUND = UPDATES_PER_ROUND * BATCH_SIZE // 4  # a new example for each four trained on
-_LEVELS_AT_ONCE = 20
+
+@dataclass(frozen=True)
+class Round:
+    """So many updates, for which DAgger plays so many steps, and keeps a share of them."""
+
+    updates: int
+    batch_size: int
+    played: int
+    share: float
+
+
+USUAL = Round(updates=250, batch_size=256, played=16_000, share=1.0)
+# Where a native vector env has many levels, playing costs less than learning, so it pays to choose.
+STREAMING = Round(updates=50, batch_size=512, played=25_600, share=0.3)
 
 
 @dataclass
 class Source:
-    """`examples(act)` gives all examples so far, after more play by `act` where that adds any."""
+    """With a `dagger`, the examples are a `Pool`, which its play adds to."""
 
-    name: str
-    examples: Callable[[Act | None], Examples]
+    examples: Examples
     updates: int
     learning_rate: float
-    details: dict[str, Any]
+    dagger: DAgger | None = None
+    round: Round = USUAL
     temperature: float | None = None
     error_weights: tuple[float, float] = (10.0, 10.0)
+    details: Callable[[], dict[str, Any]] = field(default=dict)  # for the record, as of now
 
 
 def from_answer_key(
-    model: stable_baselines3.DQN, facts: EnvFacts, levels: int, noise: float | None, seed: int,
-    progress: bool,
+    student: Student, levels: int | None, noise: float | None,
+    variants: Sequence[Mapping[str, Any]], position: int,
 ) -> Source:  # fmt: skip
+    """`position` is how many levels an earlier sitting has played."""
+    facts = student.facts
     if facts.no_key:
         raise ValueError(
             f"there is no answer key: {facts.no_key}. Give a teacher or demonstrations"
         )
     key = facts.require_key()
     noise = facts.settings.label_noise if noise is None else checks.probability("noise", noise)
-    numbers, answer_key = list(key.levels[:levels]), AnswerKey(facts.env, model.gamma, noise, 1e12)
-    if key.splits:
-        with progress_bar("solving levels", len(numbers), progress) as show:
-            for done in range(0, len(numbers), _LEVELS_AT_ONCE):
-                answer_key.solve(numbers[done : done + _LEVELS_AT_ONCE])
-                show(done + _LEVELS_AT_ONCE, "")
+    numbers, keys = key.levels[:levels], [_variant(facts, each) for each in variants] or [key]
+    stream = LevelStream(keys, numbers, levels_per_group(facts), student.gamma, noise, position)
+    source = _labelled(student, stream, len(numbers), position)
 
-    def label(states: np.ndarray) -> np.ndarray:
-        return teachers.without_traps(answer_key.q(states))
+    def details() -> dict[str, Any]:
+        met = {"levels": min(stream.position, len(numbers)), "position": stream.position}
+        asked = {"max_levels": levels, "variants": [dict(each) for each in variants]}
+        return {"noise": noise, **({} if key.tabular else met | asked)}
 
-    return _labelled("answer key", model, facts, numbers, label, seed, noise=noise)
+    source.details = details
+    return source
 
 
-def from_teacher(
-    model: stable_baselines3.DQN, facts: EnvFacts, teacher: Any, demonstrations: Any, seed: int
-) -> Source:
-    q = teachers.teacher_q(teacher, facts, model.gamma) if demonstrations is None else None
-    if q is None and model.get_vec_normalize_env() is not None:
+def from_teacher(student: Student, teacher: Any) -> Source:
+    facts = student.facts
+    if (q := teachers.teacher_q(teacher, facts, student.gamma)) is not None:
+        key = facts.require_key()
+        group = Group(key, key.levels, lambda states: q[key.index(states)])
+        return _labelled(student, lambda: group, 1)
+    _refuse_vec_normalize(student)
+    return _fixed(teachers.teacher_examples(teacher, facts, student.gamma, student.seed), student)
+
+
+def from_demonstrations(student: Student, shown: Any) -> Source:
+    _refuse_vec_normalize(student)
+    shown = shown if isinstance(shown, Demonstrations) else Demonstrations.load(shown)
+    source = _fixed(teachers.demonstrated_examples(shown, student.facts, student.gamma), student)
+    source.details = lambda: {"episodes": len(shown.episodes)}
+    if any(episode.labels(student.gamma) is not None for episode in shown.episodes):
+        tuned = student.facts.settings
+        source.temperature, source.error_weights = tuned.label_temperature, tuned.error_weights
+    return source
+
+
+def _refuse_vec_normalize(student: Student) -> None:
+    if student.envs is not None and unwrap_vec_normalize(student.envs) is not None:
         raise ValueError(
             "under VecNormalize, pretrain needs the answer key or a teacher with exact values: "
             "recorded episodes do not tell by which statistics they were normalized"
         )
-    if demonstrations is not None:
-        if not isinstance(demonstrations, Demonstrations):
-            demonstrations = Demonstrations.load(demonstrations)
-        examples = teachers.demonstrated_examples(demonstrations, facts, model.gamma)
-        source = _fixed("demonstrations", examples, model, episodes=len(demonstrations.episodes))
-        if any(episode.labels(model.gamma) is not None for episode in demonstrations.episodes):
-            source.temperature = facts.settings.label_temperature
-            source.error_weights = facts.settings.error_weights
-        return source
-    if q is None:
-        return _fixed("agent", teachers.teacher_examples(teacher, facts, model.gamma, seed), model)
+
+
+def _variant(facts: EnvFacts, arguments: Mapping[str, Any]) -> SolvableEnv:
+    if not isinstance(arguments, Mapping):
+        raise TypeError(f"variants must be a list of dicts of arguments, not of {arguments!r}")
     key = facts.require_key()
-    return _labelled("agent", model, facts, key.levels, lambda s: q[key.index(s)], seed)
+    if len(key.levels) == 1 or not _apart(facts.env).can_observe:
+        raise ValueError(
+            "variants need a game with many levels, and no wrapper with memory or noise"
+        )
+    variant = inspect_env(key.remake(facts.limit, **arguments)).require_key()
+    if (variant.observation_space, variant.levels) != (key.observation_space, key.levels):
+        raise ValueError(f"the variant {dict(arguments)} changes the observations or the levels")
+    return variant
 
 
-def _fixed(name: str, examples: Examples, model: stable_baselines3.DQN, **details: Any) -> Source:
-    return Source(name, lambda _: examples, *_budget(len(examples.q), model), details)
+def _fixed(examples: Examples, student: Student) -> Source:
+    return Source(examples, *_budget(len(examples.q), student))
 
 
-def _budget(examples: int, model: stable_baselines3.DQN) -> tuple[int, float]:
+def _budget(examples: int, student: Student) -> tuple[int, float]:
     """The updates, and their learning rate."""
-    updates = 200 * examples // BATCH_SIZE
-    if len(model.observation_space.shape or ()) > 2:  # pictures, even if normalized or stacked
+    updates = 200 * examples // USUAL.batch_size
+    if len(student.space.shape or ()) > 2:  # pictures, even if normalized or stacked
         return min(max(updates, 1500), 5000), 1e-3
     return min(max(updates, 3000), 30_000), 1e-2
 
@@ -102,32 +137,42 @@ def _apart(env: gym.Env) -> EnvFacts:
     return inspect_env(next(iter(copies_of(env)), env))
 
 
-def _examples_of(
-    facts: EnvFacts, levels: Sequence[int], label: Label, seed: int
-) -> Callable[[Act | None], Examples]:
-    """Every state that an episode can visit if they are few, or else those that it does."""
-    key = facts.require_key()
-    if key.tabular and facts.can_observe:
-        states = key.states_at(levels[0], visited_states(key.mdp))
-        return lambda _: state_examples(label(states).astype(np.float32), facts, states)
-    kind = DAgger if facts.can_observe else ObservedDAgger
-    return partial(kind(facts, levels, label, seed).play, _PLAYED_PER_ROUND)
+def _every_state(facts: EnvFacts, group: Group) -> Examples:
+    """All that an episode can visit."""
+    states = group.key.states_at(group.levels[0], visited_states(group.key.mdp))
+    q = teachers.without_traps(group.label(states)).astype(np.float32)
+    return Examples(q, lambda numbers: facts.observe(states[numbers]))
+
+
+def _settle_statistics(student: Student, groups: Callable[[], Group]) -> None:
+    for wrapper in normalization.normalizers(student.facts):
+        inner = _apart(wrapper.env)
+        if inner.tabular and inner.can_observe:
+            shown = _every_state(inner, groups())
+        else:
+            space, cpu = inner.env.observation_space, devices.resolve("cpu")
+            shown = Pool(DAgger(inner, groups, space, cpu, student.seed).play(USUAL.played), False)
+        normalization.settle(wrapper, shown, student.envs)
+    normalization.freeze_vec_normalize(student.envs)
 
 
 def _labelled(
-    name: str, model: stable_baselines3.DQN, facts: EnvFacts, levels: Sequence[int], label: Label,
-    seed: int, **details: Any,
-) -> Source:  # fmt: skip
-    for wrapper in normalization.normalizers(facts):
-        shown = _examples_of(_apart(wrapper.env), levels, label, seed)(None)
-        normalization.settle(wrapper, shown, model.env)
-    normalization.freeze_vec_normalize(model.env)
-    facts = _apart(facts.env) if facts.observation_wrappers else facts
-    play, tuned = _examples_of(facts, levels, label, seed), facts.settings
+    student: Student, groups: Callable[[], Group], num_levels: int, position: int = 0
+) -> Source:
+    """Every state if they are few, or else those that play visits, the teacher's to begin with."""
+    _settle_statistics(student, groups)
+    facts = _apart(student.facts.env) if student.facts.observation_wrappers else student.facts
     if facts.tabular and facts.can_observe:
-        return _fixed(name, play(None), model, **details)
+        return _fixed(_every_state(facts, groups()), student)
+    plain, tuned = not facts.observation_wrappers, facts.settings
+    native = plain and facts.spec is not None and facts.spec.vector_entry_point is not None
+    each = STREAMING if native and num_levels > 1 else USUAL
+    dagger = DAgger(facts, groups, student.space, student.device, [student.seed, position])
+    pool = Pool(dagger.play(each.played, share=each.share), keeps_states=plain)
     if facts.tabular:
-        count = len(visited_states(facts.require_mdp()))
-        return Source(name, play, *_budget(count, model), details)
-    updates, details = min(2000 + 40 * len(levels), 30_000), {"levels": len(levels), **details}
-    return Source(name, play, updates, 1e-3, details, tuned.label_temperature, tuned.error_weights)
+        return Source(pool, *_budget(len(visited_states(facts.require_mdp())), student), dagger)
+    if each is STREAMING:
+        updates, rate = min(1000 + 20 * num_levels, tuned.pretraining_updates), 2e-3
+    else:
+        updates, rate = min(2000 + 40 * num_levels, 16_000), 1e-3
+    return Source(pool, updates, rate, dagger, each, tuned.label_temperature, tuned.error_weights)

@@ -115,8 +115,8 @@ def fit(
             total.add_(error, alpha=len(batch))
             show((first + len(batch)) / len(examples))
             if count % _BATCHES_AHEAD == 0:
-                _finite(total)
-        return _finite(total) / len(examples)
+                finite_loss(total)
+        return finite_loss(total) / len(examples)
 
     rng = np.random.default_rng(checks.integer("seed", seed))
     order = rng.permutation(count)
@@ -141,7 +141,7 @@ def _may_need_closure(optimizer: torch.optim.Optimizer) -> bool:
     return closure is not None and (closure.default is closure.empty or not pytorchs)
 
 
-def _finite(loss: Tensor) -> float:
+def finite_loss(loss: Tensor) -> float:
     if not math.isfinite(value := loss.item()):
         raise ValueError(f"the loss became {value}. Check the data, or lower the learning rate")
     return value

@@ -10,8 +10,9 @@ import torch
 
 import qcade
 from qcade.agents.deep import devices
+from qcade.agents.deep.datasets import PackedExamples
 from qcade.agents.deep.q_function import QFunction
-from qcade.agents.pretraining.dagger import DAgger
+from qcade.envs.solvable import states_of
 from qcade.evaluation.inspection import inspect_env
 
 from . import timing
@@ -58,12 +59,15 @@ def supervised(library: str) -> float:
     """Samples a second, fitting NatureCNN to action values by squared error and Adam."""
     network, device = _model("sb3", "CnnPolicy").q_net, devices.resolve("auto")
     rng = np.random.default_rng(0)
-    facts = inspect_env(gym.make("qcade/Platformer-v0"))
-    dagger = DAgger(
-        facts, range(400, 500), lambda states: rng.random((len(states), 7), np.float32), 0
-    )
-    examples = dagger.play(_SAMPLES * (16 if device.type == "cuda" else 1), None)
-    if library == "qcade":  # as `pretrain` does it
+    key = inspect_env(gym.make("qcade/Platformer-v0")).require_key()
+    envs, states = key.make_vec(_BATCH, 260), []
+    envs.reset(seed=0)
+    for _ in range(_SAMPLES * (16 if device.type == "cuda" else 1) // _BATCH):
+        states.append(states_of(envs))
+        envs.step(rng.integers(7, size=_BATCH))
+    labels = rng.random((len(states) * _BATCH, 7), np.float32)
+    examples = PackedExamples(labels, key, key.pack(np.concatenate(states)))
+    if library == "qcade":
         optimizer = torch.optim.Adam(network.parameters(), 1e-4, fused=True)
         inputs = partial(examples.inputs, space=network.observation_space, device=device)
         epoch = partial(

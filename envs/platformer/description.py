@@ -69,8 +69,10 @@ def settings_for(world: Levels, obs: str) -> Settings:
         pqn=_PQN,
         network_arguments={"obs": "local"},
         networks=_NETWORKS.get(obs, {}),
+        variants=[{"difficulty": name} for name in ("normal", "hard", "normal", "hard", "easy")],
+        pixel_noise=0.022,
         label_noise=0.1,
-        label_temperature=0.1,  # about what one wasted step costs
+        label_temperature=0.2,  # about what two wasted steps cost
         error_weights=(0.0002, 0.001),  # the view hides how far the flag is, and so a state's value
         episode_steps=(world.steps_to_goal or 110) + 20,
     )

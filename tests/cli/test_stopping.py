@@ -95,7 +95,7 @@ def test_a_network_is_saved(qcade, send):
 @pytest.mark.slow
 def test_pretraining_is_saved_and_its_checkpoints_change_nothing(qcade, send, monkeypatch):
     from qcade import DQN, pretrain
-    from qcade.agents.pretraining import pretrain as pretraining
+    from qcade.agents.pretraining.rounds import Trainer
 
     alone = pretrain(DQN("MlpPolicy", gym.make("qcade/Mushrooms-v0"), seed=0), updates=500)
     monkeypatch.setattr(stopping, "CHECKPOINT_SECONDS", 0)
@@ -107,9 +107,11 @@ def test_pretraining_is_saved_and_its_checkpoints_change_nothing(qcade, send, mo
     np.testing.assert_equal(alone.anchor, saved[-1].anchor)
 
     monkeypatch.setattr(stopping, "CHECKPOINT_SECONDS", 999)
-    send(signal.SIGTERM, pretraining, "fit", 2)
+    send(signal.SIGTERM, Trainer, "_learn", 2)
     assert qcade("pretrain Mushrooms --out run").status == 143
     assert load("run").pretraining["updates"] == 250
+    assert qcade("pretrain Mushrooms --resume --out run --json").json["regret"] == 0
+    assert load("run").pretraining["updates"] == 3000
 
 
 def test_grading_keeps_its_rows_so_far(qcade, send):

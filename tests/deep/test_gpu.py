@@ -124,3 +124,31 @@ def test_a_hook_that_is_added_midway_is_called():
     model.q_net.q_net[-1].bias.register_hook(lambda gradient: calls.append(1))
     model.train(3, model.batch_size)
     assert len(calls) == 3
+
+
+@pytest.mark.filterwarnings("ignore:Synchronization debug mode")
+def test_pretraining_waits_for_the_card_only_once_a_round(monkeypatch):
+    from qcade.agents.pretraining import rounds, sources, students
+
+    model = qcade.DQN("CnnPolicy", gym.make("qcade/Platformer-v0", obs="local"), seed=0)
+    student = students.ModelStudent(model)
+    source = sources.from_answer_key(student, 4, None, (), 0)
+    trainer = rounds.Trainer(student, source, 0, 100)
+    trainer._learn(10)  # which records the graph
+    seen = replays(monkeypatch)
+    monkeypatch.setattr(rounds, "finite_loss", lambda _: 0.0)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        trainer._learn(5)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert len(seen) == 5
+    assert source.examples._seen.is_cuda
+
+
+def test_a_stream_of_levels_gives_the_same_network_twice_on_the_card():
+    def taught():
+        model = qcade.PQN("CnnPolicy", gym.make("qcade/Platformer-v0", obs="local"), seed=0)
+        return weights_of(qcade.pretrain(model, updates=150).q_net)
+
+    np.testing.assert_array_equal(taught(), taught())

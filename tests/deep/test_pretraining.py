@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import stable_baselines3 as sb3
 import torch
+from torch import nn
 
 import qcade
 from qcade import Demonstrations, Episode
@@ -38,6 +39,41 @@ def test_labels_use_the_models_own_gamma(gamma):
     best = qcade.solve(env, gamma)
     np.testing.assert_allclose(values(model, [0, 1]).max(axis=1), best.v, rtol=0.05)
     assert model.predict(np.arange(2), deterministic=True)[0].tolist() == best.policy.tolist()
+
+
+def test_pqn_is_taught_and_keeps_it_through_a_save(tmp_path):
+    model = qcade.pretrain(qcade.PQN("MlpPolicy", grid(), seed=0), updates=250, anchor="copy")
+    loaded = qcade.load(qcade.save(model, tmp_path / "run"))
+    assert qcade.evaluate(loaded.learn(2048), grid()).regret == 0
+    assert loaded.exploration_rate == 0.05
+
+
+@pytest.mark.parametrize(
+    ("obs", "first"),
+    [("index", nn.Linear), ("index", nn.Embedding), ("features", lambda _, n: nn.LazyLinear(n))],
+)
+def test_any_module_is_taught_as_it_is_evaluated(obs, first):
+    torch.manual_seed(0)
+    module = nn.Sequential(first(12, 32), nn.ReLU(), nn.Dropout(0.01), nn.Linear(32, 4))
+    assert qcade.pretrain(module, env=grid(obs=obs), gamma=0.9, updates=250) is module
+    assert qcade.evaluate(module, grid(obs=obs)).regret == 0
+    assert (module.pretraining["gamma"], module.training) == (0.9, False)
+
+
+@pytest.mark.parametrize(
+    ("student", "arguments", "cause"),
+    [
+        (lambda: nn.Linear(12, 4), dict, "env="),
+        (lambda: nn.Linear(12, 3), lambda: {"env": grid()}, "not action values"),
+        (nn.Identity, lambda: {"env": grid()}, "no weights"),
+        (lambda: qcade.DQN("MlpPolicy", grid()), lambda: {"gamma": 0.5}, "has its own"),
+        (lambda: qcade.DQN("MlpPolicy", grid()), lambda: {"resume": True}, "nothing to resume"),
+        (lambda: nn.Linear(12, 4), lambda: {"env": grid(), "variants": [{}]}, "many levels"),
+    ],
+)
+def test_a_student_that_cannot_be_taught_is_refused(student, arguments, cause):
+    with pytest.raises(ValueError, match=cause):
+        qcade.pretrain(student(), **arguments())
 
 
 def test_the_answer_key_of_a_level_is_the_solvers():

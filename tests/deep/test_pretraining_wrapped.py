@@ -1,11 +1,13 @@
 """Observation wrappers keep the optimum, the regret and pretraining from the answer key."""
 
+import dataclasses
 import threading
 
 import gymnasium as gym
 import numpy as np
 import pytest
 import stable_baselines3 as sb3
+import torch
 from gymnasium import wrappers
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import (
@@ -17,7 +19,9 @@ from stable_baselines3.common.vec_env import (
 )
 
 import qcade
-from qcade.agents.pretraining import dagger, sources
+from qcade.agents.pretraining import pool, sources
+from qcade.agents.pretraining.dagger import DAgger
+from qcade.agents.pretraining.level_stream import Group
 from qcade.evaluation.inspection import inspect_env
 from qcade.evaluation.networks import sb3_values
 
@@ -63,7 +67,7 @@ def native():
 
 @pytest.fixture(autouse=True)
 def short_rounds(monkeypatch):
-    monkeypatch.setattr(sources, "_PLAYED_PER_ROUND", 1500)
+    monkeypatch.setattr(sources, "USUAL", dataclasses.replace(sources.USUAL, played=1500))
 
 
 ENVS = {
@@ -132,14 +136,19 @@ def test_a_level_is_learned_and_kept(make):
     assert report.optimal_return == qcade.evaluate(lambda _: 0, game()).optimal_return
 
 
-def test_stored_observations_keep_their_labels_as_the_oldest_make_way(monkeypatch):
-    monkeypatch.setattr(dagger, "_MOST_EXAMPLES", 100)
-    env = wrappers.FrameStackObservation(gym.make("FrozenLake-v1"), 2)
-    exact = qcade.solve(env).q
+def player(env, levels, label):
     facts = inspect_env(env)
-    player = dagger.ObservedDAgger(facts, [0], qcade.AnswerKey(env).q, 0)
+    group = Group(facts.require_key(), levels, label)
+    return DAgger(facts, lambda: group, env.observation_space, torch.device("cpu"), 0)
+
+
+def test_stored_observations_keep_their_labels_as_the_oldest_make_way(monkeypatch):
+    monkeypatch.setattr(pool, "_MOST_EXAMPLES", 100)
+    env = wrappers.FrameStackObservation(gym.make("FrozenLake-v1"), 2)
+    exact, dagger = qcade.solve(env).q, player(env, [0], qcade.AnswerKey(env).q)
+    examples = pool.Pool(dagger.play(1), keeps_states=False)
     for count in (40, 70, 300):
-        examples = player.play(count, None)
+        examples.add(dagger.play(count))
         newest = examples.observations(np.arange(len(examples.q)))[:, -1]
         np.testing.assert_allclose(examples.q, exact[newest], atol=1e-6)
     assert len(examples.q) == 100
@@ -152,8 +161,7 @@ def test_only_the_chosen_levels_are_played():
         met.update(states[:, 0].tolist())
         return np.eye(7)[[3] * len(states)]
 
-    facts = inspect_env(env)
-    dagger.ObservedDAgger(facts, [400, 401, 402], label, 0).play(2000, None)
+    player(env, [400, 401, 402], label).play(2000)
     assert met == {400, 401, 402}
 
 
