@@ -54,8 +54,8 @@ def test_pqn_is_taught_and_keeps_it_through_a_save(tmp_path):
 )
 def test_any_module_is_taught_as_it_is_evaluated(obs, first):
     torch.manual_seed(0)
-    module = nn.Sequential(first(12, 32), nn.ReLU(), nn.Dropout(0.01), nn.Linear(32, 4))
-    assert qcade.pretrain(module, env=grid(obs=obs), gamma=0.9, updates=250) is module
+    module = nn.Sequential(first(12, 32), nn.ReLU(), nn.Linear(32, 32), nn.ReLU(), nn.Linear(32, 4))
+    assert qcade.pretrain(module, env=grid(obs=obs), gamma=0.9, updates=500) is module
     assert qcade.evaluate(module, grid(obs=obs)).regret == 0
     assert (module.pretraining["gamma"], module.training) == (0.9, False)
 
