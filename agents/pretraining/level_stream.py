@@ -30,16 +30,21 @@ class LevelStream:
         self, keys: Sequence[SolvableEnv], levels: Sequence[int], size: int, gamma: float,
         noise: float, position: int = 0,
     ) -> None:  # fmt: skip
-        self._keys, self._levels, self._gamma, self._noise = keys, levels, gamma, noise
-        self._size, self.position = min(size, math.ceil(len(levels) / len(keys))), position
-        self._solved = SolvedLevels(self._solve, _KEPT_BYTES)
+        self._keys, self._levels, self.position = keys, levels, position
+        self._size = size = min(size, math.ceil(len(levels) / len(keys)))
+
+        def solve(place: int) -> Any:
+            return keys[place // size % len(keys)].solve_level(levels[place], gamma, noise)
+
+        self._solved = SolvedLevels(solve, _KEPT_BYTES)
 
     def __call__(self) -> Group:
         """The next group. The one after it is then solved in the background."""
         places = self._places(self.position % len(self._levels))
         self.position += len(places)
         later = dict(zip(places, self._places(self.position % len(self._levels)), strict=False))
-        key, levels = self._key_at(places[0]), [self._levels[place] for place in places]
+        key = self._keys[places[0] // self._size % len(self._keys)]
+        levels = [self._levels[place] for place in places]
         solved = dict(zip(levels, self._solved.get(places, later.get), strict=True))
 
         def label(states: np.ndarray) -> np.ndarray:
@@ -50,9 +55,3 @@ class LevelStream:
 
     def _places(self, first: int) -> range:
         return range(first, min(first - first % self._size + self._size, len(self._levels)))
-
-    def _key_at(self, place: int) -> SolvableEnv:
-        return self._keys[place // self._size % len(self._keys)]
-
-    def _solve(self, place: int) -> Any:
-        return self._key_at(place).solve_level(self._levels[place], self._gamma, self._noise)

@@ -25,11 +25,11 @@ class Pool(Examples):
     def __init__(self, first: list[Labelled], keeps_states: bool) -> None:
         seen, q = first[0].observations, first[0].q
         room = min(_MOST_EXAMPLES, _MOST_BYTES // (seen.shape[1:].numel() * seen.itemsize))
-        self._seen = seen.new_empty((room, *seen.shape[1:]))
+        self._seen = ring = seen.new_empty((room, *seen.shape[1:]))
         self._q, self._added = np.empty((room, q.shape[1]), np.float32), 0
         self._states: deque[tuple[Any, np.ndarray, np.ndarray]] = deque()
         self._keeps_states, self._state_bytes = keeps_states, 0
-        super().__init__(self._q[:0], lambda numbers: self._rows(numbers).cpu().numpy())
+        super().__init__(self._q[:0], lambda numbers: _rows(ring, numbers).cpu().numpy())
         self.add(first)
 
     def add(self, steps: Iterable[Labelled]) -> None:
@@ -52,10 +52,7 @@ class Pool(Examples):
             observations, q, self._added = observations[count:], q[count:], self._added + count
 
     def inputs(self, numbers: np.ndarray, space: spaces.Space, device: torch.device) -> Tensor:
-        return self._rows(numbers)
-
-    def _rows(self, numbers: np.ndarray) -> Tensor:
-        return self._seen.index_select(0, devices.send(numbers, self._seen.device))
+        return _rows(self._seen, numbers)
 
     def sample(self, rng: np.random.Generator) -> dict[str, Any]:
         if not self._keeps_states:
@@ -65,3 +62,7 @@ class Pool(Examples):
             states, q = zip(*(step[1:] for step in self._states if step[0] is key), strict=True)
             parts.append((key, np.concatenate(states), np.concatenate(q)))
         return datasets.packed_sample(parts)
+
+
+def _rows(ring: Tensor, numbers: np.ndarray) -> Tensor:
+    return ring.index_select(0, devices.send(numbers, ring.device))

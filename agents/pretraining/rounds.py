@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from qcade.agents.deep import devices
 from qcade.agents.deep.cuda_graphs import Graphed
@@ -22,7 +22,7 @@ from qcade.agents.pretraining.supervised import finite_loss
 
 _WARM_UP = 50  # updates
 _STREAMING_ADAM: dict[str, Any] = {"betas": (0.9, 0.99), "weight_decay": 0.05}
-_NOISY_SHARE = 0.5  # of a batch
+_NOISY_SHARE = 0.4  # of a batch
 
 
 class Trainer:
@@ -37,6 +37,7 @@ class Trainer:
         self._rng = np.random.default_rng([student.seed, done])
         examples = source.examples
         self.temperature = source.temperature or temperature_for(examples.q)
+        self._loss = partial(label_loss, temperature=self.temperature, weights=source.error_weights)
         if not done:
             some = self._rng.integers(len(examples.q), size=256)
             observations = examples.inputs(some, student.space, student.device)
@@ -92,7 +93,8 @@ class Trainer:
         student.network.train()
         if self._inspection is None or self._inspection.is_outdated():
             self._inspection = Inspection(student.network)
-            self._graphed = Graphed(self._backward, student.network, self._inspection.stock)
+            backward = partial(_backward, student.network, self._loss)
+            self._graphed = Graphed(backward, student.network, self._inspection.stock)
         size = min(self._source.round.batch_size, len(examples.q))
         batches = np.resize(self._rng.permutation(len(examples.q)), (count, size))
         total = torch.zeros((), device=student.device)
@@ -109,20 +111,22 @@ class Trainer:
             total += loss
         return finite_loss(total) / count  # the one wait for the device
 
-    def _backward(self, weights: list[Tensor], inputs: Tensor, labels: Tensor) -> tuple[Any, ...]:
-        for weight in weights:
-            weight.grad = None
-        with torch.enable_grad():
-            q = self._student.network(inputs)
-            loss = label_loss(q, labels, self.temperature, self._source.error_weights)
-        loss.backward()
-        return loss.detach(), [weight.grad for weight in weights]
-
     def _learning_rate(self, update: int) -> float:
         """A short warm-up in each sitting, and half a cosine over the whole run."""
         warm_up = min((update - self._first + 1) / _WARM_UP, 1)
         decay = (1 + math.cos(math.pi * update / self.total)) / 2
         return self._source.learning_rate * warm_up * decay
+
+
+def _backward(
+    network: nn.Module, loss_of: Any, weights: list[Tensor], inputs: Tensor, labels: Tensor
+) -> tuple[Tensor, list[Tensor | None]]:
+    for weight in weights:
+        weight.grad = None
+    with torch.enable_grad():
+        loss = loss_of(network(inputs), labels)
+    loss.backward()
+    return loss.detach(), [weight.grad for weight in weights]
 
 
 def corrupt(images: Tensor, share: float, rng: np.random.Generator) -> None:
