@@ -51,6 +51,12 @@ def q_forms(q, names, grid):
     yield "# " + text(q[:, ::-1], [*names[::-1]], delimiter=" ")
     yield "\ufeffMy table, at last\n\n" + text(q, ["s", *names], states, ";").replace(".", ",")
     yield from (text(q.T), text(q.T, ["", *states], actions), text(q.T[::-1], index=names[::-1]))
+    yield text(q, ["", *(f"a{a}" for a in actions)], [f"s{s}" for s in states])
+    with np.printoptions(precision=20, linewidth=50):
+        printed = [str(q), "".join(f"State {s}: {q[s]}\n" for s in states)]
+    yield from printed
+    for row in np.ndarray.tolist, list:  # as csv.writer writes a dict's items
+        yield "state,q\r\n" + "".join(f'"{cells[s]}","{row(q[s])}"\r\n' for s in states)
     for header in ["state", "action", "q"], None:
         yield text(q.ravel(), header, [f"{s},{a}" for s, a in pairs])
 
@@ -100,6 +106,28 @@ def test_actions_and_state_values_in_any_form(facts, tmp_path):
             assert table.read_as.startswith("state values" if column is best.v else "actions"), form
             assert evaluate(table.policy, facts.env).mean_return == pytest.approx(worth), form
             assert table.v is None or np.array_equal(table.v, best.v), form
+
+
+def test_a_policy_beside_its_values_or_as_a_map_of_arrows(facts, tmp_path):
+    best, columns = solve(facts.env, 0.9), facts.description.grid.cells.shape[1]
+    states, both = range(len(best.v)), np.array([best.policy, best.v], object).T
+    arrows = np.array([ARROWS[name] for name in facts.action_names])[best.policy]
+    for form in (
+        text(both, ["state", "action", "value"], states),
+        text(both[:, ::-1], ["", "V", "Policy"], states),
+        text(arrows.reshape(-1, columns), delimiter=""),
+    ):
+        table = read_saved_table(save(tmp_path, form), facts, 0.9)
+        assert table.read_as.startswith("actions"), form
+        assert evaluate(table.policy, facts.env).regret == evaluate(best, facts.env).regret
+
+
+def test_utf_16_and_an_archive_of_several_arrays(facts, tmp_path):
+    q = solve(facts.env, 0.9).q
+    (tmp_path / "q.txt").write_text("\ufeff" + text(q, delimiter="\t"), "utf-16-le")
+    np.savez(tmp_path / "q.npz", returns=np.ones(9), Q=q)
+    for name in "q.txt", "q.npz":
+        assert np.array_equal(read_saved_table(tmp_path / name, facts, 0.9).policy.q(), q)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """From a file to the array, the JSON or the rows of text in it."""
 
+import codecs
 import csv
 import io
 import json
@@ -12,12 +13,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qcade.evaluation.tables import without_numpy
+
 MAX_ARRAY_BYTES, MAX_TEXT_BYTES = 256_000_000, 16_000_000
+TABLE_NAMES = ("q", "q_table", "qtable", "q_values", "policy", "v", "values", "data")
 _ARRAYS, _TEXTS = (".npy", ".npz"), (".json", ".csv", ".tsv", ".txt", ".dat")
 _NO_PICKLES = (
     "a pickle, which could run code and is never opened. Save an array of numbers with np.save, "
     "or a dict with json.dump"
 )
+# A key, if any, and then a row as Python or NumPy prints it, perhaps over several lines.
+_PRINTED_ROW = re.compile(r'^(.{0,80}?)"?\[{1,3}([-+\d.e,\s]++)\]{1,3}"?,? *\r?$', re.MULTILINE)
 
 
 class Line(NamedTuple):
@@ -43,17 +49,22 @@ def read_file(path: Path) -> Any:
     if data.startswith((np.lib.format.MAGIC_PREFIX, b"PK\3\4")):
         return _array(data)
     try:
-        text = data.decode("utf-8-sig")
+        # Excel's "Unicode text" and PowerShell's > write UTF-16.
+        text = data.decode("utf-16" if data.startswith(codecs.BOM_UTF16_LE) else "utf-8-sig")
     except UnicodeDecodeError:
         raise ValueError(
             "it is no NumPy array, and no UTF-8 text. Save it again as UTF-8"
         ) from None
     if not text.strip():
         raise ValueError("it is empty")
+    if suffix == ".json" or text.lstrip()[0] in "[{":
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError) as error:
+            if suffix == ".json" or not _PRINTED_ROW.match(text):
+                raise ValueError(f"it is not JSON: {error}") from None
     try:
-        return json.loads(text) if suffix == ".json" or text.lstrip()[0] in "[{" else _sheet(text)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"it is not JSON: {error}") from None
+        return _sheet(_PRINTED_ROW.sub(_as_cells, without_numpy(text)) if "[" in text else text)
     except csv.Error as error:
         raise ValueError(f"it is not CSV: {error}") from None
 
@@ -67,9 +78,11 @@ def _array(data: bytes) -> np.ndarray:
     try:
         if data.startswith(b"PK"):
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
-                [member, *others] = archive.infolist()
-                if others or not member.filename.endswith(".npy"):
-                    raise ValueError("a zip must hold one array, as from np.savez(file, q)")
+                members = {each.filename.lower(): each for each in archive.infolist()}
+                names = [*members] if len(members) == 1 else [f"{n}.npy" for n in TABLE_NAMES]
+                member = next((members[name] for name in names if name in members), None)
+                if member is None or not member.filename.endswith(".npy"):
+                    raise ValueError("a zip must hold one array, or one named q, as from np.savez")
                 _check_size(member.file_size, MAX_ARRAY_BYTES)
                 data = archive.read(member)
         return np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
@@ -82,6 +95,11 @@ def _array(data: bytes) -> np.ndarray:
         raise ValueError(f"its array cannot be read: {error}") from None
 
 
+def _as_cells(row: re.Match[str]) -> str:
+    key = row[1].strip(' \t,;:="')
+    return "\t".join([key] * bool(key) + row[2].replace(",", " ").split())
+
+
 def _sheet(text: str) -> Sheet:
     lines = text.splitlines()
     # A title may hold anything, so the line in the middle decides. Quotes may hold commas.
@@ -89,7 +107,8 @@ def _sheet(text: str) -> Sheet:
     typical = re.sub(r'"[^"]*"', "x", filled[len(filled) // 2]).strip(" ")
     delimiter = next((each for each in ";\t|," if each in typical.rstrip("\t")), " ")
     if delimiter == " ":
-        lines = [" ".join(line.split()) for line in lines]
+        packed = " " not in typical and re.search("[←↑→↓<^>]{2}", text)  # a map of arrows
+        lines = [" ".join(line.strip() if packed else line.split()) for line in lines]
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows = [Line(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     rows = [row for row in rows if any(row.cells)]

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from qcade.evaluation import tables
+from qcade.evaluation.grading.files import TABLE_NAMES
 from qcade.evaluation.grading.layout import DoesNotFit, Layout
-
-_TABLE_NAMES = ("q", "q_table", "qtable", "q_values", "policy", "v", "values", "data")
 
 
 def as_array(given: Any, layout: Layout, remarks: list[str]) -> np.ndarray:
@@ -33,7 +32,7 @@ def _unwrapped(given: Any, layout: Layout, remarks: list[str]) -> Any:
         rows = (dict(zip(given["columns"], row, strict=True)) for row in given["data"])
         return dict(zip(map(str, given["index"]), rows, strict=True))
     held = {str(key).lower(): key for key in given if isinstance(given[key], list | dict)}
-    if name := next((held[name] for name in _TABLE_NAMES if name in held), None):
+    if name := next((held[name] for name in TABLE_NAMES if name in held), None):
         remarks.append(f"under {name!r}")
         return given[name]
     return given

@@ -15,6 +15,8 @@ from qcade.evaluation.grading.layout import Layout
 _INDEX = re.compile(
     r"|(unnamed.*|level_.|state.*|obs.*|index|idx|id|s|row|col|column|#)", re.IGNORECASE
 )
+_STATE_LABEL = re.compile(r"^(s|state)[ _]?(?=\d+$)", re.IGNORECASE)
+_ACTION_LABEL = re.compile(r"(best.?|greedy.?)?action|policy|pi", re.IGNORECASE)
 
 
 def read_sheet(sheet: Sheet, layout: Layout, remarks: list[str]) -> Any:
@@ -28,6 +30,9 @@ def read_sheet(sheet: Sheet, layout: Layout, remarks: list[str]) -> Any:
     if header is not None:
         remarks.append("with a header")
         header = [""] * (width - len(header)) + header if 0 <= width - len(header) <= 1 else None
+    if header and (column := _policy_column(header, lines)):
+        remarks.append(f"by its column {header[column]!r}")
+        header, lines = ["state", ""], [Line(n, [row[0], row[column]]) for n, row in lines]
     keys = _index_width(header, lines, layout)
     remarks += ["with an index"] * bool(keys)
     labels, index = header and header[keys:], _index(header, lines, keys)
@@ -88,6 +93,16 @@ def _is_entry(cell: str, layout: Layout) -> bool:
     """A number, an action, a state's key, or a map's symbol."""
     is_key = not isinstance(_key(cell), str)
     return len(cell) < 2 or is_key or _is_number(cell) or layout.action_named(cell) is not None
+
+
+def _policy_column(header: list[str], lines: list[Line]) -> int | None:
+    """Where each state has one line, with its value and its action."""
+    once_each = len({line.cells[0] for line in lines}) == len(lines) > 1
+    if len(header) == 3 and _INDEX.fullmatch(header[0]) and once_each:
+        named = [i for i in (1, 2) if _ACTION_LABEL.fullmatch(header[i])]
+        if len(named) == 1 and not _INDEX.fullmatch(header[3 - named[0]]):
+            return named[0]
+    return None
 
 
 def _index_width(header: list[str] | None, lines: list[Line], layout: Layout) -> int:
@@ -155,8 +170,8 @@ def _has_fractions(line: Line) -> bool:
 
 
 def _key(cell: str) -> Any:
-    """np.savetxt writes the state 3 as 3.000e+00."""
-    key = tables.parsed(cell)
+    """np.savetxt writes the state 3 as 3.000e+00, and people as s3."""
+    key = tables.parsed(_STATE_LABEL.sub("", cell))
     if isinstance(key, float) and key.is_integer():
         return int(key)
     return key if isinstance(key, int | float | str) or _is_plain_tuple(key) else cell
