@@ -13,6 +13,7 @@ SUMMARIES = {
     "qcade/Mushrooms-v0": "Two patches: pick here, or pay to reach the richer one",
     "qcade/MushroomForest-v0": "A ring of patches that are picked bare and regrow",
     "qcade/Platformer-v0": "Run and jump to the flag, on endless levels, from pixels",
+    "qcade/Overworld-v0": "Long levels with high jumps, generated or designed by people",
     "qcade/CoinMaze-v0": "A maze with coins, from a seed",
     "qcade/FourByThree-v0": "Russell and Norvig's slippery 4×3",
     "qcade/WindyGrid-v0": "Reach the goal through a wind that blows upwards",
@@ -74,3 +75,5 @@ def register() -> None:
         _register(name, *finite, limit, EnvSpec, world=name)
     platformer = "platformer.env:PlatformerEnv", "platformer.vector:PlatformerVectorEnv"
     _register("Platformer", *platformer, 500, EnvSpec)
+    overworld = "overworld.env:OverworldEnv", "overworld.vector:OverworldVectorEnv"
+    _register("Overworld", *overworld, None, MapSpec)

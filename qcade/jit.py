@@ -5,6 +5,7 @@ tests/test_jit.py before raising the upper bound on its version.
 """
 
 import contextlib
+import dataclasses
 import functools
 import hashlib
 import os
@@ -17,7 +18,9 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 from llvmlite import ir
-from numba.core import caching, cgutils, serialize
+from numba import extending
+from numba.core import caching, cgutils, imputils, serialize
+from numba.core.typing.templates import AttributeTemplate
 from numba.extending import intrinsic, overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -62,6 +65,44 @@ def by_class(function: Callable[..., Any]) -> Any:
         lambda *types: generic.dispatch(types[0].instance_class)
     )
     return generic
+
+
+class Constants:
+    """The base of a frozen dataclass of numbers, which kernels read as if they were written in.
+
+    Its values are part of its type, so a kernel is compiled, and cached, for each set of them.
+    """
+
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        return _ConstantsType(dataclasses.asdict(cast(Any, self)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dataclasses.asdict(cast(Any, self))
+
+
+class _ConstantsType(numba.types.Dummy):
+    def __init__(self, values: dict[str, Any]) -> None:
+        self.values = values
+        super().__init__(f"Constants_{hashlib.sha256(repr(values).encode()).hexdigest()[:16]}")
+
+
+@extending.infer_getattr
+class _ConstantsFields(AttributeTemplate):
+    key = _ConstantsType
+
+    def generic_resolve(self, kind: Any, name: str) -> Any:
+        return numba.typeof(kind.values[name]) if name in kind.values else None
+
+
+@extending.lower_getattr_generic(_ConstantsType)
+def _constant_field(context: Any, builder: Any, kind: Any, _: Any, name: str) -> Any:
+    return context.get_constant(numba.typeof(kind.values[name]), kind.values[name])
+
+
+extending.register_model(_ConstantsType)(extending.models.OpaqueModel)
+extending.unbox(_ConstantsType)(lambda _, value, __: extending.NativeValue(value))
+imputils.lower_constant(_ConstantsType)(lambda context, *_: context.get_dummy_value())
 
 
 def specialised(compiled: Function, *example: Any) -> Function:
@@ -112,6 +153,19 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 prefetch: Any = (lambda *_: None) if numba.config.DISABLE_JIT else _prefetch
+
+
+@intrinsic
+def _never_inline(_: Any) -> Any:
+    """Keep the kernel that says so out of its callers, where many copies are slow to compile."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.function.attributes.add("noinline")
+
+    return numba.void(), build
+
+
+never_inline: Any = (lambda: None) if numba.config.DISABLE_JIT else _never_inline
 
 
 class _Checksummed(caching.CompileResultCacheImpl):

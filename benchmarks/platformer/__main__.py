@@ -10,8 +10,10 @@ from qcade.benchmarks.columns import print_columns
 from qcade.benchmarks.platformer import blind
 from qcade.benchmarks.platformer.answers import check_answer
 from qcade.envs.platformer.generator import DIFFICULTIES
-from qcade.envs.platformer.levels import SETS, Levels
-from qcade.envs.platformer.search import dead_end
+from qcade.envs.platformer.levels import PlatformerLevels
+from qcade.envs.platformer.rules import RULES
+from qcade.envs.scrolling.levels import SETS
+from qcade.envs.scrolling.search import dead_end
 from qcade.threads import cores
 
 
@@ -31,15 +33,17 @@ def main(
     """
 
     def column(difficulty: str) -> dict[str, str]:
-        world = Levels(levels, difficulty)
+        world = PlatformerLevels(levels, difficulty)
         tiles = world.stacked(world.numbers)
         answers = [check_answer(number, difficulty) for number in world.numbers[:solved]]
         replays, pauses, states = np.array(answers).T
-        found = sum(dead_end(world.level(number)) is None for number in SETS["train"][:searched])
+        found = sum(
+            dead_end(RULES, world.level(number)) is None for number in SETS["train"][:searched]
+        )
         return {
-            "Cleared by the best constant action": f"{blind.best_constant(tiles):.1%}",
-            "By the best repeating pattern": f"{blind.best_pattern(tiles, tries)[0]:.1%}",
-            "By the best random mix": f"{blind.best_random(tiles):.1%}",
+            "Cleared by the best constant action": f"{blind.best_constant(RULES, tiles):.1%}",
+            "By the best repeating pattern": f"{blind.best_pattern(RULES, tiles, tries)[0]:.1%}",
+            "By the best random mix": f"{blind.best_random(RULES, tiles):.1%}",
             "The best line waits or backs up": f"{pauses.mean():.0%}",
             "Replays to the flag for the stated return": f"{replays.sum()} of {len(answers)}",
             "A search finds the flag": f"{found:,} of {searched:,}",

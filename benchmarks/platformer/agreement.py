@@ -6,10 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from qcade.envs.platformer.generator import DIFFICULTIES
-from qcade.envs.platformer.levels import SETS, Levels
-from qcade.envs.platformer.search import enumerate_level
-from qcade.envs.platformer.solver import solve_level
-from qcade.envs.platformer.tiles import Level
+from qcade.envs.platformer.levels import PlatformerLevels
+from qcade.envs.platformer.rules import RULES
+from qcade.envs.scrolling.levels import SETS
+from qcade.envs.scrolling.search import enumerate_level
+from qcade.envs.scrolling.solver import solve_level
+from qcade.envs.scrolling.tiles import Level
 from qcade.evaluation.answer_key import solve
 
 SETTINGS = list(itertools.product((0.9, 0.99, 1.0), (0.0, 0.1), (0.0, 0.25)))  # γ, slip, sticky
@@ -17,10 +19,10 @@ SETTINGS = list(itertools.product((0.9, 0.99, 1.0), (0.0, 0.1), (0.0, 0.25)))  #
 
 def largest_difference(level: Level, gamma: float, slip: float, sticky: float) -> float:
     """Between the two solvers' Q*, over all states and actions. Equal infinities differ by 0."""
-    enumeration = enumerate_level(level, slip, sticky)
+    enumeration = enumerate_level(RULES, level, slip, sticky)
     expected = solve(enumeration.mdp, gamma).q
     previous = enumeration.previous(np.arange(len(expected)))
-    q = solve_level(level, gamma, slip, sticky).q(enumeration.keys, previous)
+    q = solve_level(RULES, level, gamma, slip, sticky).q(enumeration.keys, previous)
     differs = q != expected
     return float(np.abs(q[differs] - expected[differs]).max(initial=0))
 
@@ -29,7 +31,7 @@ def agreement(count: int = 100) -> Iterator[tuple[int, str, tuple[float, ...], f
     """Each level's number, difficulty, setting and largest difference. They take turns."""
     cases = itertools.cycle(itertools.product(DIFFICULTIES, SETTINGS))
     for number, (difficulty, setting) in zip(SETS["validation"][:count], cases, strict=False):
-        level = Levels(difficulty=difficulty).level(number)
+        level = PlatformerLevels(difficulty=difficulty).level(number)
         yield number, difficulty, setting, largest_difference(level, *setting)
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from qcade.envs.platformer.search import Enumeration
-from qcade.envs.platformer.state import UNITS, unpack
+from qcade.envs.scrolling.search import Enumeration
+from qcade.envs.scrolling.state import UNITS, unpack
 from qcade.evaluation.answer_key import solve
 from qcade.jit import kernel
 from qcade.mdp.horizon import optimal_return

@@ -6,19 +6,23 @@ import math
 import numpy as np
 
 from qcade import rng
-from qcade.envs.platformer.physics import NUM_ACTIONS, advance, start_of
-from qcade.envs.platformer.state import PLAYING, WON, unpack
+from qcade.envs.scrolling.physics import NUM_ACTIONS, advance, start_of
+from qcade.envs.scrolling.rules import Rules
+from qcade.envs.scrolling.state import PLAYING, WON, unpack
+from qcade.envs.scrolling.tiles import LEFT_MARGIN, RIGHT_MARGIN
 from qcade.jit import kernel
 
-LIMIT = 500
+LIMIT = 500  # steps, or five for each column if that is more
 LONGEST_PATTERN = 16
 
 
-def best_constant(tiles: np.ndarray) -> float:
-    return max(_repeat(tiles, np.array([a]), LIMIT)[0] for a in range(NUM_ACTIONS)) / len(tiles)
+def best_constant(rules: Rules, tiles: np.ndarray) -> float:
+    return max(_repeat(rules, tiles, np.array([a]), LIMIT)[0] for a in range(NUM_ACTIONS)) / len(
+        tiles
+    )
 
 
-def best_pattern(tiles: np.ndarray, tries: int) -> tuple[float, list[int]]:
+def best_pattern(rules: Rules, tiles: np.ndarray, tries: int) -> tuple[float, list[int]]:
     """The best share cleared, by annealing at each length on these very levels."""
     rng, found = np.random.default_rng(0), []
     for length in range(2, LONGEST_PATTERN + 1):
@@ -28,32 +32,34 @@ def best_pattern(tiles: np.ndarray, tries: int) -> tuple[float, list[int]]:
             other = pattern.copy()
             changed = rng.integers(length, size=rng.integers(1, 3))
             other[changed] = rng.integers(NUM_ACTIONS, size=len(changed))
-            cleared, nearness = _repeat(tiles, other, 48)
+            cleared, nearness = _repeat(rules, tiles, other, 48)
             if cleared + nearness > fitness - rng.exponential(1 - done / tries):
                 pattern, fitness = other, cleared + nearness
             best = max(best, (cleared + nearness / len(tiles), other.tolist()))
-        found.append((_repeat(tiles, np.array(best[1]), LIMIT)[0] / len(tiles), best[1]))
+        found.append((_repeat(rules, tiles, np.array(best[1]), LIMIT)[0] / len(tiles), best[1]))
     return max(found)
 
 
-def best_random(tiles: np.ndarray, rounds: int = 5) -> float:
+def best_random(rules: Rules, tiles: np.ndarray, rounds: int = 5) -> float:
     """The best share cleared by any mix, in fifths, of the actions that do not go left."""
     best, stream = 0, rng.seeded(0)
     for mix in itertools.combinations_with_replacement(range(NUM_ACTIONS - 1), 5):
         for hold in (1, 4):
-            best = max(best, _gamble(tiles, np.array(mix), hold, rounds, stream))
+            best = max(best, _gamble(rules, tiles, np.array(mix), hold, rounds, stream))
     return best / (rounds * len(tiles))
 
 
 @kernel
-def _repeat(tiles: np.ndarray, pattern: np.ndarray, patience: int) -> tuple[int, float]:
+def _repeat(
+    rules: Rules, tiles: np.ndarray, pattern: np.ndarray, patience: int
+) -> tuple[int, float]:
     """The levels cleared, and a sum that grows as the others come near the flag."""
     cleared, nearness = 0, 0.0
     for level in tiles:
-        key = start_of(level)
+        key = start_of(rules, level)
         state, moved = unpack(key), 0
-        for step in range(LIMIT):
-            key, reward, _ = advance(level, key, pattern[step % len(pattern)])
+        for step in range(max(LIMIT, 5 * (len(level) - LEFT_MARGIN - RIGHT_MARGIN))):
+            key, reward, _ = advance(rules, level, key, pattern[step % len(pattern)])
             state, moved = unpack(key), step if reward > 0 else moved
             if state.outcome != PLAYING or step - moved > patience:
                 break
@@ -63,15 +69,17 @@ def _repeat(tiles: np.ndarray, pattern: np.ndarray, patience: int) -> tuple[int,
 
 
 @kernel
-def _gamble(tiles: np.ndarray, mix: np.ndarray, hold: int, rounds: int, stream: np.ndarray) -> int:
+def _gamble(
+    rules: Rules, tiles: np.ndarray, mix: np.ndarray, hold: int, rounds: int, stream: np.ndarray
+) -> int:
     cleared = 0
     for episode in range(rounds * len(tiles)):
         level, choice = tiles[episode % len(tiles)], 0
-        key = start_of(level)
-        for step in range(LIMIT):
+        key = start_of(rules, level)
+        for step in range(max(LIMIT, 5 * (len(level) - LEFT_MARGIN - RIGHT_MARGIN))):
             if step % hold == 0:
                 stream[0], choice = rng.below(stream[0], len(mix))
-            key, _, _ = advance(level, key, mix[choice])
+            key, _, _ = advance(rules, level, key, mix[choice])
             if unpack(key).outcome != PLAYING:
                 break
         cleared += unpack(key).outcome == WON

@@ -13,10 +13,10 @@ import numpy as np
 import tyro
 
 from qcade.benchmarks.columns import print_columns
-from qcade.envs.platformer.levels import DRAWN, SETS
-from qcade.envs.platformer.observations import STACK
-from qcade.envs.platformer.state import CAMERA_SHIFT, MAX_COLUMNS
-from qcade.envs.platformer.tiles import LEFT_MARGIN, VIEW
+from qcade.envs.scrolling.levels import DRAWN, SETS
+from qcade.envs.scrolling.observations import STACK
+from qcade.envs.scrolling.state import CAMERA_SHIFT, MAX_COLUMNS
+from qcade.envs.scrolling.tiles import LEFT_MARGIN, VIEW
 from qcade.evaluation.answer_key import AnswerKey
 from qcade.evaluation.labelling import with_answer_key
 

@@ -1,1 +1,1 @@
-"""A side-scrolling game whose whole state fits in 64 bits, so that it can be solved."""
+"""The Platformer: short levels of three difficulties, on the scrolling engine."""

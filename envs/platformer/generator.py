@@ -4,17 +4,20 @@ Each obstacle can be passed from a standstill on the ground before it, whatever 
 every level can be cleared. All choices are integer hashes of the level's number.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from qcade.envs.platformer import tiles
-from qcade.envs.platformer.tiles import DEPTH, LEFT_MARGIN, RIGHT_MARGIN, ROWS, Level, finish
+from qcade.envs.platformer.rules import ROWS, RULES
+from qcade.envs.scrolling import tiles
+from qcade.envs.scrolling.levels import SET_SIZE, generate
+from qcade.envs.scrolling.luck import fork, roll
+from qcade.envs.scrolling.tiles import LEFT_MARGIN, NOTES, RIGHT_MARGIN, Level, finish
 from qcade.jit import inlined, kernel
 from qcade.rng import Stream, scramble
 
 DIFFICULTIES = ("easy", "normal", "hard")
 EASY, NORMAL, HARD = range(3)
-SET_SIZE = 200  # the test set is the first so many numbers, and the validation set the next
-FIRST_TRAINING_LEVEL = 2 * SET_SIZE
 
 _LENGTHS = (58, 68, 76)  # no obstacle begins past this column
 COLUMNS = max(_LENGTHS) + 20 + RIGHT_MARGIN  # the last obstacle and the flag take up to 20
@@ -29,13 +32,17 @@ _WEIGHTS = (  # of those nine, at each difficulty
 _MIXES = np.array([np.repeat(np.arange(9), weights) for weights in _WEIGHTS])
 
 
-def blank(*count: int) -> np.ndarray:
-    """Room for a level, or for several."""
-    return np.zeros((*count, COLUMNS, DEPTH), np.uint8)
+class Recipe(NamedTuple):
+    difficulty: int
+
+
+@generate.register(Recipe)
+def _(recipe: Recipe, level: Level, number: int) -> int:
+    return _generate(level, number, recipe.difficulty)
 
 
 @kernel
-def generate(level: Level, number: int, difficulty: int) -> int:
+def _generate(level: Level, number: int, difficulty: int) -> int:
     """Write the level, and return the column after its last.
 
     A hash of its tiles assigns each possible level to one set, and a number draws until it finds
@@ -43,25 +50,14 @@ def generate(level: Level, number: int, difficulty: int) -> int:
     """
     own_set, luck = min(number // SET_SIZE, 2), scramble(np.uint64(3 * number + difficulty))
     while True:
-        luck = _fork(luck, 0)
+        luck = fork(luck, 0)
         end, mark = _lay_out(level, difficulty, luck), np.uint64(0)
         for column in range(end):
             for row in range(ROWS):
                 mark += np.uint64(level[column, row] * (column * ROWS + row) ** 2)
-        if min(_roll(mark, 0, 0, 15), 2) == own_set:
-            finish(level, end)
+        if min(roll(mark, 0, 0, 15), 2) == own_set:
+            finish(RULES, level, end)
             return end
-
-
-@inlined
-def _fork(luck: Stream, branch: int) -> Stream:
-    return scramble(luck + np.uint64(branch + 1) * np.uint64(0xD1B54A32D192ED03))
-
-
-@kernel
-def _roll(luck: Stream, branch: int, low: int, high: int) -> int:
-    """A number from low to high. Each branch of the same luck gives an independent one."""
-    return low + int(np.int64(_fork(luck, branch) >> np.uint64(33))) % (high - low + 1)
 
 
 @kernel
@@ -80,14 +76,14 @@ def _ground(level: Level, at: int, width: int, floor: int) -> int:
 
 @inlined
 def _lay_out(level: Level, difficulty: int, luck: Stream) -> int:
-    _fill(level, 0, len(level), 0, DEPTH, tiles.AIR)
-    floor = _roll(luck, 1, _LOWEST - 1, _LOWEST)
-    at = _ground(level, LEFT_MARGIN, _roll(luck, 2, 6, 8), floor)
+    _fill(level, 0, len(level), 0, ROWS + NOTES, tiles.AIR)
+    floor = roll(luck, 1, _LOWEST - 1, _LOWEST)
+    at = _ground(level, LEFT_MARGIN, roll(luck, 2, 6, 8), floor)
     level[LEFT_MARGIN + 2, floor - 1] = tiles.START
     kind = _STEP
     while at <= _LENGTHS[difficulty]:
-        luck = _fork(luck, 0)
-        before, kind = kind, _MIXES[difficulty, _roll(luck, 1, 0, _MIXES.shape[1] - 1)]
+        luck = fork(luck, 0)
+        before, kind = kind, _MIXES[difficulty, roll(luck, 1, 0, _MIXES.shape[1] - 1)]
         if kind == before and (kind != _PIT or difficulty > EASY):
             continue
         if kind == _PIT:
@@ -106,19 +102,19 @@ def _lay_out(level: Level, difficulty: int, luck: Stream) -> int:
         elif kind == _BRICKS:
             at = _bricks(level, at, floor, luck)
         else:
-            rise = _roll(luck, 3, 1, 2)
+            rise = roll(luck, 3, 1, 2)
             floor = floor - rise if floor - rise >= _HIGHEST else min(floor + rise, _LOWEST)
-        at = _ground(level, at, _roll(luck, 2, 2, 3 if difficulty else 4), floor)
+        at = _ground(level, at, roll(luck, 2, 2, 3 if difficulty else 4), floor)
     level[at + 1, floor - 1] = tiles.FLAG
     return _ground(level, at, 4, floor)
 
 
 @inlined
 def _pit(level: Level, at: int, floor: int, difficulty: int, luck: Stream) -> int:
-    width = _roll(luck, 3, 2 + (difficulty > EASY), 3 + (difficulty > EASY))
-    if difficulty > EASY and _roll(luck, 4, 0, 3) < difficulty:
+    width = roll(luck, 3, 2 + (difficulty > EASY), 3 + (difficulty > EASY))
+    if difficulty > EASY and roll(luck, 4, 0, 3) < difficulty:
         level[at + width // 2, floor - 3] = tiles.FLYER
-    elif _roll(luck, 5, 0, 1):
+    elif roll(luck, 5, 0, 1):
         level[at + width // 2, floor - 4] = tiles.COIN
     return at + width
 
@@ -127,23 +123,23 @@ def _pit(level: Level, at: int, floor: int, difficulty: int, luck: Stream) -> in
 def _stones(level: Level, at: int, floor: int, difficulty: int, luck: Stream) -> int:
     """Stepping stones across a pit too wide to jump."""
     for stone in range(2):
-        luck = _fork(luck, 9)
-        at += _roll(luck, 3, 2, 3)
-        row = floor - _roll(luck, 4, 0, 1)
-        if _roll(luck, 5, 0, 2) == stone:
+        luck = fork(luck, 9)
+        at += roll(luck, 3, 2, 3)
+        row = floor - roll(luck, 4, 0, 1)
+        if roll(luck, 5, 0, 2) == stone:
             level[at, row - 1] = tiles.COIN
-        width = 1 if difficulty == HARD else _roll(luck, 6, 1, 2)
+        width = 1 if difficulty == HARD else roll(luck, 6, 1, 2)
         at = _fill(level, at, width, row, row + 1, tiles.BRICK)
     return at + 2
 
 
 @inlined
 def _pipes(level: Level, at: int, floor: int, difficulty: int, luck: Stream) -> int:
-    height = _roll(luck, 3, 3 if difficulty == HARD else 2, 2 if difficulty == EASY else 3)
+    height = roll(luck, 3, 3 if difficulty == HARD else 2, 2 if difficulty == EASY else 3)
     for pipe in range(2 if difficulty == HARD else 1):
-        at = _ground(level, at, _roll(luck, 4, 1, 2) * pipe, floor)
+        at = _ground(level, at, roll(luck, 4, 1, 2) * pipe, floor)
         _fill(level, at, 1, floor - height, floor, tiles.PIPE)
-        planted = _roll(luck, 5, 0, 2) < 1 + 2 * difficulty
+        planted = roll(luck, 5, 0, 2) < 1 + 2 * difficulty
         level[at, floor - height - 1] = tiles.PLANT if planted else tiles.COIN
         at = _ground(level, at, 1, floor)
     return at
@@ -151,21 +147,21 @@ def _pipes(level: Level, at: int, floor: int, difficulty: int, luck: Stream) -> 
 
 @inlined
 def _patrol(level: Level, at: int, floor: int, difficulty: int, luck: Stream, enemy: int) -> int:
-    count = _roll(luck, 3, 1, 1 if difficulty == EASY else 2)
+    count = roll(luck, 3, 1, 1 if difficulty == EASY else 2)
     level[at + 1, floor - 1] = enemy
     if count == 2:
-        level[at + 3, floor - 1] = tiles.WALKER if _roll(luck, 4, 0, 1) else enemy
+        level[at + 3, floor - 1] = tiles.WALKER if roll(luck, 4, 0, 1) else enemy
     return _ground(level, at, 1 + 2 * count, floor)
 
 
 @inlined
 def _flyers(level: Level, at: int, floor: int, difficulty: int, luck: Stream) -> int:
     """High ones punish jumping. Low ones sweep the ground too, and have to be timed."""
-    count = _roll(luck, 3, 1 + (difficulty == HARD), 2)
+    count = roll(luck, 3, 1 + (difficulty == HARD), 2)
     for flyer in range(count):
-        low = _roll(luck, 4 + flyer, 0, 1) < difficulty
+        low = roll(luck, 4 + flyer, 0, 1) < difficulty
         level[at + 2 * flyer, floor - (2 if low else 4)] = tiles.FLYER
-    if _roll(luck, 6, 0, 1):
+    if roll(luck, 6, 0, 1):
         level[at + 1, floor - 1] = tiles.COIN
     return _ground(level, at, 2 * count, floor)
 
@@ -184,8 +180,8 @@ def _tunnel(level: Level, at: int, floor: int, difficulty: int) -> int:
 @inlined
 def _bricks(level: Level, at: int, floor: int, luck: Stream) -> int:
     """A choice: over the top for a coin, or underneath past a walker."""
-    width = _roll(luck, 3, 2, 3)
+    width = roll(luck, 3, 2, 3)
     _fill(level, at + 1, width, floor - 3, floor - 2, tiles.BRICK)
-    level[at + _roll(luck, 4, 1, width), floor - 4] = tiles.COIN
+    level[at + roll(luck, 4, 1, width), floor - 4] = tiles.COIN
     level[at + 2, floor - 1] = tiles.WALKER
     return _ground(level, at, width + 2, floor)

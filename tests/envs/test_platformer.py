@@ -8,9 +8,11 @@ from stable_baselines3 import PPO
 import qcade
 from qcade.benchmarks.platformer import blind
 from qcade.benchmarks.platformer.answers import check_answer
-from qcade.envs.platformer import search
-from qcade.envs.platformer.levels import SETS, Levels
-from qcade.envs.platformer.state import unpack
+from qcade.envs.platformer.levels import PlatformerLevels
+from qcade.envs.platformer.rules import RULES
+from qcade.envs.scrolling import search
+from qcade.envs.scrolling.levels import SETS
+from qcade.envs.scrolling.state import unpack
 
 NOTHING, RIGHT, RIGHT_JUMP, RUN, RUN_JUMP, JUMP, LEFT = range(7)
 FLAT = "S" + "." * 20 + "G\n" + "#" * 22
@@ -146,9 +148,9 @@ def test_the_table_is_the_game():
 
 
 def test_no_loop_pays():
-    level = Levels([202]).enumeration
+    level = PlatformerLevels([202]).enumeration
     best = qcade.solve(level.mdp, gamma=1)  # which refuses a loop that pays
-    text = Levels().text(202)
+    text = PlatformerLevels().text(202)
     most = 10 + 0.1 * len(text.split()[0]) + 0.5 * text.count("C") + 0.3 * text.count("W")
     assert best.v.max() < most
     assert unpack(level.keys[level.mdp.start.argmax()]).phase == 0
@@ -163,24 +165,26 @@ def test_the_answer_replays_to_the_flag(difficulty):
 
 @every_difficulty
 def test_every_level_can_be_cleared(difficulty):
-    levels = Levels(difficulty=difficulty)
-    assert [n for n in SETS["train"][:500] if search.dead_end(levels.level(n)) is not None] == []
+    levels = PlatformerLevels(difficulty=difficulty)
+    assert [
+        n for n in SETS["train"][:500] if search.dead_end(RULES, levels.level(n)) is not None
+    ] == []
 
 
 @pytest.mark.parametrize(("difficulty", "most"), [("easy", 0.2), ("normal", 0.02)])
 def test_seeing_matters(difficulty, most):
-    tiles = Levels(difficulty=difficulty).stacked(SETS["validation"])
+    tiles = PlatformerLevels(difficulty=difficulty).stacked(SETS["validation"])
     shares = (
-        blind.best_constant(tiles),
-        blind.best_pattern(tiles, 200)[0],
-        blind.best_random(tiles, 1),
+        blind.best_constant(RULES, tiles),
+        blind.best_pattern(RULES, tiles, 200)[0],
+        blind.best_random(RULES, tiles, 1),
     )
     assert max(shares) <= most
 
 
 @every_difficulty
 def test_the_sets_share_no_level(difficulty):
-    levels = Levels(difficulty=difficulty)
+    levels = PlatformerLevels(difficulty=difficulty)
     assert len({levels.level(number).tobytes() for number in range(2000)}) == 2000
 
 
@@ -188,7 +192,7 @@ def test_a_number_always_gives_the_same_level():
     """If this changes, so must the version of the id."""
     numbers = (0, 199, 200, 400, 2**40)
     text = "".join(
-        Levels(difficulty=d).text(n) for d in ("easy", "normal", "hard") for n in numbers
+        PlatformerLevels(difficulty=d).text(n) for d in ("easy", "normal", "hard") for n in numbers
     )
     assert hashlib.sha256(text.encode()).hexdigest()[:16] == "e57947ce77c137b8"
 
@@ -200,10 +204,12 @@ def test_resets_meet_each_level_of_a_set_before_any_repeats():
 
 
 def test_a_generated_level_survives_being_written_as_text(tmp_path):
-    text = Levels().text(203)
+    text = PlatformerLevels().text(203)
     saved = "\ufeff" + "\r\n".join(", ".join(row.lower()) for row in text.split())
     (tmp_path / "a.level").write_bytes(saved.encode())
-    np.testing.assert_array_equal(Levels(layout=tmp_path / "a.level").drawn, Levels().level(203))
+    np.testing.assert_array_equal(
+        PlatformerLevels(layout=tmp_path / "a.level").drawn, PlatformerLevels().level(203)
+    )
 
 
 @pytest.mark.parametrize(

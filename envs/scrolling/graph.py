@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qcade.envs.platformer.physics import (
+from qcade.envs.scrolling.physics import (
     NUM_ACTIONS,
     SPAN,
     TOP_FALL,
@@ -18,21 +18,21 @@ from qcade.envs.platformer.physics import (
     start_of,
     touches,
 )
-from qcade.envs.platformer.search import TooLarge, add, hash_table
-from qcade.envs.platformer.state import DEAD, OUTCOME_SHIFT, PERIOD, PLAYING, UNITS, State, unpack
-from qcade.envs.platformer.tiles import ROWS, Level, is_thing
+from qcade.envs.scrolling.rules import Rules
+from qcade.envs.scrolling.search import TooLarge, add, hash_table
+from qcade.envs.scrolling.state import DEAD, OUTCOME_SHIFT, PERIOD, PLAYING, UNITS, State, unpack
+from qcade.envs.scrolling.tiles import Level, is_thing
 from qcade.jit import inlined, kernel
 
 ENDED, START = 0, 1  # the first two nodes
-CENTS = 100  # rewards are whole numbers of hundredths, so that their sums are exact
 ALL_PHASES = (1 << PERIOD) - 1
 
 # An action's edges follow one another. `others` has a bit for each phase of arrival that is left
 # to the later ones, so it is 0 on the last.
 EDGE = np.dtype([("node", np.uint32), ("reward", np.int16), ("others", np.uint16)])
-_HEIGHTS = ROWS * UNITS + 1
 _NEARBY = 16  # more places than the hero can take up while the camera stands still
-_BODIES = _NEARBY * _HEIGHTS * (2 * TOP_FALL + 1) * (TOP_SPEED + 1)
+_RISES = 8
+_FIRST_ROOMS = 1 << 16, 1 << 19  # starting over is cheap beside the next size
 
 
 class Graph(NamedTuple):
@@ -43,36 +43,45 @@ class Graph(NamedTuple):
     edges: np.ndarray
 
 
-def graph_of(level: Level, most: int) -> Graph:
+def graph_of(rules: Rules, level: Level, most: int) -> Graph:
     """All that the start leads to, were the clock free to show any phase, up to `most` nodes."""
-    touching = np.zeros((len(level) * UNITS, _HEIGHTS), np.uint16)
+    bodies = _NEARBY * _heights(rules) * _RISES * (TOP_SPEED + 1)
+    rooms = [room for room in _FIRST_ROOMS if 512 * len(level) < room < most]
+    touching = np.zeros((len(level) * UNITS, _heights(rules)), np.uint16)
     unlike = np.zeros((*touching.shape, PERIOD), np.uint16)
-    _find_contacts(level, touching, unlike)
+    _find_contacts(rules, level, touching, unlike)
     begins = np.empty(NUM_ACTIONS, np.int64)  # of each action's edges, at one node
-    for room in (1 << 16, 1 << 19, most):  # starting over is cheap beside the next size
+    for room in (*rooms, most):
         keys, order, first = np.empty(room, np.int64), *np.empty((2, room), np.uint32)
-        keys[ENDED], keys[START] = DEAD << OUTCOME_SHIFT, start_of(level)
+        keys[ENDED], keys[START] = DEAD << OUTCOME_SHIFT, start_of(rules, level)
         columns, edges = np.zeros(len(level), np.int64), np.empty(2 * NUM_ACTIONS * room, EDGE)
         graph, slots = Graph(keys, order, columns, first, edges), hash_table(keys[:2], 2 * room)
-        moves, known = np.empty((_BODIES, NUM_ACTIONS, 5), np.int8), np.zeros(_BODIES, np.int16)
-        if count := _explore(level, touching, unlike, moves, known, begins, slots, graph):
+        moves, known = np.empty((bodies, NUM_ACTIONS, 5), np.int8), np.zeros(bodies, np.int16)
+        if count := _explore(rules, level, touching, unlike, moves, known, begins, slots, graph):
             return graph._replace(keys=keys[:count], columns=columns[: columns.argmax() + 1])
     raise TooLarge.beyond(most * PERIOD)
 
 
+@inlined
+def _heights(rules: Rules) -> int:
+    return rules.rows * UNITS + 1
+
+
 @kernel
-def _find_contacts(level: Level, touching: np.ndarray, unlike: np.ndarray) -> None:
+def _find_contacts(rules: Rules, level: Level, touching: np.ndarray, unlike: np.ndarray) -> None:
     """For a hero at each place, the phases at which anything is touched, as bits.
 
     `unlike[x, y, phase]` gets those at which the things touched are not the same as at `phase`.
     """
-    for tile in range(len(level) * ROWS):
-        column, row = tile // ROWS, tile % ROWS
+    for tile in range(len(level) * rules.rows):
+        column, row = tile // rules.rows, tile % rules.rows
         kind = level[column, row]
         if not is_thing(kind):
             continue
         for x in range(column * UNITS - SPAN, column * UNITS + SPAN + 1):
-            for y in range(max(row * UNITS - SPAN, 0), min(row * UNITS + SPAN + 1, _HEIGHTS)):
+            for y in range(
+                max(row * UNITS - SPAN, 0), min(row * UNITS + SPAN + 1, _heights(rules))
+            ):
                 phases = 0
                 for phase in range(PERIOD):
                     phases |= touches(kind, column, row, phase, x, y) << phase
@@ -83,8 +92,8 @@ def _find_contacts(level: Level, touching: np.ndarray, unlike: np.ndarray) -> No
 
 @kernel
 def _explore(
-    level: Level, touching: np.ndarray, unlike: np.ndarray, moves: np.ndarray, known: np.ndarray,
-    begins: np.ndarray, slots: np.ndarray, graph: Graph,
+    rules: Rules, level: Level, touching: np.ndarray, unlike: np.ndarray, moves: np.ndarray,
+    known: np.ndarray, begins: np.ndarray, slots: np.ndarray, graph: Graph,
 ) -> int:  # fmt: skip
     """Breadth first, a camera column at a time. Returns the number of nodes, or 0 if too many."""
     keys, order, columns, first, edges = graph
@@ -99,7 +108,7 @@ def _explore(
             if min(len(keys) - count, len(edges) - size) < NUM_ACTIONS * PERIOD:
                 return 0
             order[done], first[done], done = node - 1, size, done + 1
-            ways = moves[_find_moves(level, state, moves, known)]
+            ways = moves[_find_moves(rules, level, state, moves, known)]
             for action in range(NUM_ACTIONS):
                 begins[action], twin = size, ways[action, 4]
                 if twin < action:  # actions that move alike have the same edges
@@ -113,12 +122,16 @@ def _explore(
                     while not others >> phase & 1:
                         phase += 1
                     may_touch = touching[x, y] >> phase & 1 == 1
-                    key, reward, _ = arrive(level, state, moved, phase, may_touch)
+                    key, reward, _ = arrive(rules, level, state, moved, phase, may_touch)
                     others &= unlike[x, y, phase] if touching[x, y] else 0
                     playing = key >> OUTCOME_SHIFT == PLAYING
                     after = add(keys, slots, count, key - phase) if playing else ENDED
                     edge = edges[np.uint64(size)]
-                    edge.node, edge.reward, edge.others = after, np.rint(reward * CENTS), others
+                    edge.node, edge.reward, edge.others = (
+                        after,
+                        np.rint(reward * rules.points),
+                        others,
+                    )
                     count, size = count + (after == count), size + 1
         column += 1
         columns[column] = done
@@ -126,20 +139,22 @@ def _explore(
 
 
 @inlined
-def _find_moves(level: Level, state: State, moves: np.ndarray, known: np.ndarray) -> int:
+def _find_moves(
+    rules: Rules, level: Level, state: State, moves: np.ndarray, known: np.ndarray
+) -> int:
     """Where each action's move is kept, with the first action that moves alike.
 
     States that have the hero in common share them.
     """
     x = state.camera * UNITS + state.offset
-    place = x % _NEARBY * _HEIGHTS + state.y
-    body = (place * (2 * TOP_FALL + 1) + state.rise + TOP_FALL) * (TOP_SPEED + 1) + state.speed
+    place = x % _NEARBY * _heights(rules) + state.y
+    body = (place * _RISES + state.rise + TOP_FALL) * (TOP_SPEED + 1) + state.speed
     mark = x if state.offset else -x  # the view's edge is a wall
     if known[body] != mark:
         known[body] = mark
         for action in range(NUM_ACTIONS):
             way = moves[body, action]
-            way[0], way[1], way[2], way[3] = moved = move(level, state, action)
+            way[0], way[1], way[2], way[3] = moved = move(rules, level, state, action)
             for twin in range(action, -1, -1):
                 other = moves[body, twin]
                 if (other[0], other[1], other[2], other[3]) == moved:

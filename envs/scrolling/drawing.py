@@ -1,4 +1,4 @@
-"""The platformer for people: art, a backdrop that scrolls, and motion between the steps."""
+"""The games for people: art, a backdrop that scrolls, and motion between the steps."""
 
 import functools
 import math
@@ -6,23 +6,26 @@ import math
 import numpy as np
 import pygame
 
-from qcade.envs.platformer import art, tiles
-from qcade.envs.platformer.physics import LEAD, place
-from qcade.envs.platformer.state import DEAD, PERIOD, UNITS, WON, State, unpack
-from qcade.envs.platformer.tiles import ROWS, TILE, VIEW, Level
-from qcade.envs.platformer.views import things_in_view
 from qcade.envs.render import sprites
 from qcade.envs.render.sky import sky
 from qcade.envs.render.sprites import PALETTE, sprite
+from qcade.envs.scrolling import art, tiles
+from qcade.envs.scrolling.physics import LEAD, place
+from qcade.envs.scrolling.rules import Rules
+from qcade.envs.scrolling.state import DEAD, PERIOD, UNITS, WON, State, unpack
+from qcade.envs.scrolling.tiles import NOTES, TILE, VIEW, Level
+from qcade.envs.scrolling.views import things_in_view
 
 _CELL = 32  # picture pixels to a tile
 _SIDE = VIEW * _CELL
+_MOST_ROWS = 16  # that are shown. The picture follows a hero who goes higher
 _SIZE = (_CELL, _CELL)
 _ENEMIES = {
     tiles.WALKER: art.WALKER,
     tiles.URCHIN: art.URCHIN,
     tiles.FLYER: art.FLYER,
     tiles.PLANT: art.PLANT,
+    tiles.HOPPER: art.HOPPER,
 }
 # Far to near: how fast each range of hills scrolls, its colour, its height and its waves.
 _HILLS = (
@@ -32,19 +35,19 @@ _HILLS = (
 )
 
 
-def draw(level: Level, record: np.void, moment: float) -> np.ndarray:
+def draw(rules: Rules, level: Level, record: np.void, moment: float) -> np.ndarray:
     """The game at a moment from 0, before its last step, to 1, after it."""
     before, now = (unpack(key) for key in record["keys"][-2:].tolist())
     # The view glides after the hero's farthest point, where an agent's jumps a tile at a time.
     farthest = _between(record["farthest"][0], record["farthest"][1], moment) / UNITS
     edge = round((farthest - LEAD - 1 + 1 / UNITS) * _CELL)
-    surface = _sky().copy()
+    surface = _sky(rules.rows * _CELL).copy()
     for pace, strip in _hills():
         shift = round(edge * pace) % _SIDE
-        surface.blit(strip, (0, _SIDE - strip.height), (shift, 0, _SIDE, _SIDE))
+        surface.blit(strip, (0, surface.height - strip.height), (shift, 0, _SIDE, _SIDE))
 
     _draw_terrain(surface, level, now.camera, edge)
-    for kind, column, row, gone in things_in_view(level, now):
+    for kind, column, row, gone in things_in_view(rules, level, now):
         places = [place(kind, column, row, state.phase) for state in (before, now)]
         x, y = (_between(a, b, moment) * _CELL / TILE for a, b in zip(*places, strict=True))
         gone |= kind == tiles.COIN and column < now.camera  # the state has forgotten those
@@ -63,6 +66,9 @@ def draw(level: Level, record: np.void, moment: float) -> np.ndarray:
             if kind == tiles.PLANT:
                 surface.blit(sprite(art.PIPE_MOUTH, _SIZE), (x - edge, (row + 1) * _CELL))
     _draw_hero(surface, before, now, moment, edge)
+    height = min(rules.rows, _MOST_ROWS) * _CELL
+    above_hero = round(_between(before.y, now.y, moment) / UNITS * _CELL) - _CELL
+    surface = surface.subsurface(0, min(max(above_hero, 0), surface.height - height), _SIDE, height)
     _draw_score(surface, record, now)
     return sprites.to_array(surface)
 
@@ -73,7 +79,7 @@ def _between(start: float, end: float, moment: float) -> float:
 
 def _draw_terrain(surface: pygame.Surface, level: Level, camera: int, edge: int) -> None:
     first = max(camera - 2, 0)
-    for column, cells in enumerate(level[first : camera + VIEW + 1, :ROWS].tolist(), first):
+    for column, cells in enumerate(level[first : camera + VIEW + 1, :-NOTES].tolist(), first):
         x = column * _CELL - edge
         for row, tile in enumerate(cells):
             at, uppermost = (x, row * _CELL), row == 0 or cells[row - 1] != tile
@@ -81,6 +87,8 @@ def _draw_terrain(surface: pygame.Surface, level: Level, camera: int, edge: int)
                 surface.blit(sprite(art.EARTH, _SIZE), at)
                 if uppermost:
                     surface.blit(sprite(art.TURF, (_CELL, 14)), at)
+            elif tile == tiles.PLATFORM:
+                surface.blit(sprite(art.TURF, (_CELL, 14)), at)
             elif tile == tiles.BRICK:
                 surface.blit(sprite(art.BRICK, _SIZE), at)
             elif tile == tiles.PIPE:
@@ -124,9 +132,9 @@ def _draw_score(surface: pygame.Surface, record: np.void, now: State) -> None:
 
 
 @functools.cache
-def _sky() -> pygame.Surface:
-    surface = sky(_SIDE, _SIDE, clouds=False)
-    pygame.draw.aacircle(surface, PALETTE["Y"], (0.82 * _SIDE, 0.17 * _SIDE), 26)
+def _sky(height: int) -> pygame.Surface:
+    surface = sky(_SIDE, height, clouds=False)
+    pygame.draw.aacircle(surface, PALETTE["Y"], (0.82 * _SIDE, height - _SIDE + 0.17 * _SIDE), 26)
     return surface
 
 

@@ -1,7 +1,7 @@
 """A level's optimal values, by value iteration over its graph with all 16 phases at once.
 
 The camera never goes back, so each camera column is swept until it settles, from the flag to the
-start. Values are an array [nodes, planes, phases], in hundredths. Plane 0 is a state's value given
+start. Values are an array [nodes, planes, phases], in points. Plane 0 is a state's value given
 that no action sticks. Under sticky actions, plane 1 + p is its value after the action p.
 """
 
@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qcade import checks, lanes
-from qcade.envs.platformer import physics
-from qcade.envs.platformer.graph import CENTS, ENDED, START, Graph, graph_of
-from qcade.envs.platformer.physics import NOTHING, NUM_ACTIONS
-from qcade.envs.platformer.search import MAX_STATES, TooLarge
-from qcade.envs.platformer.state import PERIOD
-from qcade.envs.platformer.tiles import COIN, ROWS, WALKER, Level
-from qcade.envs.platformer.values import LevelValues
+from qcade.envs.scrolling.graph import ENDED, START, Graph, graph_of
+from qcade.envs.scrolling.physics import NOTHING, NUM_ACTIONS
+from qcade.envs.scrolling.rules import Rules
+from qcade.envs.scrolling.search import MAX_STATES, TooLarge
+from qcade.envs.scrolling.state import PERIOD
+from qcade.envs.scrolling.tiles import COIN, FINISHED, HOPPER, WALKER, Level
+from qcade.envs.scrolling.values import LevelValues
 from qcade.jit import inlined, kernel
 
 _BACKUPS_PER_CALL = 10_000_000  # Ctrl-C is heard between calls
@@ -28,79 +28,90 @@ class _Backup(NamedTuple):
     gamma: float
     slip: float
     sticky: float
-    tolerance: float = 1e-5  # a column has settled once a sweep changes no value by more
+    tolerance: float  # a column has settled once a sweep changes no value by more
     toll: float = 0.0  # charged on each step
     held: int = 0  # a bit for each phase whose values stay as they are
 
 
-def solve_level(level: Level, gamma: float, slip: float = 0.0, sticky: float = 0.0) -> LevelValues:
+def solve_level(
+    rules: Rules, level: Level, gamma: float, slip: float = 0.0, sticky: float = 0.0
+) -> LevelValues:
     """The optimal values with no time limit. Threads can solve levels side by side.
 
     Args:
+        rules: The game's.
         level: The tiles, from `Levels.level`.
         gamma: The discount. At 1, a state that may never reach an end is worth -inf.
         slip: The chance that a uniformly random action replaces the chosen one.
         sticky: The chance that the last executed action is repeated, whatever was chosen.
     """
-    graph, values, backup = _prepare(level, gamma, slip, sticky)
+    graph, values, backup = _prepare(rules, level, gamma, slip, sticky)
     if backup.gamma < 1:
-        values[START:] = physics.STEP_REWARD * CENTS / (1 - backup.gamma)  # idling for ever
+        values[START:] = rules.step_reward * rules.points / (1 - backup.gamma)  # idling for ever
     elif backup.slip or backup.sticky:
-        _mark_endless(graph, values, backup)
+        _mark_endless(rules, graph, values, backup)
     else:
         values[START:] = -np.inf
     _settle(graph, values, backup)
     kept = np.empty((len(values), PERIOD), np.float32)
-    np.multiply(values[:, 0], 1 / CENTS, out=kept)
-    return LevelValues(level.copy(), graph.keys.copy(), kept, *backup[:3])
+    np.multiply(values[:, 0], 1 / rules.points, out=kept)
+    return LevelValues(rules, level.copy(), graph.keys.copy(), kept, *backup[:3])
 
 
-def optimal_return(level: Level, limit: int, slip: float = 0.0, sticky: float = 0.0) -> float:
+def optimal_return(
+    rules: Rules, level: Level, limit: int, slip: float = 0.0, sticky: float = 0.0
+) -> float:
     """The most that any policy can expect within `limit` steps, one that watches the clock too.
 
     It is exact with no slip and no sticky actions, and otherwise good to about 1e-11.
     """
     left = checks.integer("limit", limit, 0)
-    graph, values, backup = _prepare(level, 1.0, slip, sticky)
+    graph, values, backup = _prepare(rules, level, 1.0, slip, sticky)
     if not backup.slip and not backup.sticky:
         values[START:] = -np.inf
         _settle(graph, values, backup._replace(tolerance=0.0, toll=_TOLL))
         best = np.rint(values[START, 0, 0])  # of the episodes that end, in any number of steps
         # The tolls count its steps. If it fits, only an episode that is cut off could beat it.
-        if best >= _most_when_cut_off(level, left) and best - values[START, 0, 0] <= left * _TOLL:
-            return float(best / CENTS)
+        if (
+            best >= _most_when_cut_off(rules, level, left)
+            and best - values[START, 0, 0] <= left * _TOLL
+        ):
+            return float(best / rules.points)
 
     # Backward induction. The phase tells the time, so with the lane of time `left` held, the
     # others settle on the 15 times before it. Once those repeat the last 15, so will all earlier.
     values[:] = 0
-    backup = backup._replace(tolerance=1e-10)
+    backup = backup._replace(tolerance=rules.points / 1e12)
     while left > 0 and _settle(graph, values, backup._replace(held=1 << left % PERIOD)):
         left -= PERIOD - 1
-    return float(values[START, 1 + NOTHING if backup.sticky else 0, 0] / CENTS)
+    return float(values[START, 1 + NOTHING if backup.sticky else 0, 0] / rules.points)
 
 
 def _prepare(
-    level: Level, gamma: float, slip: float, sticky: float
+    rules: Rules, level: Level, gamma: float, slip: float, sticky: float
 ) -> tuple[Graph, np.ndarray, _Backup]:
     gamma, slip = checks.probability("gamma", gamma), checks.probability("slip", slip)
     sticky = checks.probability("sticky", sticky)
     planes = 1 + NUM_ACTIONS if sticky else 1
-    graph = graph_of(level, MAX_STATES // planes)
+    graph = graph_of(rules, level, MAX_STATES // planes)
     size = len(graph.keys) * planes * PERIOD
     memory = np.zeros(size + 8)
     values = memory[-memory.ctypes.data % 64 // 8 :][:size]  # on whole cache lines
-    backup = _Backup(gamma, slip if sticky < 1 else 0.0, sticky)  # no choice, so no slip
+    slip = slip if sticky < 1 else 0.0  # no choice, so no slip
+    backup = _Backup(gamma, slip, sticky, rules.points / 1e7)
     return graph, values.reshape(-1, planes, PERIOD), backup
 
 
-def _most_when_cut_off(level: Level, limit: int) -> float:
-    """No episode that is still going at the limit has earned more hundredths."""
-    coins, walkers = ((level[:, :ROWS] == kind).sum() for kind in (COIN, WALKER))
-    prizes = coins * physics.COIN_REWARD + walkers * physics.STOMP_REWARD
-    return CENTS * (prizes + len(level) * physics.PROGRESS_REWARD + limit * physics.STEP_REWARD)
+def _most_when_cut_off(rules: Rules, level: Level, limit: int) -> float:
+    """No episode that is still going at the limit has earned more points."""
+    tiles = level[:, : rules.rows]
+    prizes = tiles == COIN, (tiles == WALKER) | (tiles == HOPPER)
+    coins, stomps = ((each.any(axis=1) if rules.sweeps else each).sum() for each in prizes)
+    most = coins * rules.coin_reward + stomps * rules.stomp_reward + limit * rules.step_reward
+    return rules.points * (most + np.count_nonzero(level[:, FINISHED] == 0) * rules.progress_reward)
 
 
-def _mark_endless(graph: Graph, values: np.ndarray, backup: _Backup) -> None:
+def _mark_endless(rules: Rules, graph: Graph, values: np.ndarray, backup: _Backup) -> None:
     """Set to -inf the states from which no policy is sure to end, and the rest to a low guess.
 
     Backups spread infinities: -inf to what must risk it, then +inf from the end to what can get
@@ -111,7 +122,7 @@ def _mark_endless(graph: Graph, values: np.ndarray, backup: _Backup) -> None:
         values[ENDED] = np.inf
         _settle(graph, values, backup)
         stuck = np.isfinite(values)
-        values[values == np.inf] = physics.DEATH_REWARD * CENTS
+        values[values == np.inf] = rules.death_reward * rules.points
         values[stuck], values[ENDED] = -np.inf, 0
         if not stuck.any():
             return

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qcade import checks
-from qcade.envs.platformer.physics import NOTHING, NUM_ACTIONS, advance
-from qcade.envs.platformer.search import first_slot, hash_table, slot_of
-from qcade.envs.platformer.state import DEAD, OUTCOME_SHIFT, PERIOD, PLAYING, WON
-from qcade.envs.platformer.tiles import DEPTH, Level
+from qcade.envs.scrolling.physics import NOTHING, NUM_ACTIONS, advance
+from qcade.envs.scrolling.rules import Rules
+from qcade.envs.scrolling.search import first_slot, hash_table, slot_of
+from qcade.envs.scrolling.state import DEAD, OUTCOME_SHIFT, PERIOD, PLAYING, WON
+from qcade.envs.scrolling.tiles import NOTES, Level
 from qcade.jit import inlined, kernel, prefetch
 from qcade.lanes import array_at
 
@@ -29,10 +30,10 @@ class LevelValues:
     """What `solve_level` returns. It keeps a value for each state, and the physics gives Q back."""
 
     def __init__(
-        self, level: Level, keys: np.ndarray, values: np.ndarray, gamma: float, slip: float,
-        sticky: float,
+        self, rules: Rules, level: Level, keys: np.ndarray, values: np.ndarray, gamma: float,
+        slip: float, sticky: float,
     ) -> None:  # fmt: skip
-        self._arguments = level, keys, values, gamma, slip, sticky
+        self.rules, self._arguments = rules, (rules, level, keys, values, gamma, slip, sticky)
         slots = hash_table(keys, len(keys) * 5 // 4 + 1)
         self._arrays = level, keys, values, slots
         self.nbytes = sum(array.nbytes for array in self._arrays)
@@ -56,7 +57,7 @@ def q_values(
     """Q* as float32 [N, 7], which is 0 where the game has ended.
 
     Args:
-        solved: The level of each state, or one for all.
+        solved: The level of each state, or one for all. They are of one game.
         keys: [N] packed states.
         previous_actions: The last action executed before each state, or one for all.
             By default it is the first of an episode.
@@ -73,14 +74,22 @@ def q_values(
     cards = np.frombuffer(b"".join([each._card for each in solved]), _CARD)
     q = np.empty((len(keys), NUM_ACTIONS), np.float32)
     after = np.empty(q.shape, np.int64)
-    if (stranger := _look_ahead(cards, keys.astype(np.int64), previous, after, q)) >= 0:
+    if not len(keys):
+        return q
+    rules = solved[0].rules
+    if (stranger := _look_ahead(rules, cards, keys.astype(np.int64), previous, after, q)) >= 0:
         raise ValueError(f"{keys[stranger]}, at position {stranger}, is not a state of its level")
     return q
 
 
 @kernel
 def _look_ahead(
-    cards: np.ndarray, keys: np.ndarray, previous: np.ndarray, after: np.ndarray, q: np.ndarray
+    rules: Rules,
+    cards: np.ndarray,
+    keys: np.ndarray,
+    previous: np.ndarray,
+    after: np.ndarray,
+    q: np.ndarray,
 ) -> int:
     """Returns the place of the first key that its level does not have, or -1.
 
@@ -93,7 +102,7 @@ def _look_ahead(
     for i in range(len(keys)):
         card = cards[min(i, len(cards) - 1)]
         for action in range(NUM_ACTIONS):
-            after[i, action], q[i, action] = _step(card, keys[i], action)
+            after[i, action], q[i, action] = _step(rules, card, keys[i], action)
             _fetch_slot(card, after[i, action])
     for i in range(len(keys)):
         for action in range(NUM_ACTIONS):
@@ -103,7 +112,9 @@ def _look_ahead(
         for action in range(NUM_ACTIONS):
             key = after[i, action]
             if key >> OUTCOME_SHIFT == PLAYING:
-                ahead = _sticky_value(card, key, action) if card.sticky else _value(card, key)
+                ahead = (
+                    _sticky_value(rules, card, key, action) if card.sticky else _value(card, key)
+                )
                 q[i, action] += card.gamma * ahead
         if card.slip or card.sticky:
             _add_chance(card, q[i], previous[min(i, len(previous) - 1)])
@@ -122,7 +133,7 @@ def _add_chance(card: Any, q: np.ndarray, previous: int) -> None:
 
 
 @kernel
-def _sticky_value(card: Any, key: int, previous: int) -> float:
+def _sticky_value(rules: Rules, card: Any, key: int, previous: int) -> float:
     """A state's value after an action, which is followed for as long as it may stick.
 
     If that comes round to a state again (Brent's method), the laps are a geometric series.
@@ -132,7 +143,7 @@ def _sticky_value(card: Any, key: int, previous: int) -> float:
         free = _share(1 - card.sticky, _value(card, key))
         if free == -np.inf:
             return free
-        key, reward = _step(card, key, previous)
+        key, reward = _step(rules, card, key, previous)
         lap += weight * (free + card.sticky * reward)
         weight, steps = weight * card.sticky * card.gamma, steps + 1
         if key == mark:
@@ -144,8 +155,10 @@ def _sticky_value(card: Any, key: int, previous: int) -> float:
 
 
 @inlined
-def _step(card: Any, key: int, action: int) -> tuple[int, float]:
-    return advance(array_at(card.level, (card.num_columns, DEPTH), np.uint8), key, action)[:2]
+def _step(rules: Rules, card: Any, key: int, action: int) -> tuple[int, float]:
+    return advance(
+        rules, array_at(card.level, (card.num_columns, rules.rows + NOTES), np.uint8), key, action
+    )[:2]
 
 
 @inlined

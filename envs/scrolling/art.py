@@ -1,4 +1,4 @@
-"""The platformer's sprites, all facing right. `sprites` has the palette."""
+"""The scrolling games' sprites, all facing right. `sprites` has the palette."""
 
 _ROBOT_TOP = """
 .....yy.........
@@ -66,6 +66,13 @@ _SLUG_TOP = """
 WALKER = (
     _SLUG_TOP + "..kyykkkkkyyk...\n..kkkk....kkkk..",
     _SLUG_TOP + "...kkyykyykk....\n....kkkkkkk.....",
+)
+_WINGS = (
+    ".kk.............\nkcck............\nkcwck...........\n.kcwck..........\n",
+    "................\n................\n.kkkkk..........\nkcwwcck.........\n",
+)
+HOPPER = tuple(
+    wing + "\n".join(walker.split()[4:]) for wing, walker in zip(_WINGS, WALKER, strict=True)
 )
 SQUASHED = (
     "................\n" * 12

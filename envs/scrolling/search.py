@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from qcade.envs.platformer.physics import (
+from qcade.envs.scrolling.physics import (
     JUMP,
     LEFT,
     NOTHING,
@@ -17,8 +17,9 @@ from qcade.envs.platformer.physics import (
     advance,
     start_of,
 )
-from qcade.envs.platformer.state import OUTCOME_SHIFT, PLAYING, WON, unpack
-from qcade.envs.platformer.tiles import COIN, Level, finish
+from qcade.envs.scrolling.rules import Rules
+from qcade.envs.scrolling.state import OUTCOME_SHIFT, PLAYING, WON, unpack
+from qcade.envs.scrolling.tiles import COIN, Level, finish
 from qcade.jit import inlined, kernel
 from qcade.mdp.core import MAX_OUTCOMES, MDP
 
@@ -62,8 +63,8 @@ class Enumeration:
 class _Found:
     """The keys in the order of finding, and a hash table of their places."""
 
-    def __init__(self, level: Level, room: int) -> None:
-        self.keys, self.count = np.array([start_of(level)]), 1
+    def __init__(self, start: int, room: int) -> None:
+        self.keys, self.count = np.array([start]), 1
         self._resize(room)
 
     def grow(self) -> bool:
@@ -81,8 +82,10 @@ class _Found:
         self.slots = hash_table(self.keys[: self.count], 2 * room)
 
 
-def enumerate_level(level: Level, slip: float = 0.0, sticky: float = 0.0) -> Enumeration:
-    found, done = _Found(level, 1 << 20), 0
+def enumerate_level(
+    rules: Rules, level: Level, slip: float = 0.0, sticky: float = 0.0
+) -> Enumeration:
+    found, done = _Found(start_of(rules, level), 1 << 20), 0
     successors, rewards = np.empty((0, NUM_ACTIONS), np.uint32), np.empty((0, NUM_ACTIONS))
     while done < found.count:
         if found.full and not found.grow():
@@ -91,7 +94,7 @@ def enumerate_level(level: Level, slip: float = 0.0, sticky: float = 0.0) -> Enu
             successors = _longer(successors[:done], len(found.keys))
             rewards = _longer(rewards[:done], len(found.keys))
         done, found.count = _spread(
-            level, found.keys, found.slots, done, found.count, successors, rewards
+            rules, level, found.keys, found.slots, done, found.count, successors, rewards
         )
 
     order = np.argsort(found.keys[:done])
@@ -136,17 +139,19 @@ def _with_sticky_actions(mdp: MDP, sticky: float) -> MDP:
     )
 
 
-def dead_end(level: Level) -> int | None:
+def dead_end(rules: Rules, level: Level) -> int | None:
     """The farthest camera column if the flag is out of reach; None if not, or too hard to tell."""
     bare = np.where(level == COIN, 0, level).astype(np.uint8)  # coins only multiply the states
-    finish(bare, len(bare))
-    found = _Found(bare, 1 << 16)
+    finish(rules, bare, len(bare))
+    found = _Found(start_of(rules, bare), 1 << 16)
     stack = found.keys[:1]
     while len(stack):
         if found.full and not found.grow():
             return None
         height, stack = len(stack), _longer(stack, len(found.keys))
-        height, found.count = _dive(bare, found.keys, found.slots, found.count, stack, height)
+        height, found.count = _dive(
+            rules, bare, found.keys, found.slots, found.count, stack, height
+        )
         if height < 0:
             return None
         stack = stack[:height]
@@ -199,14 +204,14 @@ def _index_all(keys: np.ndarray, slots: np.ndarray) -> None:
 
 @kernel
 def _spread(
-    level: Level, keys: np.ndarray, slots: np.ndarray, done: int, count: int,
+    rules: Rules, level: Level, keys: np.ndarray, slots: np.ndarray, done: int, count: int,
     successors: np.ndarray, rewards: np.ndarray,
 ) -> tuple[int, int]:  # fmt: skip
     """Breadth first. Returns how many states are done, and how many are found."""
     stop = done + _STATES_PER_CALL
     while done < min(count, stop) and count + NUM_ACTIONS <= len(keys):
         for action in range(NUM_ACTIONS):
-            key, rewards[done, action], _ = advance(level, keys[done], action)
+            key, rewards[done, action], _ = advance(rules, level, keys[done], action)
             if key >> OUTCOME_SHIFT != PLAYING:
                 key = key >> OUTCOME_SHIFT << OUTCOME_SHIFT
             place = successors[done, action] = add(keys, slots, count, key)
@@ -217,14 +222,20 @@ def _spread(
 
 @kernel
 def _dive(
-    level: Level, keys: np.ndarray, slots: np.ndarray, count: int, stack: np.ndarray, height: int
+    rules: Rules,
+    level: Level,
+    keys: np.ndarray,
+    slots: np.ndarray,
+    count: int,
+    stack: np.ndarray,
+    height: int,
 ) -> tuple[int, int]:
     """Depth first. Returns the stack's height, or -1 at the flag, and how many states are found."""
     while height and count + NUM_ACTIONS <= len(keys):
         height -= 1
         here = stack[height]
         for action in _BOLDEST_LAST:
-            key, _, _ = advance(level, here, action)
+            key, _, _ = advance(rules, level, here, action)
             if key >> OUTCOME_SHIFT == WON:
                 return -1, count
             if key >> OUTCOME_SHIFT == PLAYING and add(keys, slots, count, key) == count:

@@ -20,9 +20,9 @@ class State(NamedTuple):
     outcome: int
     camera: int  # the column at the left edge of the view
     offset: int  # of the hero from that edge
-    taken: int  # a bit for each thing from the column before the camera's on: set if it is gone
+    taken: int  # which things are gone, from the column before the camera's on: see `bit_of`
     y: int  # of the hero's head, down from the top
-    rise: int  # upward speed, from -3 to 3
+    rise: int  # upward speed, from -3 to 4
     speed: int  # rightward, from 0 to 2
     phase: int  # the clock that places every enemy
 

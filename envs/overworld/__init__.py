@@ -1,0 +1,1 @@
+"""The Overworld: long levels, generated or designed by people, on the scrolling engine."""
