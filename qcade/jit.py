@@ -54,6 +54,11 @@ def inlined(function: Function) -> Function:
     return _compile(function, forceinline=True)
 
 
+def outlined(function: Function) -> Function:
+    """A long kernel with many callers. A plain one is inlined if an inlined helper calls it."""
+    return _compile(function, forceinline=False)
+
+
 def by_class(function: Callable[..., Any]) -> Any:
     """As `functools.singledispatch`, for kernels: a named tuple's class picks the body to compile.
 
@@ -153,19 +158,6 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 prefetch: Any = (lambda *_: None) if numba.config.DISABLE_JIT else _prefetch
-
-
-@intrinsic
-def _never_inline(_: Any) -> Any:
-    """Keep the kernel that says so out of its callers, where many copies are slow to compile."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.function.attributes.add("noinline")
-
-    return numba.void(), build
-
-
-never_inline: Any = (lambda: None) if numba.config.DISABLE_JIT else _never_inline
 
 
 class _Checksummed(caching.CompileResultCacheImpl):

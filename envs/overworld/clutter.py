@@ -5,13 +5,13 @@ from qcade.envs.overworld.rules import ROWS, SKY
 from qcade.envs.scrolling import tiles
 from qcade.envs.scrolling.luck import chance, fork, roll
 from qcade.envs.scrolling.tiles import AIR, BRICK, GROUND, LEFT_MARGIN, PLATFORM, Level, is_solid
-from qcade.jit import inlined, kernel
+from qcade.jit import inlined, outlined
 from qcade.rng import Stream
 
 _ROW, _BLOCKS, _HILL, _HANGING, _MASS, _POST, _WINGS = range(7)
 
 
-@kernel
+@outlined
 def add_clutter(level: Level, luck: Stream, style: Style) -> None:
     spacing, favourite = 5 + 4 * roll(luck, 1, 0, 9), roll(luck, 2, _ROW, _HILL)
     at, end = LEFT_MARGIN + roll(luck, 3, 0, spacing), style.end - 2
@@ -25,7 +25,7 @@ def add_clutter(level: Level, luck: Stream, style: Style) -> None:
         at += roll(luck, 3, 0, spacing)
 
 
-@kernel
+@outlined
 def add_coins(level: Level, luck: Stream, end: int) -> None:
     spacing = 30 * roll(luck, 1, 1, 10)
     at = LEFT_MARGIN + 4 + roll(luck, 2, 0, spacing)

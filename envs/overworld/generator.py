@@ -28,7 +28,7 @@ from qcade.envs.scrolling import tiles
 from qcade.envs.scrolling.levels import SET_SIZE, generate
 from qcade.envs.scrolling.luck import chance, fork, roll
 from qcade.envs.scrolling.tiles import LEFT_MARGIN, RIGHT_MARGIN, Level, finish
-from qcade.jit import inlined, kernel, never_inline
+from qcade.jit import inlined, outlined
 from qcade.rng import Stream, scramble
 
 SHORTEST, LONGEST = 152, 400  # in columns
@@ -73,10 +73,9 @@ def _(recipe: Recipe, level: Level, number: int) -> int:
     return _generate(level, number, recipe.longest)
 
 
-@kernel
+@outlined
 def _generate(level: Level, number: int, longest: int) -> int:
     """A level's length, modulo 8, tells its set. So no two sets can share a level."""
-    never_inline()
     luck, own_set = scramble(np.uint64(number) + np.uint64(1 << 50)), min(number // SET_SIZE, 2)
     most = longest if chance(luck, 1, 12) else SHORTEST + 48
     length = SHORTEST + 8 * roll(luck, 2, 0, (most - SHORTEST) // 8 - 1)
@@ -93,9 +92,8 @@ def _generate(level: Level, number: int, longest: int) -> int:
     return end
 
 
-@kernel
+@outlined
 def _style(luck: Stream, end: int) -> Style:
-    never_inline()
     return Style(
         end,
         daring=max(roll(luck, 1, -25, 40), 3),
@@ -139,11 +137,10 @@ def _lay_path(level: Level, luck: Stream, end: int) -> Style:
     return style
 
 
-@kernel
+@outlined
 def _to_floor(
     level: Level, luck: Stream, style: Style, last: Ledge, floor: int, widest: int
 ) -> Ledge:
-    never_inline()
     gap = roll(luck, 1, 1, 6) * chance(luck, 2, 10 + style.rough)
     width = roll(luck, 3, 1, widest)
     return add_ledge(level, luck, style, last, gap, floor, width, SOIL, NO_FLOOR)

@@ -10,7 +10,7 @@ from qcade.envs.overworld.rules import ROWS, SKY
 from qcade.envs.scrolling import tiles
 from qcade.envs.scrolling.luck import chance, fork, roll
 from qcade.envs.scrolling.tiles import AIR, GROUND, Level
-from qcade.jit import inlined, kernel, never_inline
+from qcade.jit import inlined, outlined
 from qcade.rng import Stream
 
 KEPT = tiles.PLATFORM + 1
@@ -38,23 +38,21 @@ class Ledge(NamedTuple):
     width: int
 
 
-@kernel
+@outlined
 def fill(level: Level, left: int, right: int, top: int, bottom: int, tile: int) -> None:
     """Put a tile in the free air of a rectangle, without its right and bottom sides."""
-    never_inline()
     for column in range(left, right):
         for row in range(max(top, SKY), min(bottom, ROWS)):
             if level[column, row] == AIR:
                 level[column, row] = tile
 
 
-@kernel
+@outlined
 def add_ledge(
     level: Level, luck: Stream, style: Style, last: Ledge,
     gap: int, row: int, width: int, material: int, floor: int,
 ) -> Ledge:  # fmt: skip
     """The nearest to what is asked that can be reached. `floor` is the row of any ground below."""
-    never_inline()
     run_up = last.width > 2 and chance(luck, 20, 30 + style.daring)
     row = min(max(row, HIGHEST, last.row - (5 if run_up else 4)), LOWEST)
     up = last.row - row
