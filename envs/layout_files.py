@@ -6,7 +6,7 @@ from typing import Any
 
 from qcade.envs.layout import read_layout
 
-_GRID, _PLATFORMER, _OVERWORLD = "qcade/CoinGrid-v0", "qcade/Platformer-v0", "qcade/Overworld-v0"
+GRID, _PLATFORMER, _OVERWORLD = "qcade/CoinGrid-v0", "qcade/Platformer-v0", "qcade/Overworld-v0"
 _ENOUGH = 50_000  # characters to tell by
 
 
@@ -21,7 +21,7 @@ class OutOfReach(ValueError):
 def id_for(path: Path) -> str:
     if _is_mostly_dashes(path):
         return _OVERWORLD
-    return _PLATFORMER if path.suffix.lower() == ".level" else _GRID
+    return _PLATFORMER if path.suffix.lower() == ".level" else GRID
 
 
 def _is_mostly_dashes(path: Path) -> bool:

@@ -35,6 +35,7 @@ class SolvableEnv(gym.Env):
     metadata = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 6}
     splits: ClassVar[Mapping[str, Sequence[int]]] = {}  # "train", "validation" and "test"
     tabular_arguments: ClassVar[Mapping[str, Any]] = {}  # with which one level shows its states
+    small_levels = True  # whether `qcade solve` can afford a level's whole MDP
     pictures_per_step = 1  # in a window, for smooth motion
 
     levels: Sequence[int] = (0,)  # those that this env plays

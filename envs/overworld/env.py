@@ -11,7 +11,7 @@ from qcade.envs.settings import Settings
 
 
 class OverworldEnv(ScrollingEnv):
-    games_class = OverworldGames
+    games_class, small_levels = OverworldGames, False
 
     def __init__(
         self, obs: str = "local", render_mode: str | None = None, **arguments: Any

@@ -24,6 +24,7 @@ COMMANDS = {
     "train": "training.Train",
     "pretrain": "pretraining.Pretrain",
     "evaluate": "evaluating.Evaluate",
+    "check": "level_files.Check",
     "play": "playing.Play",
     "watch": "watching.Watch",
     "leaderboard": "ranking.Leaderboard",

@@ -12,11 +12,12 @@ import gymnasium as gym
 import tyro
 
 from qcade import checks
-from qcade.cli import output
+from qcade.cli import level_files, output
 from qcade.cli.reporting import show_report
-from qcade.cli.worlds import WorldOptions, game_of, identify
+from qcade.cli.worlds import WorldOptions, game_of, identify, is_folder
 from qcade.evaluation.diagnosis.explanation import explain
 from qcade.evaluation.diagnosis.values import value_error
+from qcade.evaluation.evaluator import evaluate
 from qcade.evaluation.grading.layout import DoesNotFit
 from qcade.evaluation.grading.saved_table import SavedTable, read_saved_table
 from qcade.evaluation.inspection import held_out, inspect_env, training_facts
@@ -57,7 +58,8 @@ class Evaluate(WorldOptions):
     runs: Annotated[list[Path], tyro.conf.Positional, tyro.conf.arg(metavar="RUN ...")]
     """Run folders, tables saved as .npy, .csv or .json, or folders of those."""
     world: str | None = None
-    """The world that the runs must be for. By default each rebuilds its own. Tables need it."""
+    """The world that the runs must be for. By default each rebuilds its own. Tables need it.
+    A folder of level files gives a row for each level, and a total."""
     gamma: float | None = None
     """The discount at which values are graded. By default it is a run's own, or 0.99."""
     csv: Path | None = None
@@ -85,6 +87,8 @@ class Evaluate(WorldOptions):
         checks.integer("episodes", 1 if self.episodes is None else self.episodes, 1, 10_000_000)
         checks.probability("gamma", self.gamma or 0)
         self.runs = [found for path in self.runs for found in _submissions(path.expanduser())]
+        if self.world is not None and is_folder(self.world):
+            return self._on_level_files(level_files.level_files(Path(self.world)))
         worlds = functools.cache(self._teachers_world)
         if self.world is not None:
             # A fault in the teacher's world is not the runs'.
@@ -105,6 +109,27 @@ class Evaluate(WorldOptions):
                     graded += row["status"] == _GRADED
         tell()
         return int(graded < len(self.runs))
+
+    def _on_level_files(self, files: list[Path]) -> int:
+        if self.explain:
+            raise ValueError("--explain is for one world, not for a folder of levels")
+        runs, failed = {folder: SavedRun(folder) for folder in self.runs}, False
+        with open(self._new_csv() or os.devnull, "w", 1, "utf-8", "replace") as file:
+            write = begin_csv(file, ("run", "level", *_COLUMNS[1:9], "column", "error"))
+            for folder, run in runs.items():
+                play = functools.partial(self._play_file, run)
+                rows = level_files.evaluate_on_files(folder, files, play, self.json)
+                failed |= level_files.any_failed(rows)
+                for row in rows:
+                    write({"run": str(folder), "agent": run.agent_name, **row})
+        return int(failed)
+
+    def _play_file(self, run: SavedRun, file: Path) -> dict[str, Any]:
+        env = self.make(str(file), tabular=run.learner.tabular, defaults=dict(run.view))
+        report = evaluate(run.agent(env), env, episodes=self.episodes, seed=self.seed)
+        if self.no_optimum and not self.optimum:
+            report.find_optima = None
+        return report.to_dict()
 
     def _row(self, path: Path, worlds: Worlds, for_csv: bool) -> dict[str, Any]:
         try:

@@ -35,12 +35,14 @@ class WorldOptions:
     with an answer key, and otherwise 200,000."""
 
     def arguments(
-        self, world: str, levels: str | None = None, tabular: bool = False
+        self, world: str, levels: str | list[int] | None = None, tabular: bool = False
     ) -> tuple[str, dict[str, Any]]:
         """In a game with levels, `levels` is the default split, and `tabular` asks for one MDP."""
         env_id, arguments = identify(world)
         arguments.update(_setting(text) for group in self.set for text in group)
         game = game_of(world)
+        if "legend" in arguments and identify(world)[1]:
+            env_id, game = layout_files.GRID, None  # whose legend may give - a meaning
         if self.level is not None:
             if game is None:
                 raise ValueError(f"--level is for a game with levels, not for {world}")
@@ -54,7 +56,7 @@ class WorldOptions:
         return env_id, arguments
 
     def make(
-        self, world: str, levels: str | None = None, tabular: bool = False,
+        self, world: str, levels: str | list[int] | None = None, tabular: bool = False,
         defaults: dict[str, Any] | None = None,
     ) -> gym.Env:  # fmt: skip
         env_id, arguments = self.arguments(world, levels, tabular)
@@ -116,6 +118,15 @@ def identify(world: str, also: Sequence[str] = ()) -> tuple[str, dict[str, Any]]
         raise FileNotFoundError(f"there is no map file at {world}")
     hint = checks.closest(world, [*also, *SHORT_NAMES, *gym.registry])
     raise ValueError(f"unknown world {world!r}. {hint}`qcade list` shows the worlds")
+
+
+def is_folder(world: str) -> bool:
+    """A folder that is named after a world, as one of runs may be, does not hide that world."""
+    try:
+        identify(world)
+    except FileNotFoundError:
+        return Path(world).expanduser().is_dir()
+    return False
 
 
 def short_name(world: str) -> str:

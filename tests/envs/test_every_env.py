@@ -35,9 +35,17 @@ CASES += [
     pytest.param("qcade/Platformer-v0", arguments, id=f"Platformer-{arguments['obs']}")
     for arguments in (
         {"obs": "gray", "slip": 0.2},
+        {"obs": "local", "levels": [5, 6]},
         {"obs": "rgb", "levels": [7, 300, 9], "difficulty": "hard"},
         {"obs": "tiles", "levels": "validation"},
         {"obs": "index", "layout": "S.C...G\n###.###", "slip": 0.1},
+    )
+]
+CASES += [
+    pytest.param("qcade/Overworld-v0", arguments, id=f"Overworld-{arguments['obs']}")
+    for arguments in (
+        {"obs": "local", "slip": 0.2},
+        {"obs": "rgb", "levels": [7, 300, 9], "sticky": 0.25},
     )
 ]
 every_case = pytest.mark.parametrize(("env_id", "arguments"), CASES)
