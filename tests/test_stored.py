@@ -65,5 +65,8 @@ def test_a_leaderboard_opens(tmp_path):
 
 @pytest.mark.parametrize("env_id", SUMMARIES)
 def test_a_change_of_dynamics_needs_a_new_version(env_id):
-    arguments = {"levels": [0]} if "Platformer" in env_id else {}
+    arguments = {
+        "qcade/Platformer-v0": {"levels": [0]},
+        "qcade/Overworld-v0": {"layout": ["---o%%--G--", "M--g---Tt-F", "XXXXX-XttXX"]},
+    }.get(env_id, {})
     assert gym.make(env_id, **arguments).unwrapped.mdp.fingerprint == FINGERPRINTS[env_id]

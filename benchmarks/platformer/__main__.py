@@ -41,9 +41,7 @@ def main(
             dead_end(RULES, world.level(number)) is None for number in SETS["train"][:searched]
         )
         return {
-            "Cleared by the best constant action": f"{blind.best_constant(RULES, tiles):.1%}",
-            "By the best repeating pattern": f"{blind.best_pattern(RULES, tiles, tries)[0]:.1%}",
-            "By the best random mix": f"{blind.best_random(RULES, tiles):.1%}",
+            **blind.cleared_shares(RULES, tiles, tries),
             "The best line waits or backs up": f"{pauses.mean():.0%}",
             "Replays to the flag for the stated return": f"{replays.sum()} of {len(answers)}",
             "A search finds the flag": f"{found:,} of {searched:,}",

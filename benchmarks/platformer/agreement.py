@@ -9,6 +9,7 @@ from qcade.envs.platformer.generator import DIFFICULTIES
 from qcade.envs.platformer.levels import PlatformerLevels
 from qcade.envs.platformer.rules import RULES
 from qcade.envs.scrolling.levels import SETS
+from qcade.envs.scrolling.rules import Rules
 from qcade.envs.scrolling.search import enumerate_level
 from qcade.envs.scrolling.solver import solve_level
 from qcade.envs.scrolling.tiles import Level
@@ -17,12 +18,14 @@ from qcade.evaluation.answer_key import solve
 SETTINGS = list(itertools.product((0.9, 0.99, 1.0), (0.0, 0.1), (0.0, 0.25)))  # γ, slip, sticky
 
 
-def largest_difference(level: Level, gamma: float, slip: float, sticky: float) -> float:
+def largest_difference(
+    rules: Rules, level: Level, gamma: float, slip: float, sticky: float
+) -> float:
     """Between the two solvers' Q*, over all states and actions. Equal infinities differ by 0."""
-    enumeration = enumerate_level(RULES, level, slip, sticky)
+    enumeration = enumerate_level(rules, level, slip, sticky)
     expected = solve(enumeration.mdp, gamma).q
     previous = enumeration.previous(np.arange(len(expected)))
-    q = solve_level(RULES, level, gamma, slip, sticky).q(enumeration.keys, previous)
+    q = solve_level(rules, level, gamma, slip, sticky).q(enumeration.keys, previous)
     differs = q != expected
     return float(np.abs(q[differs] - expected[differs]).max(initial=0))
 
@@ -32,7 +35,7 @@ def agreement(count: int = 100) -> Iterator[tuple[int, str, tuple[float, ...], f
     cases = itertools.cycle(itertools.product(DIFFICULTIES, SETTINGS))
     for number, (difficulty, setting) in zip(SETS["validation"][:count], cases, strict=False):
         level = PlatformerLevels(difficulty=difficulty).level(number)
-        yield number, difficulty, setting, largest_difference(level, *setting)
+        yield number, difficulty, setting, largest_difference(RULES, level, *setting)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,14 @@ LIMIT = 500  # steps, or five for each column if that is more
 LONGEST_PATTERN = 16
 
 
+def cleared_shares(rules: Rules, tiles: np.ndarray, tries: int) -> dict[str, str]:
+    return {
+        "Cleared by the best constant action": f"{best_constant(rules, tiles):.1%}",
+        "By the best repeating pattern": f"{best_pattern(rules, tiles, tries)[0]:.1%}",
+        "By the best random mix": f"{best_random(rules, tiles):.1%}",
+    }
+
+
 def best_constant(rules: Rules, tiles: np.ndarray) -> float:
     return max(_repeat(rules, tiles, np.array([a]), LIMIT)[0] for a in range(NUM_ACTIONS)) / len(
         tiles

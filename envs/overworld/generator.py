@@ -56,12 +56,12 @@ _SCENES = np.array([
     (5,  15,  1, 3,  1, 5, 1,  1, WALL,  WALL,   40,  85),  # walls and cannons
     (5, 100,  1, 7, -4, 4, 1,  2, PIPE,  WALL,   40,   0),  # pillars
     (7, 100,  1, 8, -5, 4, 2,  7, SLAB,  PLANK,   0,   0),  # tree tops
-    (5, 100,  2, 7, -3, 4, 1,  2, SLAB,  SLAB,    0,   0),  # stepping stones
     (5,  70, -2, 4, -3, 4, 3,  9, PLANK, SOIL,   60,   0),  # hills
     (3,  80,  1, 5, -1, 4, 2, 10, SLAB,  SLAB,  100,   0),  # rows of bricks
     (9,  40,  1, 3, -5, 5, 1,  3, WALL,  SOIL,   50,   0),  # rubble
+    (6, 100,  2, 7, -3, 3, 1,  2, SLAB,  WALL,    0,   0),  # stepping stones
 ], _SCENE)  # fmt: skip
-_STAIRS, _DEAD_END, _KINDS = range(len(_SCENES), len(_SCENES) + 3)
+_STONES, _STAIRS, _DEAD_END, _KINDS = range(len(_SCENES) - 1, len(_SCENES) + 3)
 
 
 class Recipe(NamedTuple):
@@ -113,6 +113,7 @@ def _lay_path(level: Level, luck: Stream, end: int) -> Style:
     fill(level, LEFT_MARGIN, ledge.end, floor, ROWS, tiles.GROUND)
     fill(level, LEFT_MARGIN, ledge.end, floor - 2, floor, KEPT)
     level[LEFT_MARGIN + roll(luck, 6, 0, 2), floor - 1] = tiles.START
+    stones_at = roll(luck, 7, 10, 50)
     while ledge.end < style.end - 3:
         luck = fork(luck, 0)
         if chance(luck, 1, 8):
@@ -120,6 +121,8 @@ def _lay_path(level: Level, luck: Stream, end: int) -> Style:
         # A style has three favourite scenes.
         dice = fork(taste, roll(luck, 4, 0, 2)) if chance(luck, 5, 55) else fork(luck, 6)
         kind = roll(dice, 0, 0, _KINDS)  # stairs come twice as often
+        if ledge.end > stones_at or kind == _STONES:  # no level is left to one who does not look
+            kind, stones_at = _STONES, ledge.end + roll(luck, 12, 40, 75)
         if kind < len(_SCENES):
             ledge = _scene(level, fork(luck, 7), style, ledge, floor, kind)
         elif kind == _DEAD_END:
@@ -151,7 +154,7 @@ def _scene(level: Level, luck: Stream, style: Style, ledge: Ledge, floor: int, k
     scene = _SCENES[kind]
     below = floor if chance(luck, 1, scene["floored"]) else NO_FLOOR
     usual = scene["material"] if chance(luck, 2, 50) else scene["other_material"]
-    for _ in range(roll(luck, 3, 1, scene["most"])):
+    for _ in range(roll(luck, 3, max(scene["most"] // 3, 1), scene["most"])):
         luck = fork(luck, 0)
         gap = roll(luck, 1, scene["narrowest_gap"], scene["widest_gap"])
         gap *= chance(luck, 2, scene["gaps"])

@@ -43,16 +43,18 @@ LEVELS = {
 @pytest.mark.parametrize("setting", SETTINGS)
 @pytest.mark.parametrize("name", ["walkers", "others"])
 def test_every_state_agrees_with_the_general_solver(name, setting):
-    assert largest_difference(LEVELS[name](), *setting) < 2e-5
+    assert largest_difference(RULES, LEVELS[name](), *setting) < 2e-5
 
 
 @pytest.mark.parametrize("setting", [(0, 0.5, 0.5), (0.99, 1, 0), (0.99, 0.3, 1), (1, 0.9, 0.9)])
 def test_extreme_settings_agree_with_the_general_solver(setting):
-    assert largest_difference(LEVELS["flat"](), *setting) < 1e-4
+    assert largest_difference(RULES, LEVELS["flat"](), *setting) < 1e-4
 
 
 def test_a_generated_level_agrees_with_the_general_solver():
-    assert largest_difference(PlatformerLevels(difficulty="hard").level(200), 0.99, 0, 0) < 2e-5
+    assert (
+        largest_difference(RULES, PlatformerLevels(difficulty="hard").level(200), 0.99, 0, 0) < 2e-5
+    )
 
 
 def test_running_to_the_flag_is_worth_what_a_hand_count_says():
@@ -68,8 +70,8 @@ def test_states_that_risk_a_trap_are_worth_minus_infinity(name, sticky):
     level = LEVELS[name]()
     q = solve_level(RULES, level, 1, 0, sticky).q(enumerate_level(RULES, level).keys)
     assert np.isneginf(q).any()
-    assert largest_difference(level, 1, 0, sticky) < 2e-5
-    assert largest_difference(level, 0.99, 0.1, sticky) < 2e-5
+    assert largest_difference(RULES, level, 1, 0, sticky) < 2e-5
+    assert largest_difference(RULES, level, 0.99, 0.1, sticky) < 2e-5
 
 
 @pytest.mark.parametrize(("slip", "sticky"), [(0.1, 0), (0.1, 0.25), (0, 1)])

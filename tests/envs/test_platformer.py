@@ -262,3 +262,21 @@ def test_a_batch_that_is_drawn_across_cores_equals_small_ones(obs):
     for action in np.random.default_rng(0).integers(1, 5, size=30):
         np.testing.assert_array_equal(seen[0][290:], seen[1])
         seen = many.step(np.full(300, action))[0], few.step(np.full(10, action))[0]
+
+
+def test_the_local_view_is_cut_from_the_gray_frames():
+    whole, local = (
+        gym.make("qcade/Platformer-v0", obs=obs, levels=[200, 201]).unwrapped
+        for obs in ("gray", "local")
+    )
+    whole.reset(seed=0), local.reset(seed=0)
+    for action in np.random.default_rng(0).integers(1, 7, size=150):
+        (frames, _, ended, *_), (cuts, *_) = whole.step(action), local.step(action)
+        for frame, cut, key in zip(frames, cuts, whole.state()[1:-1], strict=True):
+            state = unpack(key)
+            # The hero stands 6 pixels from the left and 20 from the top.
+            padded = np.pad(frame.astype(int), 48, constant_values=-1)
+            expected = padded[48 + 2 * state.y - 20 :, 48 + 2 * state.offset - 6 :][:48, :48]
+            np.testing.assert_array_equal(cut[expected >= 0], expected[expected >= 0])
+        if ended:
+            whole.reset(), local.reset()
