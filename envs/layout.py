@@ -30,6 +30,14 @@ _GAP = re.compile(rf"{_CELL.pattern} +{_CELL.pattern}")
 _TOUCHING = re.compile(_CELL.pattern * 2)
 
 
+class OutOfReach(ValueError):
+    """A level whose flag cannot be reached. `column`, from 1, is about as far as the hero gets."""
+
+    def __init__(self, message: str, column: int = 0) -> None:
+        super().__init__(message)
+        self.column = column
+
+
 @dataclass(frozen=True)
 class Layout:
     """A rectangle of symbols that remembers where each one stood in its text."""

@@ -10,14 +10,6 @@ GRID, _PLATFORMER, _OVERWORLD = "qcade/CoinGrid-v0", "qcade/Platformer-v0", "qca
 _ENOUGH = 50_000  # characters to tell by
 
 
-class OutOfReach(ValueError):
-    """A level whose flag cannot be reached. `column`, from 1, is about as far as the hero gets."""
-
-    def __init__(self, message: str, column: int = 0) -> None:
-        super().__init__(message)
-        self.column = column
-
-
 def id_for(path: Path) -> str:
     if _is_mostly_dashes(path):
         return _OVERWORLD

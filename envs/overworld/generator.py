@@ -59,7 +59,7 @@ _SCENES = np.array([
     (5,  70, -2, 4, -3, 4, 3,  9, PLANK, SOIL,   60,   0),  # hills
     (3,  80,  1, 5, -1, 4, 2, 10, SLAB,  SLAB,  100,   0),  # rows of bricks
     (9,  40,  1, 3, -5, 5, 1,  3, WALL,  SOIL,   50,   0),  # rubble
-    (6, 100,  2, 7, -3, 3, 1,  2, SLAB,  WALL,    0,   0),  # stepping stones
+    (6, 100,  2, 6, -2, 3, 1,  2, SLAB,  WALL,    0,   0),  # stepping stones
 ], _SCENE)  # fmt: skip
 _STONES, _STAIRS, _DEAD_END, _KINDS = range(len(_SCENES) - 1, len(_SCENES) + 3)
 
@@ -113,7 +113,7 @@ def _lay_path(level: Level, luck: Stream, end: int) -> Style:
     fill(level, LEFT_MARGIN, ledge.end, floor, ROWS, tiles.GROUND)
     fill(level, LEFT_MARGIN, ledge.end, floor - 2, floor, KEPT)
     level[LEFT_MARGIN + roll(luck, 6, 0, 2), floor - 1] = tiles.START
-    stones_at = roll(luck, 7, 10, 50)
+    stones_at = roll(luck, 7, 10, 40)
     while ledge.end < style.end - 3:
         luck = fork(luck, 0)
         if chance(luck, 1, 8):
@@ -122,7 +122,7 @@ def _lay_path(level: Level, luck: Stream, end: int) -> Style:
         dice = fork(taste, roll(luck, 4, 0, 2)) if chance(luck, 5, 55) else fork(luck, 6)
         kind = roll(dice, 0, 0, _KINDS)  # stairs come twice as often
         if ledge.end > stones_at or kind == _STONES:  # no level is left to one who does not look
-            kind, stones_at = _STONES, ledge.end + roll(luck, 12, 40, 75)
+            kind, stones_at = _STONES, ledge.end + roll(luck, 12, 35, 60)
         if kind < len(_SCENES):
             ledge = _scene(level, fork(luck, 7), style, ledge, floor, kind)
         elif kind == _DEAD_END:
@@ -161,7 +161,7 @@ def _scene(level: Level, luck: Stream, style: Style, ledge: Ledge, floor: int, k
         up = roll(luck, 3, scene["least_up"], scene["most_up"])
         row = (min(floor, ledge.row + 3) if scene["stands"] else ledge.row) - up
         width, material = roll(luck, 4, scene["narrowest"], scene["widest"]), usual
-        if chance(luck, 5, style.rough):
+        if chance(luck, 5, style.rough) and kind != _STONES:
             row, material = row + roll(luck, 6, -2, 2), roll(luck, 7, SOIL, PLANK)
         width = 2 if material == PIPE else width
         ledge = add_ledge(level, luck, style, ledge, gap, row, width, material, below)

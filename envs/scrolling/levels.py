@@ -7,8 +7,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from qcade import checks
-from qcade.envs.layout import Layout, Source
-from qcade.envs.layout_files import OutOfReach
+from qcade.envs.layout import Layout, OutOfReach, Source
 from qcade.envs.scrolling.physics import LEAD, TOP_SPEED, WIDTH
 from qcade.envs.scrolling.rules import Rules
 from qcade.envs.scrolling.search import Enumeration, dead_end, enumerate_level

@@ -11,7 +11,7 @@ import tyro
 
 from qcade.cli import output
 from qcade.cli.worlds import WorldOptions, game_of
-from qcade.envs.layout_files import OutOfReach
+from qcade.envs.layout import OutOfReach
 from qcade.evaluation.evaluator import evaluate
 from qcade.evaluation.optimal import OptimalPolicy
 

@@ -5,7 +5,8 @@ import pytest
 import qcade
 from qcade.benchmarks.platformer import blind
 from qcade.benchmarks.platformer.agreement import largest_difference
-from qcade.envs.layout_files import OutOfReach, id_for
+from qcade.envs.layout import OutOfReach
+from qcade.envs.layout_files import id_for
 from qcade.envs.overworld.levels import OverworldLevels
 from qcade.envs.overworld.rules import RULES
 from qcade.envs.scrolling import tiles
