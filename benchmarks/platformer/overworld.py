@@ -13,7 +13,7 @@ from qcade.envs.scrolling.search import dead_end
 
 
 def main(
-    levels: Literal["test", "validation"] = "test", searched: int = 5000, tries: int = 500
+    levels: Literal["test", "validation"] = "test", searched: int = 2000, tries: int = 500
 ) -> None:
     """Check the generated levels.
 

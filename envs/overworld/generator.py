@@ -54,12 +54,12 @@ _SCENES = np.array([
     (4,  20,  1, 4, -4, 4, 2,  9, SOIL,  SOIL,   20,   0),  # terraces
     (4,  20,  1, 4,  2, 5, 2,  2, PIPE,  PIPE,   40,  85),  # pipes
     (5,  15,  1, 3,  1, 5, 1,  1, WALL,  WALL,   40,  85),  # walls and cannons
-    (5, 100,  1, 7, -4, 4, 1,  2, PIPE,  WALL,   40,   0),  # pillars
+    (5, 100,  1, 7, -4, 4, 1,  2, PIPE,  WALL,   30,   0),  # pillars
     (7, 100,  1, 8, -5, 4, 2,  7, SLAB,  PLANK,   0,   0),  # tree tops
     (5,  70, -2, 4, -3, 4, 3,  9, PLANK, SOIL,   60,   0),  # hills
     (3,  80,  1, 5, -1, 4, 2, 10, SLAB,  SLAB,  100,   0),  # rows of bricks
     (9,  40,  1, 3, -5, 5, 1,  3, WALL,  SOIL,   50,   0),  # rubble
-    (6, 100,  2, 6, -2, 3, 1,  2, SLAB,  WALL,    0,   0),  # stepping stones
+    (5, 100,  3, 6, -2, 3, 1,  1, SLAB,  WALL,    0,   0),  # stepping stones
 ], _SCENE)  # fmt: skip
 _STONES, _STAIRS, _DEAD_END, _KINDS = range(len(_SCENES) - 1, len(_SCENES) + 3)
 
@@ -154,7 +154,7 @@ def _scene(level: Level, luck: Stream, style: Style, ledge: Ledge, floor: int, k
     scene = _SCENES[kind]
     below = floor if chance(luck, 1, scene["floored"]) else NO_FLOOR
     usual = scene["material"] if chance(luck, 2, 50) else scene["other_material"]
-    for _ in range(roll(luck, 3, max(scene["most"] // 3, 1), scene["most"])):
+    for _ in range(roll(luck, 3, 3 if kind == _STONES else 1, scene["most"])):
         luck = fork(luck, 0)
         gap = roll(luck, 1, scene["narrowest_gap"], scene["widest_gap"])
         gap *= chance(luck, 2, scene["gaps"])

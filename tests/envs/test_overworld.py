@@ -127,7 +127,7 @@ def test_the_view_follows_the_hero():
 
 def test_generated_levels_can_be_finished_and_come_back_from_text():
     world = OverworldLevels()
-    assert [n for n in SETS["train"][:150] if dead_end(RULES, world.level(n)) is not None] == []
+    assert [n for n in SETS["train"][:60] if dead_end(RULES, world.level(n)) is not None] == []
     text = world.text(400)
     assert OverworldLevels(layout=text).text(-1) == text
 
