@@ -122,12 +122,10 @@ def test_a_policy_beside_its_values_or_as_a_map_of_arrows(facts, tmp_path):
         assert evaluate(table.policy, facts.env).regret == evaluate(best, facts.env).regret
 
 
-def test_utf_16_and_an_archive_of_several_arrays(facts, tmp_path):
+def test_an_archive_of_several_arrays(facts, tmp_path):
     q = solve(facts.env, 0.9).q
-    (tmp_path / "q.txt").write_text("\ufeff" + text(q, delimiter="\t"), "utf-16-le")
     np.savez(tmp_path / "q.npz", returns=np.ones(9), Q=q)
-    for name in "q.txt", "q.npz":
-        assert np.array_equal(read_saved_table(tmp_path / name, facts, 0.9).policy.q(), q)
+    assert np.array_equal(read_saved_table(tmp_path / "q.npz", facts, 0.9).policy.q(), q)
 
 
 @pytest.mark.parametrize(

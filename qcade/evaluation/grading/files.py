@@ -1,6 +1,5 @@
 """From a file to the array, the JSON or the rows of text in it."""
 
-import codecs
 import csv
 import io
 import json
@@ -49,8 +48,7 @@ def read_file(path: Path) -> Any:
     if data.startswith((np.lib.format.MAGIC_PREFIX, b"PK\3\4")):
         return _array(data)
     try:
-        # Excel's "Unicode text" and PowerShell's > write UTF-16.
-        text = data.decode("utf-16" if data.startswith(codecs.BOM_UTF16_LE) else "utf-8-sig")
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise ValueError(
             "it is no NumPy array, and no UTF-8 text. Save it again as UTF-8"
