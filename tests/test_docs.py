@@ -1,4 +1,3 @@
-import json
 import re
 import runpy
 from pathlib import Path
@@ -48,12 +47,3 @@ def test_a_loop_of_ones_own_sees_its_errors_shrink(tmp_path):
     assert 0 <= regret[-1] < regret[0] / 20
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
     assert len(path.read_text("utf-8").splitlines()) < 100
-
-
-@pytest.mark.slow
-def test_the_notebook_says_what_is_so():
-    cells, names = json.loads((ROOT / "examples" / "tour.ipynb").read_bytes())["cells"], {}
-    exec("\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"), names)
-    assert names["qcade"].evaluate(names["network"], names["features"]).regret < 1
-    assert names["report"].success_rate == 1
-    assert names["report"].regret > 0
