@@ -31,6 +31,7 @@ _PQN: dict[str, Any] = {
     "batch_size": 128,
     "n_epochs": 2,
     "max_grad_norm": 10.0,
+    "max_td_error": None,
     "exploration_fraction": 0.2,
     "exploration_initial_eps": 1.0,
     "exploration_final_eps": 0.05,

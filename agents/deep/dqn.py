@@ -17,7 +17,7 @@ from qcade.agents.deep import devices
 from qcade.agents.deep.anchor import Anchor
 from qcade.agents.deep.cuda_graphs import Graphed
 from qcade.agents.deep.defaults import default_network, default_settings
-from qcade.agents.deep.learner import QLearner, check_states
+from qcade.agents.deep.learner import CLIPPING, QLearner, check_states
 from qcade.agents.deep.networks import DuelingPolicy
 from qcade.agents.deep.optimizer import clip_gradients, fuse_adam
 from qcade.agents.deep.q_function import QFunction
@@ -25,7 +25,7 @@ from qcade.agents.deep.replay import FrameReplay, check_memory
 from qcade.agents.deep.stock import is_library_code
 from qcade.evaluation.inspection import training_facts
 
-OWN_SETTINGS = ("double_q", "dueling", "mixed_precision", "exploration_steps")
+OWN_SETTINGS = ("double_q", "dueling", "mixed_precision", "exploration_steps", *CLIPPING)
 _LEAST = {
     "buffer_size": 1, "batch_size": 1, "n_steps": 1, "target_update_interval": 1,
     "learning_starts": 0, "gradient_steps": -1,
@@ -46,6 +46,8 @@ class DQN(QLearner, stable_baselines3.DQN):
         mixed_precision: Train stock image layers in bfloat16, where the hardware has it.
         exploration_steps: ε falls over so many steps, counted across all calls to `learn`. By
             default it suits the env. Give `exploration_fraction` instead to explore as SB3 does.
+        reward_clip, reward_clip_doubling: Rewards are learned within ± `reward_clip`, a bound that
+            doubles every so many steps. By default only the scrolling games have one.
         device: "auto" takes a CUDA card if there is one. An absent device is an error.
         **settings: Any other argument of `stable_baselines3.DQN`. docs/dqn.md lists the defaults.
     """
@@ -64,12 +66,13 @@ class DQN(QLearner, stable_baselines3.DQN):
         **settings: Any,
     ) -> None:
         checks.keywords("DQN", stable_baselines3.DQN, settings, *OWN_SETTINGS)
+        of_sb3 = {name: value for name, value in settings.items() if name not in CLIPPING}
         super().__init__(
-            policy, env, device=devices.resolve(device), _init_setup_model=False, **settings
+            policy, env, device=devices.resolve(device), _init_setup_model=False, **of_sb3
         )
         self.double_q, self.dueling, self.mixed_precision = double_q, dueling, mixed_precision
         self.exploration_steps = exploration_steps
-        self.lifetime_steps = 0
+        vars(self).update({name: settings[name] for name in CLIPPING if name in settings})
         self.anchor = self.pretraining = None
         if _init_setup_model:  # otherwise `load` is about to fill everything in
             self._choose_defaults(policy, settings)
@@ -104,6 +107,7 @@ class DQN(QLearner, stable_baselines3.DQN):
             self.exploration_steps = checks.integer("exploration_steps", self.exploration_steps, 1)
         if not callable(self.learning_rate):
             checks.number("learning_rate", self.learning_rate, 0)
+        self._check_reward_clip()
         chosen = self.replay_buffer_class is not None or self.replay_buffer_kwargs
         if not chosen and not isinstance(self.observation_space, spaces.Dict):
             self.replay_buffer = FrameReplay(
@@ -220,6 +224,13 @@ class DQN(QLearner, stable_baselines3.DQN):
         else:
             actions, _ = self.predict(self._last_obs)
         return actions, actions
+
+    def _store_transition(
+        self, replay_buffer: Any, buffer_action: Any, new_obs: Any, reward: Any, dones: Any,
+        infos: Any,
+    ) -> None:  # fmt: skip
+        reward = self._clipped(reward)
+        super()._store_transition(replay_buffer, buffer_action, new_obs, reward, dones, infos)
 
     def _on_step(self) -> None:
         self.lifetime_steps += self.n_envs

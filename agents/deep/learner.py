@@ -14,11 +14,16 @@ from qcade.agents.deep.adapter import VecEnvAdapter
 from qcade.evaluation.copies import copies_of
 from qcade.evaluation.inspection import inspect_env, limited
 
+CLIPPING = ("reward_clip", "reward_clip_doubling")
+
 
 class QLearner(BaseAlgorithm):
     anchor: dict[str, Any] | None  # plain data, so that stock SB3 can load the zip
     pretraining: dict[str, Any] | None
     mixed_precision: bool
+    lifetime_steps = 0  # over all calls to `learn`
+    reward_clip: float | None = None
+    reward_clip_doubling = 150_000
     reseed_on_learn = False  # set by `qcade.load`, which leaves the global generators be
 
     @staticmethod
@@ -31,6 +36,23 @@ class QLearner(BaseAlgorithm):
     def set_random_seed(self, seed: int | None = None) -> None:
         self.reseed_on_learn &= seed is None
         super().set_random_seed(seed)
+
+    def _check_reward_clip(self) -> None:
+        if self.reward_clip is not None:
+            self.reward_clip = checks.number("reward_clip", self.reward_clip, 1e-300)
+        doubling = checks.integer("reward_clip_doubling", self.reward_clip_doubling, 1)
+        self.reward_clip_doubling = doubling
+
+    def _clipped(self, rewards: np.ndarray) -> np.ndarray:
+        """Within a bound that keeps doubling, so that in the end it learns the true values.
+
+        A beginner who feels the whole cost of dying learns to stand still, and then sees nothing
+        more to learn from. A pretrained network is past that.
+        """
+        if self.reward_clip is None or self.pretraining is not None:
+            return rewards
+        bound = self.reward_clip * 2 ** min(self.lifetime_steps / self.reward_clip_doubling, 100)
+        return rewards.clip(-bound, bound)
 
     def _reseed_if_loaded(self) -> None:
         if self.reseed_on_learn:

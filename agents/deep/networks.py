@@ -29,6 +29,7 @@ class Patches(BaseFeaturesExtractor):
         if height % PATCH or width % PATCH:
             raise ValueError(f"Patches needs sides divisible by {PATCH}, not {height}×{width}")
         self.patches = nn.Linear(frames * PATCH**2, channels)
+        nn.init.zeros_(self.patches.bias)  # so that a black patch adds nothing at first
         self.combine = nn.Sequential(
             nn.Linear(height * width // PATCH**2 * channels, features_dim),
             nn.LayerNorm(features_dim),

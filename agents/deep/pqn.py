@@ -45,10 +45,11 @@ class PQN(PQNSetup):
         device: "auto" takes a CUDA card if there is one. An absent device is an error.
         mixed_precision: Train stock image layers in bfloat16, where the hardware has it.
         **settings: `gamma`, `trace_decay` (λ), `learning_rate`, `n_steps` (of each env in a
-            rollout), `batch_size`, `n_epochs`, `max_grad_norm`, `exploration_fraction`,
-            `exploration_initial_eps` and `exploration_final_eps`, whose defaults suit the env and
-            are listed in docs/pqn.md. Also SB3's `policy_kwargs`, `seed`, `verbose`,
-            `tensorboard_log` and `stats_window_size`.
+            rollout), `batch_size`, `n_epochs`, `max_grad_norm`, `max_td_error`,
+            `exploration_fraction`,
+            `exploration_initial_eps`, `exploration_final_eps`, `reward_clip` and
+            `reward_clip_doubling`, whose defaults suit the env and are listed in docs/pqn.md. Also
+            SB3's `policy_kwargs`, `seed`, `verbose`, `tensorboard_log` and `stats_window_size`.
     """
 
     def collect_rollouts(
@@ -65,6 +66,7 @@ class PQN(PQNSetup):
             new_obs, rewards, dones, infos = env.step(actions + self._first_action)
             self._last_obs, self._last_episode_starts = new_obs, dones
             self.num_timesteps += env.num_envs
+            self.lifetime_steps += env.num_envs
             self._update_info_buffer(infos, dones)
             callback.update_locals(locals())
             if not callback.on_step():
@@ -76,6 +78,7 @@ class PQN(PQNSetup):
                 if infos[i].get("TimeLimit.truncated"):  # `new_obs` is already of the next episode
                     last = self.policy.obs_to_tensor(infos[i]["terminal_observation"])[0]
                     next_values[i], truncated[i] = self._values(last).max(), True
+            rewards = self._clipped(rewards)
             rollout.record(t, actions, rewards, next_values, dones & ~truncated, truncated)
         callback.on_rollout_end()
         return True
@@ -92,7 +95,7 @@ class PQN(PQNSetup):
         backward, losses = self._graphed(self._loss_and_gradients), []
         for batch in rollout.batches(returns, self.batch_size, self.n_epochs):
             drawn = self._anchor.draw(self.batch_size, self._n_updates) if self._anchor else ()
-            loss, gradients = backward(self.max_grad_norm, *batch, *drawn)
+            loss, gradients = backward((self.max_grad_norm, self.max_td_error), *batch, *drawn)
             backward.set_gradients(gradients)
             optimizer.step()
             losses.append(loss.clone())  # a CUDA graph's next run overwrites it
@@ -102,12 +105,15 @@ class PQN(PQNSetup):
             self.logger.record("train/loss", torch.stack(losses).mean().item())
 
     def _loss_and_gradients(
-        self, weights: list[Tensor], max_grad_norm: float, observations: Any, actions: Tensor,
+        self, weights: list[Tensor], limits: tuple[Any, Any], observations: Any, actions: Tensor,
         returns: Tensor, *drawn: Tensor,
     ) -> tuple[Tensor, list[Tensor]]:  # fmt: skip
-        online = self._online.as_inspected
+        online, (max_grad_norm, max_td_error) = self._online.as_inspected, limits
         q = online(observations)
-        loss = functional.mse_loss(q.gather(1, actions[:, None])[:, 0], returns) / 2
+        chosen = q.gather(1, actions[:, None])[:, 0]
+        if max_td_error is not None:  # a windfall that the view hid would drown out the rest
+            returns = returns.minimum(chosen.detach() + max_td_error)
+        loss = functional.mse_loss(chosen, returns) / 2
         if drawn and self._anchor:  # after pretraining, hold on to what was taught
             loss = loss + self._anchor.loss(online, observations, q, *drawn)
         gradients = torch.autograd.grad(loss, weights, materialize_grads=True)

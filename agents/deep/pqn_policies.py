@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import torch
 from gymnasium import spaces
 from stable_baselines3.common.torch_layers import CombinedExtractor, NatureCNN
 from stable_baselines3.common.type_aliases import Schedule
@@ -31,6 +32,8 @@ class PQNPolicy(DQNPolicy):
     def make_q_net(self) -> QNetwork:
         network = super().make_q_net()
         network.q_net = normalised(network.q_net)
+        with torch.no_grad():  # or the first targets would be mostly the network's own noise
+            network.q_net[-1].get_parameter("weight").mul_(0.1)
         for part in network.features_extractor.modules():
             if type(part) is NatureCNN:
                 part.cnn, part.linear = normalised(part.cnn), normalised(part.linear)

@@ -18,7 +18,7 @@ from qcade.agents.deep.adapter import VecEnvAdapter
 from qcade.agents.deep.anchor import Anchor
 from qcade.agents.deep.cuda_graphs import Graphed
 from qcade.agents.deep.defaults import default_network, pqn_settings
-from qcade.agents.deep.learner import QLearner, check_states, training_envs
+from qcade.agents.deep.learner import CLIPPING, QLearner, check_states, training_envs
 from qcade.agents.deep.optimizer import fuse_adam
 from qcade.agents.deep.q_function import QFunction
 from qcade.agents.deep.rollout import Rollout
@@ -29,7 +29,7 @@ _SHARES = (
     "exploration_final_eps",
 )  # fmt: skip
 _COUNTS = ("n_steps", "batch_size", "n_epochs")
-SETTINGS = (*_SHARES, *_COUNTS, "max_grad_norm")
+SETTINGS = (*_SHARES, *_COUNTS, *CLIPPING, "max_grad_norm", "max_td_error")
 _LEAST_STEPS = 16  # of each env in a rollout, or λ would have little to work on
 
 
@@ -45,6 +45,7 @@ class PQNSetup(QLearner, OnPolicyAlgorithm):
     trace_decay: float
     batch_size: int
     n_epochs: int
+    max_td_error: float | None
     exploration_fraction: float
     exploration_initial_eps: float
     exploration_final_eps: float
@@ -109,6 +110,9 @@ class PQNSetup(QLearner, OnPolicyAlgorithm):
         self.max_grad_norm = checks.number("max_grad_norm", self.max_grad_norm, 0)
         if not callable(self.learning_rate):
             checks.number("learning_rate", self.learning_rate, 0)
+        if self.max_td_error is not None:
+            self.max_td_error = checks.number("max_td_error", self.max_td_error, 0)
+        self._check_reward_clip()
         self._setup_lr_schedule()
         self.set_random_seed(self.seed)
         arguments: Any = self.observation_space, self.action_space, self.lr_schedule

@@ -12,16 +12,15 @@ _NETWORKS: dict[str, dict] = {
 
 
 def settings_for(world: PlatformerLevels, obs: str) -> Settings:
-    # Past easy, a network clears next to no unseen level in its first half million steps.
     hard_to_learn = len(world.numbers) > 1 and world.difficulty != "easy"
-    steps, many = 1_200_000 if hard_to_learn else 400_000, obs != "index"
+    steps = 2_000_000 if hard_to_learn else 1_000_000
     return Settings(
         agent="pqn",
         solve_gamma=1.0,
         budgets={
-            "pqn": Budget(4_000_000 if hard_to_learn else 1_000_000, 128),
-            "dqn": Budget(steps, 32 if many else 1),
-            "sb3-dqn": Budget(steps),
+            "pqn": Budget(steps, 128),
+            "dqn": Budget(steps, 128),
+            "sb3-dqn": Budget(1_200_000 if hard_to_learn else 400_000),
         },
         dqn=DQN,
         pqn=PQN,

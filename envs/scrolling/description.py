@@ -6,26 +6,28 @@ from qcade.envs.description import LEFT, RIGHT, UP, Controls, Description
 from qcade.envs.scrolling import physics
 
 _JUMP, _RUN = {"space", "z", *UP}, {"left shift", "right shift", "x"}
-DQN = {
+_BOTH = {
     "gamma": 0.95,
-    "learning_rate": {"start": 6e-4, "end": 5e-5, "end_fraction": 1.0},
-    "buffer_size": 200_000,
-    "learning_starts": 5000,
-    "batch_size": 128,
-    "target_update_interval": 4000,
-    "exploration_steps": 80_000,
+    "learning_rate": {"start": 1.2e-3, "end": 0.0, "end_fraction": 1.0},
+    "batch_size": 256,
     "exploration_final_eps": 0.02,
-    "n_steps": 3,
-    "steps_per_update": 32,
+    "reward_clip": 0.2,  # about what standing still for ever costs
+}
+DQN = {
+    **_BOTH,
+    "buffer_size": 100_000,
+    "learning_starts": 5000,
+    "target_update_interval": 4000,
+    "exploration_steps": 100_000,
+    "n_steps": 4,
+    "steps_per_update": 256,
 }
 PQN = {
-    "gamma": 0.95,
-    "learning_rate": {"start": 1e-3, "end": 0.0, "end_fraction": 1.0},
+    **_BOTH,
     "rollout_size": 2048,
-    "batch_size": 256,
     "n_epochs": 1,
-    "exploration_fraction": 0.15,
-    "exploration_final_eps": 0.02,
+    "exploration_fraction": 0.06,
+    "max_td_error": 0.5,
 }
 LOCAL_NETWORKS = {"CnnPolicy": {"features_extractor_class": "Patches", "net_arch": []}}
 

@@ -24,6 +24,7 @@ _SETTINGS = (
     "exploration_final_eps", "max_grad_norm", "seed",
 )  # fmt: skip
 _REPLAY = ("replay_buffer_class", "replay_buffer_kwargs", "optimize_memory_usage")
+_UNCLIPPED = {"reward_clip": None, "reward_clip_doubling": 1}  # as runs of release 0.1.0 are
 
 
 def _stored(kind: type) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -64,7 +65,8 @@ def load(run: "SavedRun", facts: EnvFacts, env: Any, device: str) -> stable_base
 
 def _settings(description: dict[str, Any], names: tuple[str, ...], count: int) -> dict[str, Any]:
     """For so many envs."""
-    settings = {name: description["settings"][name] for name in names}
+    stored = {**_UNCLIPPED, **description["settings"]}
+    settings = {name: stored[name] for name in names}
     replay = networks.with_classes(description.get("replay", {}))
     if settings["n_steps"] > 1 and replay.get("replay_buffer_class") is NStepReplayBuffer:
         del replay["replay_buffer_class"]  # SB3 chose it, and warns if it is told to

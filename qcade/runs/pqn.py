@@ -14,10 +14,11 @@ if TYPE_CHECKING:
     from qcade.runs.saving import SavedRun
 
 _SETTINGS = (*pqn_setup.SETTINGS, "mixed_precision", "seed")
+_COUNTERS = (*networks.COUNTERS, "lifetime_steps")
 
 
 def describe(model: PQN, name: str) -> tuple[dict[str, Any], Arrays]:
-    return networks.describe(model, name, _SETTINGS, networks.COUNTERS)
+    return networks.describe(model, name, _SETTINGS, _COUNTERS)
 
 
 def load(run: "SavedRun", facts: EnvFacts, env: Any, device: str) -> PQN:
@@ -29,6 +30,4 @@ def load(run: "SavedRun", facts: EnvFacts, env: Any, device: str) -> PQN:
         settings = {name: description["settings"][name] for name in _SETTINGS}
         rollout_size = checks.integer("n_steps", settings["n_steps"], 1) * before
         settings["n_steps"] = max(1, rollout_size // getattr(env, "num_envs", 1))
-        return networks.rebuild(
-            description, run.arrays, env, networks.COUNTERS, device=place, **settings
-        )
+        return networks.rebuild(description, run.arrays, env, _COUNTERS, device=place, **settings)
