@@ -20,7 +20,8 @@ def test_check_tells_what_can_be_finished(qcade, levels):
     flat, wide = rows(qcade("check levels --json"))
     # The flag, and four columns of progress, which take seven steps from a standstill.
     assert (flat["status"], flat["optimal_return"]) == ("can be finished", 10.393)
-    assert (wide["status"], wide["column"]) == ("cannot be finished", 13)
+    # From the last third of column 3, a running jump lives for 13 steps of two thirds each.
+    assert (wide["status"], wide["column"]) == ("cannot be finished", 12)
     Path("levels/typo.txt").write_text("--z--\nXXXXX")
     result = qcade("check levels")
     assert result.status == 1
