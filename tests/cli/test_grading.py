@@ -48,6 +48,9 @@ def q_forms(q, names, grid):
     yield (
         text(q, ["state", *names, "best"], states).replace("\n", ",up\n").replace("best,up", "best")
     )
+    for rule in "-", "---:":
+        ruled = text(q[:, ::-1], ["", *names[::-1]], states, "|")
+        yield ruled.replace("\n", "\n" + "|".join([rule] * 5) + "\n", 1)
     yield "# " + text(q[:, ::-1], [*names[::-1]], delimiter=" ")
     yield "\ufeffMy table, at last\n\n" + text(q, ["s", *names], states, ";").replace(".", ",")
     yield from (text(q.T), text(q.T, ["", *states], actions), text(q.T[::-1], index=names[::-1]))

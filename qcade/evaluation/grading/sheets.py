@@ -62,7 +62,8 @@ def _split_header(lines: list[Line], layout: Layout) -> tuple[list[str] | None, 
     """Any lines of text above the header are a title."""
     header, top = None, 0
     while top < len(lines) and _is_text(lines[top].cells, lines[-1].cells, layout):
-        header, top = lines[top].cells, top + 1
+        is_rule = header and not "".join(lines[top].cells).strip("-:=+")  # as Markdown has below it
+        header, top = header if is_rule else lines[top].cells, top + 1
     if top == len(lines):
         raise ValueError("it has no line of numbers or actions")
     first, below = lines[top].cells, lines[top + 1 :]
