@@ -102,8 +102,8 @@ def parse_layout(origin: str, text: str, legend: dict[str, str]) -> Layout:
         uneven = _GAP if _TOUCHING.search(text) else _WIDE_GAP
         for number, line in lines:
             if gap := uneven.search(line):
-                problem = _error(origin, number, gap.start() + 1, f"this gap is no cell. {spaces}")
-                warnings.warn(str(problem), QcadeWarning, stacklevel=2)
+                doubt = _error(origin, number, gap.start() + 1, f"this gap is no cell. {spaces}")
+                warnings.warn(str(doubt), QcadeWarning, stacklevel=2)
                 break
     return layout
 

@@ -14,7 +14,7 @@ _EPISODES, _LEARNING_RATE, _GAMMA, _EPSILON = 300, 0.3, 0.9, 0.4
 _DRAWS = 4000
 
 # Action values, epsilon, each action's share of the choices by hand, and a hint.
-_CHOICES = [
+_CHOICES: list[tuple[list[float], float, list[float], str]] = [
     ([-3, -1, -2, -5], 0.0, [0, 1, 0, 0], "Without exploring, it takes the best action."),
     ([5, 1, 2], 1.0, [1 / 3] * 3, "It explores among all the actions, the best one included."),
     ([1, 2, 4, 3], 0.4, [0.1, 0.1, 0.7, 0.1], "Epsilon is the chance that it explores."),
