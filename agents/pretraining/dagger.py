@@ -26,7 +26,7 @@ Values = Callable[[Tensor], np.ndarray]  # from observations on the device to ac
 _FEWEST_ENVS, _MOST_ENVS, _COPIES = 64, 256, 32
 _ENVS_PER_LEVEL, _STEPS_PER_GROUP = 8, 25_600
 _EPSILON = 0.1  # random actions, for variety
-_POWER, _MOST_COPIES = 2, 8  # of the loss, by which examples are chosen; of one example
+_MOST_COPIES = 2  # of one example. With many more, the network learns the pool by heart
 
 
 class Labelled(NamedTuple):
@@ -62,8 +62,8 @@ class DAgger:
     ) -> list[Labelled]:
         """About `count` steps, greedy by `values` or else by the teacher's.
 
-        With a `share` below 1, about that share is kept, chosen by their loss, and the worst several
-        times. Most steps are easy, and a level is lost in the few that are not.
+        With a `share` below 1, about that share is kept, in proportion to their loss, and the worst
+        twice. Most steps are easy, and a level is lost in the few that are not.
         """
         kept = []
         while count > 0:
@@ -93,7 +93,7 @@ class DAgger:
 
 def copies_by_loss(losses: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
     """How often to keep each example: `share` times on average, unless one would pass the cap."""
-    weights = np.nan_to_num(losses.astype(float), posinf=1e9) ** _POWER + 1e-9
+    weights = np.nan_to_num(losses.astype(float), posinf=1e9) + 1e-9
     expected = np.minimum(share * weights / weights.mean(), _MOST_COPIES)
     return (expected + rng.random(len(losses))).astype(int)
 

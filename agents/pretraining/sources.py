@@ -35,7 +35,7 @@ class Round:
 
 USUAL = Round(updates=250, batch_size=256, played=16_000, share=1.0)
 # Where a native vector env has many levels, playing costs less than learning, so it pays to choose.
-STREAMING = Round(updates=50, batch_size=512, played=25_600, share=0.3)
+STREAMING = Round(updates=50, batch_size=512, played=25_600, share=0.5)
 
 
 @dataclass

@@ -129,10 +129,10 @@ def test_a_module_of_ones_own_is_shown_floats():
     assert set(seen) == {255.0}  # the hero
 
 
-def test_examples_are_kept_by_the_square_of_their_loss():
-    losses = np.tile([0.0, 1, 1, 2], 5000)  # whose squares have the mean 1.5
+def test_examples_are_kept_in_proportion_to_their_loss():
+    losses = np.tile([0.0, 1, 1, 2], 5000)  # whose mean is 1
     copies = dagger.copies_by_loss(losses, 0.75, np.random.default_rng(0)).reshape(-1, 4)
-    np.testing.assert_allclose(copies.mean(axis=0), [0, 0.5, 0.5, 2], atol=0.03)
+    np.testing.assert_allclose(copies.mean(axis=0), [0, 0.75, 0.75, 1.5], atol=0.03)
 
 
 def test_corruption_sets_that_share_of_the_pixels():
