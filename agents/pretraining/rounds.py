@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -46,7 +46,7 @@ class Trainer:
         self._optimizer = torch.optim.AdamW(student.module.parameters(), fused=True, **settings)
         self._inspection: Inspection | None = None
 
-    def rounds(self) -> Iterator[float]:
+    def rounds(self) -> Generator[float, None, None]:
         """Yields the mean loss of each, while nothing plays."""
         with self._playing() as start_play:
             while self.done < self.total:
