@@ -10,7 +10,7 @@ class Budget(NamedTuple):
     num_envs: int = 1  # that it learns on at once
 
 
-_USUAL_BUDGETS = {"pqn": Budget(500_000, 32)}
+_USUAL_BUDGETS = {"pqn": Budget(1_000_000, 32)}
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ _ANY_ENV: dict[str, Any] = {
 FINITE = {**_ANY_ENV, "learning_rate": 1e-3, "steps_per_update": 8, "exploration_final_eps": 0.2}
 _PQN: dict[str, Any] = {
     "gamma": 0.99,
-    "trace_decay": 0.65,
+    "trace_decay": 0.9,
     "learning_rate": {"start": 1e-3, "end": 0.0, "end_fraction": 1.0},
     "rollout_size": 1024,
     "batch_size": 128,
@@ -36,8 +36,12 @@ _PQN: dict[str, Any] = {
     "exploration_initial_eps": 1.0,
     "exploration_final_eps": 0.05,
 }
-_PQN_FINITE: dict[str, Any] = {"exploration_final_eps": 0.2}
-_PQN_PIXELS = {"learning_rate": {"start": 2.5e-4, "end": 0.0, "end_fraction": 1.0}}
+# Any λ above 0 would charge the greedy policy for the falls that exploring causes.
+_PQN_FINITE: dict[str, Any] = {"trace_decay": 0.0, "exploration_final_eps": 0.3}
+_PQN_PIXELS = {
+    "trace_decay": 0.65,
+    "learning_rate": {"start": 2.5e-4, "end": 0.0, "end_fraction": 1.0},
+}
 PIXELS = {
     "learning_rate": 2.5e-4,
     "batch_size": 32,

@@ -24,6 +24,7 @@ DQN = {
 }
 PQN = {
     **_BOTH,
+    "trace_decay": 0.65,
     "rollout_size": 2048,
     "n_epochs": 1,
     "exploration_fraction": 0.06,

@@ -43,7 +43,7 @@ class Train(RunOptions):
     """For a table: epsilon-greedy (the default), softmax or confidence-bonus. It decays, unless you
     give a constant, as in epsilon-greedy=0.1."""
     trace_decay: float | None = None
-    """λ, for sarsa-lambda and q-lambda (0.7 by default) and for pqn (0.65)."""
+    """λ, for sarsa-lambda and q-lambda (0.7 by default) and for pqn."""
     planning_steps: int | None = None
     """For dyna-q, where the default is 5, and r-max, where it is 8."""
     watch: bool = False
