@@ -1,52 +1,54 @@
 """Measuring a model as it learns, on a clock that stops for the measuring."""
 
+import contextlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import gymnasium as gym
-import stable_baselines3
 from stable_baselines3.common.callbacks import BaseCallback
-
-from qcade.agents.deep.zoo import ATARI
 
 
 class Curve(BaseCallback):
-    """Takes `measure()` at the start, at the end and every so many steps."""
+    """Takes `measure()` after each of `marks` steps, and at the end.
 
-    def __init__(self, measure: Callable[[], dict[str, Any]], every: int) -> None:
+    Its seconds are the processor's. It stops the learning at `deadline`, or at a point that is
+    `enough`.
+    """
+
+    def __init__(
+        self, measure: Callable[[], dict[str, Any]], marks: Iterable[int] = (),
+        deadline: float = math.inf, enough: Callable[[dict[str, Any]], bool] = lambda _: False,
+    ) -> None:  # fmt: skip
         super().__init__()
-        self.measure, self.every, self.deadline = measure, every, math.inf
+        self.measure, self.deadline, self._enough = measure, deadline, enough
         self.points: list[dict[str, Any]] = []
-        self._began = time.perf_counter()
+        self._marks, self._began = sorted(marks, reverse=True), time.process_time()
 
     @property
     def seconds(self) -> float:
-        return time.perf_counter() - self._began
+        return time.process_time() - self._began
 
-    def take(self, steps: int) -> None:
+    @contextlib.contextmanager
+    def stopped(self) -> Iterator[None]:
         seconds = self.seconds
-        self.points.append({"steps": steps, "seconds": round(seconds, 1), **self.measure()})
+        yield
         self._began += self.seconds - seconds
 
-    def _on_training_start(self) -> None:
-        self.take(0)
+    def take(self, steps: int) -> None:
+        point = {"steps": steps, "seconds": round(self.seconds, 1)}
+        with self.stopped():
+            self.points.append({**point, **self.measure()})
+
+    def take_if_due(self, steps: int) -> None:
+        if self._marks and steps >= self._marks[-1]:
+            self._marks = [mark for mark in self._marks if mark > steps]
+            self.take(steps)
 
     def _on_step(self) -> bool:
-        if self.num_timesteps - self.points[-1]["steps"] >= self.every:
-            self.take(self.num_timesteps)
-        return self.seconds < self.deadline
+        self.take_if_due(self.num_timesteps)
+        return self.seconds < self.deadline and not (self.points and self._enough(self.points[-1]))
 
     def _on_training_end(self) -> None:
-        if self.num_timesteps > self.points[-1]["steps"]:
+        if not self.points or self.num_timesteps > self.points[-1]["steps"]:
             self.take(self.num_timesteps)
-
-
-def learn_for(
-    seconds: float, policy: str, env: gym.Env, seed: int, curve: Curve
-) -> stable_baselines3.DQN:
-    """Stock SB3 DQN with rl-zoo's Atari settings, stopped at that wall time."""
-    settings, curve.deadline = {**ATARI, "policy": policy}, seconds
-    steps = settings.pop("n_timesteps")
-    return stable_baselines3.DQN(env=env, seed=seed, **settings).learn(steps, curve)

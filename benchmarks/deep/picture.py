@@ -1,4 +1,4 @@
-"""Test levels cleared against wall time."""
+"""Unseen levels cleared against time."""
 
 from pathlib import Path
 from typing import Any
@@ -6,25 +6,23 @@ from typing import Any
 from matplotlib.figure import Figure
 
 _LINES = (  # the experiment, its label, a colour that the colour-blind can tell apart, and a dash
-    ("pretrain", "qcade.pretrain, given the answers\non normal training levels", "#0072B2", "-"),
-    ("scratch {}", "qcade.DQN from scratch", "#D55E00", "--"),
-    ("stock {}", "stock SB3 DQN, Atari settings", "#444444", ":"),
+    ("pretrain default", "qcade.pretrain, given the answers", "#0072B2", "-"),
+    ("scratch pqn", "qcade.PQN", "#D55E00", "-"),
+    ("scratch dqn", "qcade.DQN", "#009E73", "--"),
+    ("scratch ppo", "stock SB3 PPO, tuned, until 80%", "#444444", ":"),
 )
 
 
 def draw(results: dict[str, dict[str, Any]], path: Path) -> None:
-    figure = Figure(figsize=(9.5, 3.9), layout="constrained")
-    legend = {}
-    for axes, difficulty in zip(
-        figure.subplots(1, 2, sharey=True, sharex=True), ("easy", "normal"), strict=True
-    ):
-        for name, label, colour, dash in _LINES:
-            for run in results.get(name.format(difficulty), {}).values():
-                minutes = [point["seconds"] / 60 for point in run["curve"]]
-                shares = [100 * point[difficulty] for point in run["curve"]]
-                [legend[label]] = axes.plot(minutes, shares, dash, color=colour)
-        axes.set(title=f"{difficulty} test levels", xlabel="minutes of wall time", ylim=(-3, 103))
-        axes.grid(alpha=0.25)
-    figure.axes[0].set(ylabel="cleared, % (one line for each seed)", xlim=(0, None))
-    figure.legend(legend.values(), legend, loc="outside lower center", ncols=3, frameon=False)
+    figure = Figure(figsize=(8, 4.2), layout="constrained")
+    axes, legend = figure.subplots(), {}
+    for name, label, colour, dash in _LINES:
+        for run in results.get(name, {}).values():
+            seconds = [0, *(point["seconds"] for point in run["curve"])]
+            shares = [0, *(100 * point["normal"] for point in run["curve"])]
+            [legend[label]] = axes.plot(seconds, shares, dash, color=colour, linewidth=1.1)
+    axes.set(xlabel="seconds of one core", xlim=(0, None), ylim=(0, 101))
+    axes.set(ylabel="unseen normal levels cleared, %", title="One line for each seed")
+    axes.grid(alpha=0.25)
+    axes.legend(legend.values(), legend, loc="lower right")
     figure.savefig(path, dpi=110)

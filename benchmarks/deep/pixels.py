@@ -1,6 +1,7 @@
-"""Experiments on the platformer, with the command line's settings. Each returns plain data."""
+"""Experiments on the Platformer, with the command line's settings. Each returns plain data."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +9,22 @@ import gymnasium as gym
 import numpy as np
 
 import qcade
-from qcade.agents.deep import models
-from qcade.benchmarks.deep.curves import Curve, learn_for
+from qcade.agents.deep.learner import training_envs
+from qcade.agents.pretraining.students import ModelStudent
+from qcade.agents.registry import LEARNERS
+from qcade.benchmarks.deep.curves import Curve
+from qcade.benchmarks.leaderboard.networks import pixel_ppo
 from qcade.benchmarks.speed.timing import peak_megabytes
 from qcade.evaluation.inspection import inspect_env
 from qcade.runs.callbacks import KeepBest
 
+# The last of 2⁴⁰ levels, which no run reaches and nothing was tuned on. Curves use the first 200.
+UNSEEN, ON_CURVES = range(2**40 - 1000, 2**40), 200
+RACE_TO = 0.8
+SHORT_UPDATES, SHORTEST_UPDATES, GRAY_UPDATES = 6000, 1500, 1500
 FINE_TUNING_STEPS = 200_000
+_STEP_MARKS = (*range(100_000, 600_000, 50_000), *range(600_000, 10**7, 200_000))
+_UPDATE_MARKS = (250, 500, 1000, 1500, *range(2000, 6000, 1000), *range(6000, 10**5, 2000))
 
 
 class Corrupted:
@@ -24,66 +34,96 @@ class Corrupted:
         self.model, self.rng = model, np.random.default_rng(0)
 
     def predict(self, stacks: np.ndarray, deterministic: bool = True) -> Any:
-        frames = stacks.reshape(-1, 84 * 84).copy()
-        places = self.rng.random(frames.shape, np.float32).argpartition(50)[:, :50]
-        np.put_along_axis(frames, places, self.rng.integers(256, size=places.shape), axis=1)
+        frames = stacks.reshape(-1, stacks.shape[-2] * stacks.shape[-1]).copy()
+        for frame in frames:
+            frame[self.rng.choice(len(frame), 50, replace=False)] = self.rng.integers(256, size=50)
         return self.model.predict(frames.reshape(stacks.shape), deterministic=deterministic)
 
 
-def game(difficulty: str = "normal", levels: str = "train") -> gym.Env:
-    return gym.make("qcade/Platformer-v0", difficulty=difficulty, levels=levels)
+def game(obs: str = "local", **arguments: Any) -> gym.Env:
+    return gym.make("qcade/Platformer-v0", obs=obs, **arguments)
 
 
-def cleared(model: Any, difficulty: str = "normal") -> float | None:
-    return qcade.evaluate(model, game(difficulty, "test")).success_rate
+def report(model: Any, count: int = len(UNSEEN), **arguments: Any) -> qcade.Report:
+    return qcade.evaluate(model, game(levels=list(UNSEEN[:count]), **arguments))
+
+
+def _cleared(model: Any, count: int = ON_CURVES) -> dict[str, Any]:
+    return {"normal": report(model, count).success_rate}
+
+
+def _final(model: Any) -> dict[str, Any]:
+    final = report(model)
+    return {"normal": final.success_rate, "regret": final.regret}
+
+
+def from_scratch(learner: str, seed: int) -> dict[str, Any]:
+    """The curve is of the latest network. The result is the best by validation, as in `train`."""
+    curve = Curve(lambda: _cleared(model), _STEP_MARKS)
+    model = LEARNERS[learner].make(game(), seed=seed)
+    with tempfile.TemporaryDirectory() as folder:
+        keep_best = _KeepBestOffTheClock(Path(folder, "run"), game(), resumed=False)
+        keep_best.curve = curve
+        model.learn(inspect_env(game()).settings.budget(learner).steps, [keep_best, curve])
+        return {"curve": curve.points, **_final(qcade.load(Path(folder, "run")))}
+
+
+class _KeepBestOffTheClock(KeepBest):
+    curve: Curve
+
+    def check(self) -> None:
+        with self.curve.stopped():
+            super().check()
+
+
+def ppo(seed: int, deadline: float = 400) -> dict[str, Any]:
+    """Stock SB3's, until it has finished the race."""
+    curve = Curve(
+        lambda: _cleared(model), _STEP_MARKS, deadline, lambda point: point["normal"] >= RACE_TO
+    )
+    model = pixel_ppo(partial(gym.make_vec, "qcade/Platformer-v0", obs="local"), seed=seed)
+    model.learn(10**7, curve)
+    return {"curve": curve.points}
 
 
 def pretrain(seed: int, folder: Path) -> dict[str, Any]:
-    """It leaves its run in the folder, for `fine_tune`."""
-    curve = Curve(lambda: {"normal": cleared(model), "easy": cleared(model, "easy")}, 0)
-    model: Any = models.dqn(game(), seed=seed)
-
-    def measure(updates: int) -> None:
-        if updates in (250, 500, 1000, 2000) or updates % 4000 == 0:
-            curve.take(updates)
-
-    qcade.pretrain(model, callback=measure)
+    """As `qcade pretrain Platformer`. It leaves its run in the folder, for `fine_tune`."""
+    curve = Curve(lambda: _cleared(model), _UPDATE_MARKS)
+    model = LEARNERS["dqn"].make(game(), seed=seed)
+    variants = inspect_env(game()).settings.variants
+    qcade.pretrain(model, variants=variants, callback=curve.take_if_due, progress=False)
     curve.take(model.pretraining["updates"])
     peak = peak_megabytes() / 1e3
     qcade.save(model, folder / f"pretrained-{seed}", overwrite=True)
     return {
         "curve": curve.points,
         "gigabytes": peak,
-        "hard": cleared(model, "hard"),
-        "corrupted": cleared(Corrupted(model)),
+        "levels": model.pretraining["levels"],
+        **_final(model),
+        "hard": report(model, difficulty="hard").success_rate,
+        "corrupted": report(Corrupted(model)).success_rate,
     }
 
 
-def fine_tune(seed: int, folder: Path, half_trained: bool) -> dict[str, Any]:
-    if half_trained:
-        model = qcade.pretrain(models.dqn(game(), seed=seed), levels=30, updates=750)
-    else:
-        model = qcade.load(folder / f"pretrained-{seed}", models.training_envs(game()))
-    curve = Curve(lambda: {"normal": cleared(model)}, 20_000)
+def pretrain_briefly(
+    updates: int, seed: int, obs: str = "local", **settings: Any
+) -> dict[str, Any]:
+    """On `normal` levels alone."""
+    curve = Curve(lambda: {"normal": report(model, obs=obs).success_rate})
+    model = LEARNERS["dqn"].make(game(obs), seed=seed, **settings)
+    qcade.pretrain(model, updates=updates, progress=False)
+    curve.take(updates)
+    return curve.points[0]
+
+
+def fine_tune(learner: str, seed: int, folder: Path) -> dict[str, Any]:
+    """Both learners start from the same pretrained weights, with the same anchor."""
+    model = taught = qcade.load(folder / f"pretrained-{seed}", training_envs(game()))
+    if learner != "dqn":
+        model = LEARNERS[learner].make(game(), seed=seed)
+        model.q_net.load_state_dict(taught.q_net.state_dict())
+        ModelStudent(model).make_ready(taught.pretraining, lambda: taught.anchor)
+    curve = Curve(lambda: _cleared(model, len(UNSEEN)), (20_000, 50_000, 100_000, 150_000))
+    curve.take(0)
     model.learn(FINE_TUNING_STEPS, curve)
-    return {"curve": curve.points}
-
-
-def from_scratch(difficulty: str, seed: int) -> dict[str, Any]:
-    """As `qcade train` does it: what is evaluated is the best network so far by validation."""
-    with tempfile.TemporaryDirectory() as folder:
-        run, env = Path(folder, "run"), game(difficulty)
-        curve = Curve(lambda: {difficulty: cleared(qcade.load(run), difficulty)}, 50_000)
-        model = models.dqn(env, seed=seed)
-        keep_best = KeepBest(run, game(difficulty), resumed=False)
-        model.learn(inspect_env(env).settings.steps, [keep_best, curve])
-        curve.take(model.num_timesteps)
-    return {"curve": curve.points}
-
-
-def stock(difficulty: str, results: dict[str, Any], seed: int) -> dict[str, Any]:
-    """It gets the time that ours took."""
-    seconds = results[f"scratch {difficulty}"][str(seed)]["curve"][-1]["seconds"]
-    curve: Curve = Curve(lambda: {difficulty: cleared(curve.model, difficulty)}, 52_000)
-    learn_for(seconds, "CnnPolicy", game(difficulty), seed, curve)
     return {"curve": curve.points}

@@ -1,6 +1,5 @@
 """Experiments on the finite envs. Each returns plain data."""
 
-import time
 from functools import partial
 from typing import Any
 
@@ -8,20 +7,18 @@ import gymnasium as gym
 import numpy as np
 
 import qcade
-from qcade.agents.deep.models import dqn
-from qcade.benchmarks.deep.curves import Curve, learn_for
+from qcade.agents.registry import LEARNERS
+from qcade.benchmarks.deep.curves import Curve
 from qcade.evaluation.inspection import inspect_env
 
 
-def from_scratch(seed: int, name: str) -> dict[str, Any]:
-    """The regret of the last network, and of stock SB3's with Atari settings in the same time."""
-    env, eval_env = gym.make(f"qcade/{name}-v0"), gym.make(f"qcade/{name}-v0")
-    began = time.perf_counter()
-    model = dqn(env, seed=seed).learn(inspect_env(env).settings.budget("dqn").steps)
-    seconds = time.perf_counter() - began
-    stock = learn_for(seconds, "MlpPolicy", env, seed, Curve(dict, 10**9))
-    regrets = [qcade.evaluate(each, eval_env).regret for each in (model, stock)]
-    return {"seconds": seconds, "regret": regrets[0], "stock_regret": regrets[1]}
+def from_scratch(learner: str, env_id: str, seed: int) -> dict[str, Any]:
+    """The last network of a run with the default budget."""
+    curve = Curve(dict)
+    model = LEARNERS[learner].make(env := gym.make(env_id), seed=seed)
+    model.learn(inspect_env(env).settings.budget(learner).steps, curve)
+    report = qcade.evaluate(model, gym.make(env_id))
+    return {**curve.points[0], "return": report.mean_return, "regret": report.regret}
 
 
 def noisy_teacher(env: gym.Env) -> np.ndarray:
@@ -39,7 +36,7 @@ def from_demonstrations(seed: int, steps: int = 30_000) -> dict[str, Any]:
         if name == "taught":
             episodes = qcade.record(teacher, env, 20, seed)
             qcade.pretrain(model, demonstrations=episodes, progress=False)
-        curve = Curve(partial(_exact_return, model, eval_env), 500)
+        curve = Curve(partial(_exact_return, model, eval_env), range(0, steps, 500))
         model.learn(steps, curve)
         above = [point["steps"] for point in curve.points if point["return"] > result["teacher"]]
         result[name] = {"first_above": min(above, default=None), "end": curve.points[-1]["return"]}

@@ -1,9 +1,13 @@
 """Our networks and stock SB3's agents as entries."""
 
 import contextlib
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import stable_baselines3
+from gymnasium.vector import VectorEnv
+from gymnasium.wrappers.vector import ClipReward
 from stable_baselines3.common.preprocessing import is_image_space
 
 from qcade.agents.deep.adapter import VecEnvAdapter
@@ -16,12 +20,19 @@ from qcade.benchmarks.leaderboard.entrants import Entrant
 from qcade.benchmarks.leaderboard.tasks import Task
 from qcade.runs.saving import SHIPPED, OtherWorld, SavedRun
 
-# rl-zoo's Atari settings. Stock PPO's ten epochs would take hours on a CPU.
+# The best of a search on the Platformer's validation levels. Without the clip, it stands still.
 PIXEL_PPO: dict[str, Any] = {
-    "num_envs": 8, "n_steps": 128, "n_epochs": 4, "batch_size": 256, "learning_rate": 2.5e-4,
-    "clip_range": 0.1, "ent_coef": 0.01,
+    "num_envs": 64, "n_steps": 16, "n_epochs": 2, "batch_size": 256, "learning_rate": 5e-4,
+    "gamma": 0.95, "gae_lambda": 0.8, "ent_coef": 0.03,
 }  # fmt: skip
+_PPO_REWARDS = (-1, 1)
 _WARM_UP_SHARE = 100  # stock DQN acts at random for one in so many of the steps, as on Atari
+
+
+def pixel_ppo(make_envs: Callable[[int], VectorEnv], **settings: Any) -> stable_baselines3.PPO:
+    settings = PIXEL_PPO | settings
+    envs = ClipReward(make_envs(settings.pop("num_envs")), *_PPO_REWARDS)
+    return stable_baselines3.PPO("CnnPolicy", VecEnvAdapter(envs), **settings)
 
 
 def view_of(entrant: Entrant, task: Task) -> str | None:
@@ -45,10 +56,11 @@ def build(entrant: Entrant, task: Task, budget: SeedBudget, seed: int) -> tuple[
     # A worker for each core would share one card, and could run out of its memory.
     settings: dict[str, Any] = {"seed": seed, "device": "cpu", **entrant.settings}
     if entrant.agent == "sb3-ppo":
-        images = is_image_space(task.make().observation_space)
-        settings = (PIXEL_PPO if images else {}) | settings
-        envs = counted(settings.pop("num_envs", 1))
-        return stable_baselines3.PPO("CnnPolicy" if images else "MlpPolicy", envs, **settings), None
+        if is_image_space(task.make().observation_space):
+            return pixel_ppo(partial(counted_envs, task, budget, seed), **settings), None
+        return stable_baselines3.PPO(
+            "MlpPolicy", counted(settings.pop("num_envs", 1)), **settings
+        ), None
 
     # It is built on the task's own env, whose kind picks its defaults, and never steps that one.
     if entrant.agent == "pretrained-dqn":
