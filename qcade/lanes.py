@@ -1,7 +1,7 @@
 """What kernels cannot say in Python: sixteen floats as one value, and arrays by their address.
 
 Lanes are a plain LLVM vector, which every processor splits into the registers that it has.
-They add and multiply with `+` and `*`.
+They add and multiply with `+` and `*`. Lanes are float64, and those named single are float32.
 """
 
 import operator
@@ -15,15 +15,17 @@ from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 16
 _VECTOR, _BITS = ir.VectorType(ir.DoubleType(), WIDTH), ir.IntType(WIDTH)
-_ROW = types.float64[::1]  # of WIDTH entries
+_SINGLE_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_ROW, _SINGLE_ROW = types.float64[::1], types.float32[::1]  # of WIDTH entries
 
 
 class _Lanes(types.Type):
     pass
 
 
-_LANES = _Lanes("Lanes")
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+_LANES, _SINGLES = _Lanes("Lanes"), _Lanes("Singles")
+_VECTORS = {_LANES: _VECTOR, _ROW: _VECTOR, _SINGLES: _SINGLE_VECTOR, _SINGLE_ROW: _SINGLE_VECTOR}
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTORS[kind]))
 
 
 def _instruction(result: Any, *arguments: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -34,9 +36,10 @@ def _instruction(result: Any, *arguments: Any) -> Callable[[Callable[..., Any]],
             # A row arrives as a pointer to its lanes.
             values = [
                 builder.bitcast(
-                    context.make_array(kind)(context, builder, value).data, _VECTOR.as_pointer()
+                    context.make_array(kind)(context, builder, value).data,
+                    _VECTORS[kind].as_pointer(),
                 )
-                if kind == _ROW
+                if kind in (_ROW, _SINGLE_ROW)
                 else value
                 for kind, value in zip(arguments, values, strict=True)
             ]
@@ -92,6 +95,31 @@ def maximum(builder: Any, a: Any, b: Any) -> Any:
 def above(builder: Any, a: Any, b: Any) -> Any:
     """A bit for each lane where a > b."""
     return builder.bitcast(builder.fcmp_ordered(">", a, b), _BITS)
+
+
+@_instruction(_SINGLES, _SINGLE_ROW)
+def load_singles(builder: Any, row: Any) -> Any:
+    return builder.load(row, align=4, typ=_SINGLE_VECTOR)
+
+
+@_instruction(types.void, _SINGLE_ROW, _SINGLES)
+def store_singles(builder: Any, row: Any, singles: Any) -> None:
+    builder.store(singles, row, align=4)
+
+
+@_instruction(_SINGLES, _SINGLES, types.float32, _SINGLES)
+def add_scaled(builder: Any, singles: Any, scale: Any, more: Any) -> Any:
+    """singles + scale × more, in one rounding where the processor can."""
+    first = builder.insert_element(_SINGLE_VECTOR(None), scale, ir.IntType(32)(0))
+    product = builder.fmul(_shuffled(builder, first, [0] * WIDTH), more, flags=["contract"])
+    return builder.fadd(singles, product, flags=["contract"])
+
+
+@_instruction(_SINGLES, _SINGLES, _SINGLES)
+def where_positive(builder: Any, signs: Any, singles: Any) -> Any:
+    """0 in the lanes where `signs` is 0 or less."""
+    zero = _SINGLE_VECTOR(None)
+    return builder.select(builder.fcmp_ordered("<=", signs, zero), zero, singles)
 
 
 def _define(symbol: Callable[..., Any], name: str) -> None:

@@ -2,17 +2,13 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import Tensor, nn
-from torch.nn import functional
 
-from qcade.jit import kernel
-
-PATCH = 4  # pixels along a patch's side
+from qcade.agents.deep.patch_layer import PATCH, embed_patches
 
 
 class Patches(BaseFeaturesExtractor):
@@ -43,46 +39,13 @@ class Patches(BaseFeaturesExtractor):
         """Takes bytes, or SB3's floats from 0 to 1."""
         count, frames, height, width = images.shape
         lines = _as_bytes(images).view(count, frames, height // PATCH, PATCH, width).transpose(1, 2)
-        patches = _patches(lines, compiled=not images.is_floating_point())
-        return self.combine(_embed(self.patches, patches).view(count, -1))
+        seen = embed_patches(self.patches, lines, compiled=not images.is_floating_point())
+        return self.combine(seen.view(count, -1))
 
 
 def _as_bytes(images: Tensor) -> Tensor:
     images = (images * 255).round().to(torch.uint8) if images.is_floating_point() else images
     return images.contiguous()
-
-
-def _patches(lines: Tensor, compiled: bool) -> Tensor:
-    """From bytes [images, rows of patches, frames, 4 lines, width] to each patch's in a row.
-
-    Tracing and export cannot follow `compiled` code, so it is only for our own loops.
-    """
-    words = lines.view(torch.int32)  # a patch's four pixels in a line move as one
-    if not (compiled and words.is_cpu):
-        return words.movedim(-1, -3).contiguous().view(torch.uint8)
-    count, rows, frames, _, across = words.shape
-    result = words.new_empty((count, rows, across, frames, PATCH))
-    _gather(words.numpy(), result.numpy())
-    return result.view(torch.uint8)
-
-
-@kernel
-def _gather(lines: np.ndarray, patches: np.ndarray) -> None:
-    """`lines.movedim(-1, -3)`, in a quarter of torch's time."""
-    count, rows, across, frames, _ = patches.shape
-    for i in range(count):
-        for row in range(rows):
-            for frame in range(frames):
-                for x in range(across):
-                    for y in range(PATCH):
-                        patches[i, row, x, frame, y] = lines[i, row, frame, y, x]
-
-
-def _embed(layer: nn.Linear, patches: Tensor) -> Tensor:
-    device = patches.device.type
-    kind = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
-    pixels = patches.view(-1, layer.in_features).to(kind)
-    return functional.linear(pixels, layer.weight / 64, layer.bias).relu_()
 
 
 class Fovea(BaseFeaturesExtractor):
@@ -106,7 +69,7 @@ class Fovea(BaseFeaturesExtractor):
 
     def forward(self, stacks: Tensor) -> Tensor:
         """Takes bytes, or SB3's floats from 0 to 1."""
-        compiled, stacks = not stacks.is_floating_point(), _as_bytes(stacks)
+        stacks = _as_bytes(stacks)
         strip = stacks[:, -1, ::2, : self._SEARCHED : 2].to(torch.int16)
         strip = strip[:, :, :-1] + strip[:, :, 1:]  # the hero is two of these wide, and three high
         brightness = strip[:, :-2] + strip[:, 1:-1] + strip[:, 2:]
@@ -114,7 +77,7 @@ class Fovea(BaseFeaturesExtractor):
         y, x = best // across * 2, best % across * 2
 
         window = self._cut(stacks, y - self.ABOVE, (x - self.BEHIND).clamp(min=0))
-        seen = _embed(self.patches, _patches(window, compiled))
+        seen = embed_patches(self.patches, window)
         place = torch.stack([y / self._height, x / self._SEARCHED], dim=1)
         return (self.combine(seen.view(len(stacks), -1)) + self.place(place)).relu_()
 

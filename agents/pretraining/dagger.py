@@ -24,7 +24,7 @@ from qcade.evaluation.inspection import EnvFacts, inspect_env
 Values = Callable[[Tensor], np.ndarray]  # from observations on the device to action values
 
 _FEWEST_ENVS, _MOST_ENVS, _COPIES = 64, 256, 32
-_ENVS_PER_LEVEL, _STEPS_PER_GROUP = 8, 25_600
+_ENVS_PER_LEVEL, _STEPS_PER_GROUP = 16, 25_600
 _EPSILON = 0.1  # random actions, for variety
 _MOST_COPIES = 2  # of one example. With many more, the network learns the pool by heart
 

@@ -12,6 +12,7 @@ from stable_baselines3.common.preprocessing import is_image_space
 
 from qcade.agents.deep.adapter import VecEnvAdapter
 from qcade.agents.deep.learner import training_envs
+from qcade.agents.deep.networks import Patches
 from qcade.agents.pretraining.pretrain import pretrain
 from qcade.agents.registry import LEARNERS
 from qcade.benchmarks.leaderboard.budget import SeedBudget
@@ -20,12 +21,16 @@ from qcade.benchmarks.leaderboard.entrants import Entrant
 from qcade.benchmarks.leaderboard.tasks import Task
 from qcade.runs.saving import SHIPPED, OtherWorld, SavedRun
 
-# The best of a search on the Platformer's validation levels. Without the clip, it stands still.
+# The best of six tries on the Platformer, where it did no better with NatureCNN or VecNormalize.
 PIXEL_PPO: dict[str, Any] = {
-    "num_envs": 64, "n_steps": 16, "n_epochs": 2, "batch_size": 256, "learning_rate": 5e-4,
-    "gamma": 0.95, "gae_lambda": 0.8, "ent_coef": 0.03,
+    "num_envs": 64, "n_steps": 32, "n_epochs": 3, "batch_size": 256, "learning_rate": 1e-3,
+    "gamma": 0.9, "gae_lambda": 0.8, "ent_coef": 0.03, "vf_coef": 2, "max_grad_norm": 5,
+    "policy_kwargs": {
+        "features_extractor_class": Patches, "net_arch": [],
+        "features_extractor_kwargs": {"channels": 8, "features_dim": 128},
+    },
 }  # fmt: skip
-_PPO_REWARDS = (-1, 1)
+_PPO_REWARDS = (-0.5, 1)
 _WARM_UP_SHARE = 100  # stock DQN acts at random for one in so many of the steps, as on Atari
 
 

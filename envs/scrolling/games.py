@@ -191,3 +191,12 @@ def step_all(
             rewards[i], terminated[i] = step(arcade, i, actions[i], streams)
             elapsed[i], truncated[i] = tick(elapsed[i], limit, terminated[i])
     return True
+
+
+@kernel
+def restart_some(
+    arcade: Arcade, mask: np.ndarray, numbers: np.ndarray, streams: np.ndarray
+) -> None:
+    for i in range(len(mask)):
+        if mask[i]:
+            restart(arcade, i, numbers[i], streams)

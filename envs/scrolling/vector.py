@@ -12,6 +12,7 @@ from qcade.envs.scrolling.env import ScrollingEnv
 from qcade.envs.scrolling.games import ANY_LEVEL, Games
 from qcade.envs.scrolling.physics import NUM_ACTIONS
 from qcade.envs.vector import Info, NativeVectorEnv, Step
+from qcade.jit import specialised
 
 MAX_ENVS = 200_000
 _INFO = {
@@ -29,6 +30,7 @@ class ScrollingVectorEnv(NativeVectorEnv):
     metadata = {**ScrollingEnv.metadata, "render_modes": ["rgb_array", "ansi"]}
     games_class: ClassVar[type[Games]]
     default_obs: ClassVar[str]
+    _restart_kernel: Any = None
 
     def __init__(
         self,
@@ -67,11 +69,16 @@ class ScrollingVectorEnv(NativeVectorEnv):
         super()._reseed(chosen, fresh)
         self.games.records["turn"][chosen] = -1
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_restart_kernel": None}
+
     def _restart(self, mask: np.ndarray, options: dict[str, Any]) -> None:
-        numbers = options.get("level")
-        for i in np.flatnonzero(mask).tolist():
-            number = ANY_LEVEL if numbers is None else int(numbers[i])
-            games.restart(self.games.arcade, i, number, self._streams)
+        asked = options.get("level")
+        numbers = np.full(self.num_envs, ANY_LEVEL if asked is None else asked, np.int64)
+        arguments = self.games.arcade, mask.copy(), numbers, self._streams
+        if self._restart_kernel is None:
+            self._restart_kernel = specialised(games.restart_some, *arguments)
+        self._restart_kernel(*arguments)
         self._elapsed[mask] = 0
 
     def _advance(self, actions: np.ndarray) -> Step | None:
