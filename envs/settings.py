@@ -24,12 +24,14 @@ class Settings:
     network_arguments: Mapping[str, Any] = field(default_factory=dict)
     networks: Mapping[str, Any] = field(default_factory=dict)  # `policy_kwargs` by policy name
     label_noise: float = 0.0  # the chance of a random action under which pretraining solves it
+    # And at no shorter a sight than this, since under noise a short-sighted teacher stands still.
+    least_label_gamma: float = 0.0
     label_temperature: float | None = None  # by default, the usual gap between action values
     # Of the squared error in a state's mean value, and in the rest, beside the ranking loss.
     error_weights: tuple[float, float] = (10.0, 10.0)
     # Changes to the env's arguments that `qcade pretrain` teaches in turn, unless one is given.
     variants: Sequence[Mapping[str, Any]] = ()
-    pretraining_updates: int = 13_000  # on a stream of levels
+    pretraining_updates: int = 11_000  # on a stream of levels
     pixel_noise: float = 0.0  # the share of a frame's pixels that pretraining may set at random
     episode_steps: int | None = None  # what a good episode takes at most, where that is known
 

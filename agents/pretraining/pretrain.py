@@ -56,13 +56,14 @@ def pretrain(
         variants: Changes to the env's arguments, which take turns as the levels go by, as in
             `[{"difficulty": "normal"}, {"difficulty": "hard"}]`. By default, the env as it is.
         noise: The chance of a random action under which the answer key is solved, which keeps a
-            margin from danger. The default is 0.1 on the platformer, and otherwise 0.
+            margin from danger. The default is 0.22 on the Platformer, 0.05 on the Overworld, and
+            otherwise 0.
         anchor: What a `qcade.PQN` or `qcade.DQN` holds on to in `learn`: a labelled "sample" (the
             default), a frozen "copy" of the network, or "none".
         resume: Go on from `model.pretraining`, with its settings and with levels not yet met: to
             the end of its schedule, or for `updates` more. A teacher must be given again.
         env: For a torch module: the env to teach it on.
-        gamma: For a torch module: the discount. The default is 0.99, and 0.95 on the platformer.
+        gamma: For a torch module: the discount. The default is 0.99.
         seed: For a torch module: the seed of the play and the batches. The default is 0.
         progress: Whether to show a progress bar.
         callback: Called with the updates so far, every 250 and at the end. It may save the model.

@@ -41,7 +41,8 @@ class Student:
         if not weights:
             raise ValueError("the module has no weights that learn")
         self.module = self.network = module
-        self.facts, self.envs, self.gamma, self.seed = facts, envs, gamma, seed
+        self.facts, self.envs, self.seed = facts, envs, seed
+        self.gamma = gamma if facts.tabular else max(gamma, facts.settings.least_label_gamma)
         self.space, self.device = facts.env.observation_space, weights[0].device
         self._dtype = weights[0].dtype
 
@@ -150,7 +151,7 @@ def student_of(model: Any, env: Any, gamma: float | None, seed: int | None) -> S
         if env is None:
             raise ValueError("a torch module has no env of its own. Give it as env=")
         facts = inspect_env(env)
-        gamma = facts.settings.dqn.get("gamma", 0.99) if gamma is None else gamma
+        gamma = 0.99 if gamma is None else gamma
         envs = VecEnvAdapter(env, idle_steps=True) if isinstance(env, VectorEnv) else env
         student = Student(
             model, facts, envs if isinstance(envs, VecEnv) else None,

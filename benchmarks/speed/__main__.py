@@ -1,13 +1,11 @@
 """Runs each comparison, one side after the other, and prints the ratios as Markdown."""
 
-import io
 import json
 import os
 import shutil
 import subprocess
 import sys
 import sysconfig
-import tarfile
 import tempfile
 from pathlib import Path
 
@@ -18,6 +16,8 @@ from qcade.benchmarks.speed.comparisons import COMPARISONS, OURSELVES, RELEASE, 
 from qcade.jit import cache_folder
 
 Measurement = tuple[float, float]  # the figure, and the process's peak memory in MB
+
+from qcade.benchmarks.release import unpack_release
 
 
 def main(
@@ -55,7 +55,7 @@ def main(
             for _ in range(max(1, rounds)):
                 ours.append(_measure(sys.executable, module, row.ours, folder))
                 if row.peer == RELEASE:
-                    release = _unpack_release(home / "release")
+                    release = unpack_release(home / "release")
                     peer.append(_measure(sys.executable, "speed.both", row.theirs, folder, release))
                 elif row.module == "networks" or row.peer == OURSELVES:
                     runner = with_sbx if row.peer == "SBX" else sys.executable
@@ -116,17 +116,6 @@ def _measure(
         sys.exit(f"{call} failed:\n{done.stderr}")
     figure, memory = json.loads(done.stdout.splitlines()[-1])
     return figure, memory
-
-
-def _unpack_release(folder: Path) -> Path:
-    if not folder.exists():
-        command = ["git", "archive", comparisons.RELEASE_COMMIT]
-        done = subprocess.run(command, cwd=Path(__file__).resolve().parents[2], capture_output=True)
-        if done.returncode:
-            sys.exit(f"the rows against {RELEASE} need a git clone. --skip leaves them out")
-        with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
-            archive.extractall(folder, filter="data")
-    return folder
 
 
 def _install(python: str, folder: Path, requirements: list[str], sees_ours: bool = False) -> str:

@@ -30,7 +30,7 @@ REQUIREMENTS = [
 
 # SBX runs on our envs, so it gets an environment that sees qcade's.
 SBX = ["sbx-rl"]
-RELEASE, RELEASE_COMMIT = "qcade 0.1.0", "d46e527"
+RELEASE = "qcade 0.1.0"
 OURSELVES = "our Q-learning"
 _MLP, _CNN = "MlpPolicy", "CnnPolicy"
 _IN_FP32 = ("learn", "qcade", _CNN, False)

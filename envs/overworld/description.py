@@ -13,13 +13,14 @@ def settings_for(world: Levels, obs: str) -> Settings:
         solve_gamma=1.0,
         budgets={
             "pqn": Budget(10_000_000 if many_levels else 2_000_000, 128),
-            "dqn": Budget(steps, 1 if obs == "index" else 32),
+            "dqn": Budget(steps, 128),
             "sb3-dqn": Budget(steps),
         },
         dqn=DQN,
         pqn=PQN,
         networks=LOCAL_NETWORKS if obs == "local" else {},
         label_noise=0.05,  # a long jump has a dozen steps in which to slip
+        least_label_gamma=0.99,
         label_temperature=0.1,
         error_weights=(0.0002, 0.001),  # the view hides how far the flag is, and so a state's value
         episode_steps=round(1.3 * (world.steps_to_goal or 300)),

@@ -28,7 +28,8 @@ def settings_for(world: PlatformerLevels, obs: str) -> Settings:
         networks=_NETWORKS.get(obs, {}),
         variants=[{"difficulty": name} for name in ("normal", "hard", "normal", "hard", "easy")],
         pixel_noise=0.022,
-        label_noise=0.1,
+        label_noise=0.22,
+        least_label_gamma=0.99,
         label_temperature=0.2,  # about what two wasted steps cost
         error_weights=(0.0002, 0.001),  # the view hides how far the flag is, and so a state's value
         episode_steps=(world.steps_to_goal or 110) + 20,

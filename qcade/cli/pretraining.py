@@ -37,8 +37,8 @@ class Pretrain(RunOptions):
     levels: int | None = None
     """In a game with levels, use only so many. By default each round meets new ones."""
     noise: float | None = None
-    """The chance of a random action under which the answer key is solved. The default is 0.1 for
-    the Platformer, and otherwise 0."""
+    """The chance of a random action under which the answer key is solved. The default is 0.22 for
+    the Platformer, 0.05 for the Overworld, and otherwise 0."""
     anchor: Literal["sample", "copy", "none"] | None = None
     """What keeps later learning close: labelled examples (the default), or a frozen copy of the
     network."""
