@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from qcade.agents.deep.devices import send
+from qcade.agents.deep.frames import FrameSender, shifts_frames
 from qcade.evaluation.inspection import training_facts
 
 
@@ -21,21 +21,13 @@ class Rollout:
         self.rewards, self.next_values = np.zeros((2, *shape), np.float32)
         self.terminated, self.truncated, self._idled = np.zeros((3, *shape), bool)
         self._seen: dict[str | None, Tensor] = {}  # by a Dict's keys, or else under None
-        facts = training_facts(model) if model.device.type == "cuda" else None
-        # Three frames of each stack are on the card already.
-        self.sends_newest_frame = bool(
-            facts and facts.solvable and facts.solvable.stacks_frames and not facts.altered
-        )
+        on_card = model.device.type == "cuda"
+        self._send = FrameSender(model.device, on_card and shifts_frames(training_facts(model)))
 
     def observe(self, t: int, observations: Any, starts: Any) -> Any:
         """Keep what the envs show before step t, and return it as the network takes it."""
-        if self.sends_newest_frame and t:
-            newest, stacks = send(observations[:, -1:], self._device), self._seen[None]
-            shifted = torch.cat([stacks[t - 1, :, 1:], newest], dim=1)
-            began = send(starts.reshape(-1, 1, 1, 1), self._device)
-            return torch.where(began, newest, shifted, out=stacks[t])
         if isinstance(observations, np.ndarray):
-            parts: Any = {None: send(observations, self._device)}
+            parts: Any = {None: self._send(observations, starts if t else None)}
         else:
             parts = self._policy.obs_to_tensor(observations)[0]
         for key, part in parts.items():

@@ -13,6 +13,7 @@ from stable_baselines3.common.preprocessing import maybe_transpose
 from torch import Tensor
 
 from qcade.agents.deep import devices
+from qcade.agents.deep.frames import FrameSender, shifts_frames
 from qcade.agents.deep.losses import ranking_losses
 from qcade.agents.pretraining.level_stream import Group
 from qcade.agents.pretraining.teachers import without_traps
@@ -56,6 +57,7 @@ class DAgger:
         self._groups, self._space, self._device = groups, space, device
         self._span, self._steps, self._rng = _span(facts), 0, np.random.default_rng(seed)
         self._group: Any = None
+        self._send = FrameSender(device, device.type == "cuda" and shifts_frames(facts))
 
     def play(
         self, count: int, values: Values | None = None, share: float = 1.0, temperature: float = 1.0
@@ -71,7 +73,7 @@ class DAgger:
                 self._next_group()
             states, seen = self._envs.states(), maybe_transpose(self._envs.seen(), self._space)
             q = without_traps(self._group.label(states)).astype(np.float32)
-            observations = devices.send(seen, self._device)
+            observations = self._send(seen, self._envs.began)
             own = q if values is None else values(observations)
             rows = np.flatnonzero(self._envs.acting)
             if share < 1 and len(rows):
@@ -111,6 +113,7 @@ class _Batch:
         options = {"level": np.resize(group.levels, count)} if chosen else None
         self._seen = self._envs.reset(seed=seed, options=options)[0]
         self.acting = np.ones(count, bool)  # the step after an episode's end only resets
+        self.began: np.ndarray | None = None
 
     def states(self) -> np.ndarray:
         return states_of(self._envs)
@@ -120,11 +123,13 @@ class _Batch:
 
     def step(self, actions: np.ndarray) -> None:
         self._seen, _, terminated, truncated, _ = self._envs.step(actions)
-        self.acting = ~(terminated | truncated)
+        self.began, self.acting = ~self.acting, ~(terminated | truncated)
 
 
 class _Copies:
     """Copies of the wrapped env, for wrappers with memory or noise."""
+
+    began = None
 
     def __init__(self, facts: EnvFacts) -> None:
         self._envs = copies_of(facts.env, _COPIES) or [facts.env]

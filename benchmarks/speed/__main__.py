@@ -11,13 +11,12 @@ from pathlib import Path
 
 import tyro
 
+from qcade.benchmarks.release import unpack_release
 from qcade.benchmarks.speed import comparisons
 from qcade.benchmarks.speed.comparisons import COMPARISONS, OURSELVES, RELEASE, Call, Comparison
 from qcade.jit import cache_folder
 
 Measurement = tuple[float, float]  # the figure, and the process's peak memory in MB
-
-from qcade.benchmarks.release import unpack_release
 
 
 def main(

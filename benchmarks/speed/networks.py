@@ -36,7 +36,14 @@ def _model(library: str, policy: str, **extras: Any) -> Any:
     if library == "sb3":
         return stable_baselines3.DQN(policy, env, **_EQUAL)
     return qcade.DQN(
-        policy, env, double_q=False, n_steps=1, policy_kwargs={}, **{**_EQUAL, **extras}
+        policy,
+        env,
+        double_q=False,
+        n_steps=1,
+        gamma=0.99,
+        reward_clip=None,
+        policy_kwargs={},
+        **{**_EQUAL, **extras},
     )
 
 

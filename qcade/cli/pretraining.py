@@ -9,8 +9,7 @@ import gymnasium as gym
 
 from qcade.agents.registry import LEARNERS
 from qcade.cli import output
-from qcade.cli.running import RunOptions
-from qcade.cli.training import _refuse_changes
+from qcade.cli.running import RunOptions, refuse_changes
 from qcade.evaluation.inspection import held_out, inspect_env, limited
 from qcade.runs.demonstrations import Demonstrations
 from qcade.runs.saving import CHECKPOINT, SavedRun, save
@@ -46,8 +45,6 @@ class Pretrain(RunOptions):
     def run(self) -> None:
         if [self.teacher, self.demonstrations, self.minari].count(None) < 2:
             raise ValueError("give one of --teacher, --demonstrations and --minari")
-        if self.resume and not (self.out and self.out.expanduser().exists()):
-            raise ValueError("--resume needs the folder of an earlier run: give it as --out")
         with self.reserved_folder(f"pretrained-{self.agent or 'dqn'}", self.resume) as folder:
             self._pretrain(folder)
 
@@ -110,7 +107,7 @@ class Pretrain(RunOptions):
     def _saved_model(self, saved: SavedRun, env: gym.Env) -> Any:
         from qcade.agents.deep.learner import training_envs
 
-        _refuse_changes(agent=(self.agent, saved.agent_name))
+        refuse_changes(agent=(self.agent, saved.agent_name))
         if saved.learner.tabular or (saved.folder / CHECKPOINT).exists():
             raise ValueError(
                 f"the run in {saved.folder} is from qcade train. Go on with qcade train --resume"
@@ -118,5 +115,5 @@ class Pretrain(RunOptions):
         saved.check_same_world(env)
         many = saved.description["n_envs"] > 1
         model = saved.agent(training_envs(env, saved.agent_name) if many else env, self.device)
-        _refuse_changes(seed=(self.seed, model.seed), gamma=(self.gamma, model.gamma))
+        refuse_changes(seed=(self.seed, model.seed), gamma=(self.gamma, model.gamma))
         return model

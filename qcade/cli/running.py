@@ -26,7 +26,7 @@ class RunOptions(WorldOptions):
     overwrite: bool = False
     """Replace the run in --out."""
     gamma: float | None = None
-    """The discount, from 0 to 1. The default is 0.99, and 0.95 for the Platformer's networks."""
+    """The discount, from 0 to 1. The default is 0.99, and 0.95 for networks in the scrolling games."""
     device: str = "auto"
     """Where a network runs: auto, cpu or cuda."""
     optimum: bool = False
@@ -39,6 +39,10 @@ class RunOptions(WorldOptions):
     @contextlib.contextmanager
     def reserved_folder(self, agent: str, resume: bool = False) -> Iterator[Path]:
         """Taken before learning, so that no work is lost to a folder that cannot hold it."""
+        if resume and self.out is None:
+            raise ValueError("--resume needs the run's folder: give it as --out")
+        if resume and self.out and not self.out.expanduser().exists():
+            raise FileNotFoundError(f"there is no run folder at {self.out}")
         name = re.sub(r"[^\w.-]+", "_", f"{short_name(self.world)}-{agent}-seed{self.seed or 0}")
         folders = output.numbered(f"runs/{name}") if self.out is None else [self.out.expanduser()]
         with contextlib.ExitStack() as stack:
@@ -62,3 +66,10 @@ class RunOptions(WorldOptions):
             agent, env, self.json, {"run": str(folder)}, optimum=self.optimum or not self.no_optimum
         )
         leave_plots(agent, env, folder, checks)
+
+
+def refuse_changes(**settings: tuple[Any, Any]) -> None:
+    for name, (asked, own) in settings.items():
+        if asked is not None and asked != own:
+            option = name.replace("_", "-")
+            raise ValueError(f"--resume keeps the run's own {option}, {own}. Leave out --{option}")

@@ -11,7 +11,7 @@ from qcade.agents.registry import LEARNERS
 from qcade.agents.tabular import TabularAgent
 from qcade.agents.tabular.exploration import exploration_named
 from qcade.cli import output
-from qcade.cli.running import RunOptions
+from qcade.cli.running import RunOptions, refuse_changes
 from qcade.cli.worlds import game_of
 from qcade.evaluation.inspection import held_out, inspect_env, limited
 from qcade.evaluation.report import Report
@@ -30,7 +30,7 @@ class Train(RunOptions):
     """Train an agent, save it, and show how far from optimal it is. Ctrl-C keeps the work."""
 
     agent: str | None = None
-    """One from `qcade list`. The default is pqn for the Platformer, else q-learning."""
+    """One from `qcade list`. The default is pqn for the scrolling games, else q-learning."""
     steps: float | None = None
     """How many steps to learn from. By default that suits the agent and the world: 1,000,000 for a
     table, and from 150,000 to several million for a network."""
@@ -54,10 +54,6 @@ class Train(RunOptions):
     def run(self) -> None:
         if self.watch and self.gif:
             raise ValueError("give --watch or --gif, not both")
-        if self.resume and self.out is None:
-            raise ValueError("--resume needs the run's folder: give it as --out")
-        if self.resume and self.out and not self.out.expanduser().exists():
-            raise FileNotFoundError(f"there is no run folder at {self.out}")
         usual = "q-learning"
         if self.agent is None and game_of(self.world):
             usual = inspect_env(self.make(self.world)).settings.agent
@@ -65,7 +61,7 @@ class Train(RunOptions):
         with self.reserved_folder(name, self.resume) as folder:
             saved = SavedRun(folder) if self.resume else None
             if saved is not None:
-                _refuse_changes(agent=(self.agent and name, saved.agent_name))
+                refuse_changes(agent=(self.agent and name, saved.agent_name))
                 name = saved.agent_name
             for option in self._given(*_OPTIONS):
                 if option not in getattr(LEARNERS[name].kind, "options", ()):
@@ -165,7 +161,7 @@ class Train(RunOptions):
         if saved is None:
             return LEARNERS[name].make(env, **{"seed": 0, **settings, **more})
         agent = saved.agent(env, self.device)
-        _refuse_changes(**{key: (value, getattr(agent, key)) for key, value in settings.items()})
+        refuse_changes(**{key: (value, getattr(agent, key)) for key, value in settings.items()})
         return agent
 
     def _given(self, *names: str) -> dict[str, Any]:
@@ -180,13 +176,6 @@ class Train(RunOptions):
         from qcade.viewer.pacing import pacer_for
 
         return pacer_for(inspect_env(env), gamma, steps, self.gif, f"qcade: {self.world}")
-
-
-def _refuse_changes(**settings: tuple[Any, Any]) -> None:
-    for name, (asked, own) in settings.items():
-        if asked is not None and asked != own:
-            option = name.replace("_", "-")
-            raise ValueError(f"--resume keeps the run's own {option}, {own}. Leave out --{option}")
 
 
 def _tell_of_stop(steps: int, folder: Path) -> None:

@@ -16,6 +16,7 @@ from torch import nn, optim
 
 from qcade import checks
 from qcade.agents.deep import anchor
+from qcade.agents.deep.datasets import below
 from qcade.agents.deep.learner import QLearner, resuming_seed
 from qcade.agents.deep.networks import DuelingPolicy, Fovea, Patches
 from qcade.agents.deep.optimizer import fuse_adam
@@ -82,7 +83,7 @@ def rebuild(
     description: dict[str, Any], arrays: Arrays, envs: Any, counters: Sequence[str], **settings: Any
 ) -> Any:
     """The model, to learn on `envs`. `settings` are its constructor's."""
-    kind, weights = LEARNERS[description["name"]].kind, _below("q_net", arrays)
+    kind, weights = LEARNERS[description["name"]].kind, below("q_net", arrays)
     network, rate = _network(description["network"], weights), description["learning_rate"]
     policy = _class("policy", description["policy"])
     if issubclass(policy, PQNPolicy) != (PQNPolicy in kind.policy_aliases.values()):
@@ -100,7 +101,7 @@ def rebuild(
     if isinstance(model, QLearner):
         model.reseed_on_learn = True
         if description["anchor"] is not None:
-            model.anchor = {**description["anchor"], "arrays": _below("anchor", arrays) or weights}
+            model.anchor = {**description["anchor"], "arrays": below("anchor", arrays) or weights}
             anchor.check(model.anchor, model)
     return model
 
@@ -129,7 +130,7 @@ def _target(model: Any) -> nn.Module:
 
 def _restore_tensors(model: Any, arrays: Arrays) -> None:
     def tensors(prefix: str) -> dict[str, torch.Tensor]:
-        return {name: torch.tensor(array) for name, array in _below(prefix, arrays).items()}
+        return {name: torch.tensor(array) for name, array in below(prefix, arrays).items()}
 
     optimizer = model.policy.optimizer
     states = {i: tensors(f"optimizer.{i}") for i, _ in enumerate(model.q_net.parameters())}
@@ -200,11 +201,6 @@ def _arrays(tensors: dict[str, Any]) -> Arrays:
 
 def _prefixed(prefix: str, arrays: Arrays) -> Arrays:
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
-
-
-def _below(prefix: str, arrays: Arrays) -> Arrays:
-    start = f"{prefix}."
-    return {name.removeprefix(start): a for name, a in arrays.items() if name.startswith(start)}
 
 
 def _equal(one: Arrays, other: Arrays) -> bool:

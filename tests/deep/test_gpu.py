@@ -152,3 +152,15 @@ def test_a_stream_of_levels_gives_the_same_network_twice_on_the_card():
         return weights_of(qcade.pretrain(model, updates=150).q_net)
 
     np.testing.assert_array_equal(taught(), taught())
+
+
+def test_pqns_graphs_learn_exactly_what_plain_calls_do(monkeypatch):
+    def learned():
+        envs = gym.make_vec("qcade/Platformer-v0", 64, obs="local")
+        return weights_of(qcade.PQN("CnnPolicy", envs, seed=0).learn(10_000).q_net)
+
+    seen = replays(monkeypatch)
+    graphed = learned()
+    assert len(seen) > 100
+    monkeypatch.setattr(cuda_graphs, "_MOST_GRAPHS", 0)
+    np.testing.assert_array_equal(graphed, learned())

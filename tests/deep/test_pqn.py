@@ -13,7 +13,9 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 import qcade
 from qcade.agents.deep import models
+from qcade.agents.deep.frames import FrameSender
 from qcade.agents.deep.networks import Patches
+from qcade.agents.deep.patch_layer import embed_patches
 from qcade.agents.deep.pqn import lambda_returns
 from qcade.agents.deep.rollout import Rollout
 from qcade.cli import main
@@ -167,14 +169,53 @@ def test_it_has_layer_norm_and_no_target_network():
     assert len([*model.policy.parameters()]) == len([*model.q_net.parameters()])
 
 
-def test_sending_only_the_newest_frame_rebuilds_each_stack():
-    envs = gym.make_vec(PLATFORMER, 3, obs="local", max_episode_steps=7)
-    model = qcade.PQN("CnnPolicy", envs, n_steps=20, seed=0)
-    rollout, ended = Rollout(model), np.ones(3, bool)
-    rollout.sends_newest_frame, observations = True, model.env.reset()
-    for t in range(20):
-        assert np.array_equal(rollout.observe(t, observations, ended).cpu(), observations)
-        observations, _, ended, _ = model.env.step(np.array([1, 3, 4]))
+@pytest.mark.parametrize("env_id", [PLATFORMER, "qcade/Overworld-v0"])
+def test_sending_only_the_newest_frame_changes_nothing(env_id, monkeypatch):
+    """As on a card, in PQN's rollouts and in pretraining."""
+
+    def learned():
+        envs = gym.make_vec(env_id, 3, obs="local", max_episode_steps=7)
+        model = qcade.PQN("CnnPolicy", envs, n_steps=20, seed=0, device="cpu").learn(120)
+        if env_id == PLATFORMER:
+            qcade.pretrain(model, updates=2, levels=2, progress=False)
+        return weights(model)
+
+    whole, build = learned(), FrameSender.__init__
+    monkeypatch.setattr(FrameSender, "__init__", lambda self, device, _: build(self, device, True))
+    assert torch.equal(learned(), whole)
+
+
+def test_the_bound_on_rewards_doubles_with_the_steps_of_a_lifetime():
+    """Counter pays 1 2 | 1 2 3 | 1, and the bound is 0.1 × 2 to the power of the steps."""
+    settings = {"reward_clip": 0.1, "reward_clip_doubling": 1}
+    model = qcade.PQN("MlpPolicy", Counter(), n_steps=3, **settings).learn(3)
+    assert model.rollout_buffer.rewards.ravel() == pytest.approx([0.2, 0.4, 0.8])
+    assert model.learn(3).rollout_buffer.rewards.ravel() == pytest.approx([1, 2, 1])
+    dqn = qcade.DQN("MlpPolicy", "CartPole-v1", seed=0, **settings).learn(4)
+    assert dqn.replay_buffer.rewards[:4].ravel() == pytest.approx([0.1, 0.2, 0.4, 0.8])
+
+
+@pytest.mark.parametrize(("target", "error"), [(10, 0.5), (0.3, 0.3), (-10, 10)])
+def test_only_good_surprises_are_capped(target, error):
+    model = qcade.PQN("MlpPolicy", Counter(), policy_kwargs={"net_arch": []}, device="cpu")
+    for weight in model.q_net.parameters():
+        weight.detach().zero_()
+    batch = torch.tensor([0]), torch.tensor([0]), torch.tensor([float(target)])
+    loss, _ = model._loss_and_gradients([*model.q_net.parameters()], (10, 0.5), *batch)
+    assert loss.item() == pytest.approx(error**2 / 2)
+
+
+def test_the_compiled_patch_layer_has_torchs_values_and_gradients():
+    generator = torch.Generator().manual_seed(0)
+    images = torch.randint(256, (5, 3, 8, 24), generator=generator, dtype=torch.uint8)
+    images[:, :, :, 4:16], images[0], images[1, :, 4:] = 80, 0, 255  # runs of equal patches
+    images[2, 2, 7, 11] = 81  # which one pixel breaks
+    lines, layer = images.view(5, 3, 2, 4, 24).transpose(1, 2), torch.nn.Linear(48, 16)
+    errors, results = torch.randn((60, 16), generator=generator), []
+    for compiled in False, True:
+        outputs = embed_patches(layer, lines, compiled)
+        results.append([outputs, *torch.autograd.grad(outputs, [*layer.parameters()], errors)])
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
 
 
 def test_patches_is_a_strided_convolution_for_bytes_and_for_floats():

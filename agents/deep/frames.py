@@ -1,0 +1,34 @@
+"""Sending a batch of envs' observations to the network's device, step after step."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from qcade.agents.deep.devices import send
+from qcade.evaluation.inspection import EnvFacts
+
+
+def shifts_frames(facts: EnvFacts) -> bool:
+    """Whether each observation is the one before it, moved on by a frame."""
+    return bool(facts.solvable and facts.solvable.stacks_frames and not facts.altered)
+
+
+class FrameSender:
+    """With `newest_only`, a frame crosses to the device once, and the stacks are rebuilt there."""
+
+    def __init__(self, device: torch.device, newest_only: bool) -> None:
+        self._device, self._newest_only = device, newest_only
+        self._stacks: Tensor | None = None
+
+    def __call__(self, observations: np.ndarray, began: np.ndarray | None) -> Tensor:
+        """`began` says where an episode has just begun. With None, all is sent."""
+        if not self._newest_only:
+            return send(observations, self._device)
+        if self._stacks is None or began is None:
+            self._stacks = send(observations, self._device)
+        else:
+            newest = send(observations[:, -1:], self._device)
+            shifted = torch.cat([self._stacks[:, 1:], newest], dim=1)
+            fresh = send(began.reshape(-1, 1, 1, 1), self._device)
+            self._stacks = torch.where(fresh, newest, shifted)
+        return self._stacks
