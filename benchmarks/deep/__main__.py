@@ -23,7 +23,7 @@ def experiments(out: Path) -> dict[str, tuple[Experiment, int]]:
         "scratch pqn": (partial(pixels.from_scratch, "pqn"), 5),
         "scratch dqn": (partial(pixels.from_scratch, "dqn"), 3),
         "scratch ppo": (pixels.ppo, 3),
-        "pretrain default": (partial(pixels.pretrain, folder=out), 5),
+        "pretrain default": (partial(pixels.pretrain, folder=out), 3),
         "pretrain short": (partial(briefly, pixels.SHORT_UPDATES), 3),
         "pretrain shortest": (partial(briefly, pixels.SHORTEST_UPDATES), 3),
         "gray Fovea": (partial(briefly, pixels.GRAY_UPDATES, obs="gray"), 1),
@@ -33,7 +33,7 @@ def experiments(out: Path) -> dict[str, tuple[Experiment, int]]:
         "small dqn CoinGrid": (partial(scratch, "dqn", "qcade/CoinGrid-v0"), 3),
         "small demonstrations": (small.from_demonstrations, 3),
         "fine-tune dqn": (partial(pixels.fine_tune, "dqn", folder=out), 3),
-        "fine-tune pqn": (partial(pixels.fine_tune, "pqn", folder=out), 5),
+        "fine-tune pqn": (partial(pixels.fine_tune, "pqn", folder=out), 3),
     }
 
 

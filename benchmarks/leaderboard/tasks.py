@@ -96,9 +96,9 @@ def task_for(name: str, env_id: str, arguments: dict[str, Any]) -> Task:
     )  # fmt: skip
 
 
-def _platformer(name: str, evaluation: dict[str, Any], **arguments: Any) -> Task:
+def _platformer(name: str, steps: int, evaluation: dict[str, Any], **arguments: Any) -> Task:
     return Task(
-        name, "qcade/Platformer-v0", {**arguments, "obs": "local"}, PIXEL_STEPS,
+        name, "qcade/Platformer-v0", {**arguments, "obs": "local"}, steps,
         evaluation=evaluation, pixels=True, any_view=True,
     )  # fmt: skip
 
@@ -120,9 +120,9 @@ TRACKS = {
         ),
     ],
     "pixel": [
-        _platformer("OneLevel-v1", {}, levels=[0], difficulty="easy"),
-        _platformer("UnseenEasy-v1", _UNSEEN, difficulty="easy"),
-        _platformer("UnseenNormal-v1", _UNSEEN, difficulty="normal"),
-        _platformer("UnseenHard-v1", _UNSEEN, difficulty="hard"),
+        _platformer("OneLevel-v1", PIXEL_STEPS // 2, {}, levels=[0], difficulty="easy"),
+        _platformer("UnseenEasy-v1", PIXEL_STEPS // 2, _UNSEEN, difficulty="easy"),
+        _platformer("UnseenNormal-v1", PIXEL_STEPS, _UNSEEN, difficulty="normal"),
+        _platformer("UnseenHard-v1", PIXEL_STEPS, _UNSEEN, difficulty="hard"),
     ],
 }
