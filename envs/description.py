@@ -55,7 +55,8 @@ class Grid:
     def exit_labels(self) -> Iterator[tuple[int, int, str]]:
         """Each exit's row, column and pay."""
         for cell, pay in self.exits.items():
-            yield *divmod(cell, self.cells.shape[1]), pay_text(pay)
+            row, column = divmod(cell, self.cells.shape[1])
+            yield row, column, pay_text(pay)
 
     @property
     def directions(self) -> np.ndarray:

@@ -80,4 +80,4 @@ def training_envs(env: gym.Env, learner: str = "dqn") -> Any:
     if key is not None and not (facts.altered or facts.no_key or is_tuple):
         return key.make_vec(count, facts.episode_limit(None))
     copies = copies_of(limited(env) if facts.tabular else env, count)
-    return VecMonitor(DummyVecEnv([lambda own=own: own for own in copies])) if copies else env
+    return VecMonitor(DummyVecEnv([copies.pop] * count)) if copies else env

@@ -42,6 +42,7 @@ class PQNSetup(QLearner, OnPolicyAlgorithm):
     options = ("trace_decay",)  # the command line's, that not every learner has
     policy: Any
     rollout_buffer: Any
+    _last_obs: Any
     trace_decay: float
     batch_size: int
     n_epochs: int

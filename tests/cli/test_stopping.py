@@ -22,10 +22,12 @@ from qcade.runs.recorder import Recorder
 
 @pytest.fixture(autouse=True)
 def hear_ctrl_c():
-    """A job in the background inherits it as ignored."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    """A job in the background inherits it as ignored, and one under nohup a hang-up too."""
+    usual = {signal.SIGINT: signal.default_int_handler, signal.SIGHUP: signal.SIG_DFL}
+    before = {number: signal.signal(number, handler) for number, handler in usual.items()}
     yield
-    signal.signal(signal.SIGINT, before)
+    for number, handler in before.items():
+        signal.signal(number, handler)
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ def play(world, keys):
         xdotool("search --sync --onlyvisible --class . windowfocus --sync")
         time.sleep(1)
         xdotool(keys)
-        line = game.stdout.readline()
+        line = next(line for line in game.stdout if " after " in line)  # past a map's summary
         xdotool("keyup Right keyup space key Escape")
         assert game.communicate() == ("", "")
     assert game.returncode == 0
@@ -168,10 +168,12 @@ def test_the_optimal_run_is_saved_and_shown(qcade, monkeypatch):
         assert (gif.size, gif.n_frames) == ((448, 448), 1 + 2 * 7)
 
 
-@pytest.mark.parametrize("world", ["Mushrooms", "a.level"])
-def test_a_network_is_filmed_as_it_learns(qcade, world):
+@pytest.mark.parametrize(
+    "run", ["Mushrooms --agent dqn --steps 1200", "a.level --agent pqn --steps 5000"]
+)
+def test_a_network_is_filmed_as_it_learns(qcade, run):
     Path("a.level").write_text("S...G\n##.##")
-    assert qcade(f"train {world} --agent dqn --steps 1200 --gif run.gif").status == 0
+    assert qcade(f"train {run} --gif run.gif").status == 0
     with Image.open("run.gif") as gif:
         first = np.array(gif.convert("RGB"))
         gif.seek(gif.n_frames - 1)

@@ -75,7 +75,7 @@ def test_every_kind_of_vector_env_gets_the_worlds_defaults(how):
     envs = wrappers.RecordEpisodeStatistics(gym.make_vec("qcade/Platformer-v0", 2, **how))
     model = qcade.DQN("CnnPolicy", envs, buffer_size=99)
     envs.close()
-    assert (model.n_steps, type(model.q_net.features_extractor)) == (3, Fovea)
+    assert (model.n_steps, type(model.q_net.features_extractor)) == (4, Fovea)
 
 
 def test_a_wrapper_that_changes_rewards_loses_the_transition_model():

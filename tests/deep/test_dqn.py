@@ -34,6 +34,7 @@ def test_with_its_extras_off_an_update_equals_sb3s(policy, env_id, most_norm):
     shared = {
         "buffer_size": 100, "learning_starts": 60, "learning_rate": 0.1, "max_grad_norm": most_norm,
         "policy_kwargs": {"optimizer_class": torch.optim.SGD}, "n_steps": 1, "device": "cpu",
+        "gamma": 0.99,
     }  # fmt: skip
     stock = sb3.DQN(policy, gym.make(env_id), seed=0, **shared).learn(60)
     ours = qcade.DQN(

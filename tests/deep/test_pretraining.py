@@ -96,7 +96,7 @@ def test_stock_dqn_is_still_optimal_after_learning(seed, tmp_path):
 @pytest.mark.parametrize("anchor", ["sample", "copy"])
 def test_a_network_learns_a_level_and_keeps_it_through_a_save(anchor, tmp_path):
     env = gym.make("qcade/Platformer-v0", layout=LEVEL)
-    model = qcade.DQN("CnnPolicy", env, seed=0, learning_starts=100, buffer_size=2000)
+    model = qcade.DQN("CnnPolicy", env, seed=0, learning_starts=100, train_freq=32)
     qcade.pretrain(model, updates=300, anchor=anchor, noise=0.05)
     loaded = qcade.load(qcade.save(model, tmp_path / "run"))
     assert loaded.pretraining["noise"] == 0.05

@@ -22,6 +22,7 @@ def short_rounds(monkeypatch):
     short = dataclasses.replace(sources.STREAMING, updates=2, batch_size=32, played=16 * 10)
     for module in (sources, rounds):
         monkeypatch.setattr(module, "STREAMING", short)
+    monkeypatch.setattr(dagger, "_ENVS_PER_LEVEL", 8)
     monkeypatch.setattr(dagger, "_span", lambda _: 10)
     monkeypatch.setattr(dagger, "_num_envs", lambda _: 16)
 
@@ -110,7 +111,7 @@ def test_the_anchor_holds_each_variant_with_its_own_labels(tmp_path):
     loaded = qcade.load(qcade.save(taught, tmp_path / "run"))
     parts = datasets.restore(loaded.anchor["arrays"], loaded.anchor["origin"])
     for part, first, variant in zip(parts, (400, 402), BOTH, strict=True):
-        key = qcade.AnswerKey(gym.make("qcade/Platformer-v0", **variant), 0.95)
+        key = qcade.AnswerKey(gym.make("qcade/Platformer-v0", **variant), 0.99)
         levels, keys = first + part.packed["levels"], part.packed["keys"]
         states = np.column_stack([levels, keys, np.zeros_like(levels)])
         np.testing.assert_allclose(part.q, key.q(states), atol=1e-5)
@@ -125,7 +126,7 @@ def test_a_module_of_ones_own_is_shown_floats():
 
     seen = []
     module = qcade.pretrain(Own(4 * 48 * 48, 7), env=game(), updates=4)
-    assert (module.pretraining["levels"], module.pretraining["gamma"]) == (4, 0.95)
+    assert (module.pretraining["levels"], module.pretraining["gamma"]) == (4, 0.99)
     assert set(seen) == {255.0}  # the hero
 
 

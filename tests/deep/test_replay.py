@@ -68,7 +68,8 @@ def test_each_frame_is_stored_once():
 
 
 def test_a_saved_replay_holds_what_was_stored_and_no_more(tmp_path):
-    model = qcade.DQN("CnnPolicy", "qcade/Platformer-v0", buffer_size=2000, seed=0).learn(300)
+    model = qcade.DQN("CnnPolicy", "qcade/Platformer-v0", buffer_size=2000, train_freq=32, seed=0)
+    model.learn(300)
     model.save_replay_buffer(path := tmp_path / "replay.pkl")
     assert path.stat().st_size < 400 * 84 * 84
     before = model.replay_buffer
@@ -87,7 +88,7 @@ def test_edited_rewards_are_sampled():
 def test_a_replay_that_would_outgrow_memory_is_refused_before_training(monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=2e9, available=2e9))
     with pytest.raises(ValueError, match="200,000 steps would take 4.6 GB"):  # 3 × 84 × 84 × 1.08
-        qcade.DQN("CnnPolicy", gym.make("qcade/Platformer-v0", obs="rgb"))
+        qcade.DQN("CnnPolicy", gym.make("qcade/Platformer-v0", obs="rgb"), buffer_size=200_000)
     noise = gym.spaces.Box(0, 255, (4, 84, 84), np.uint8)
     unstacked = gym.wrappers.TransformObservation(
         gym.make("CartPole-v1"), lambda _: noise.sample(), noise

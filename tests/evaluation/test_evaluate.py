@@ -145,7 +145,7 @@ def test_a_limit_too_short_for_the_goal_is_reported():
         (np.zeros(15, int), r"shape \(16,\)"),
         (np.full(16, 4), "from 0 to 3"),
         (np.zeros(16), "integers"),
-        (np.ones((4, 16)), r"shape \(16, 4\)"),
+        (np.ones((4, 16)), r"transposed.*not \(16, 4\)"),
         (np.full((16, 4), np.nan), "NaN"),
     ],
 )
