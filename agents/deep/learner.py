@@ -77,7 +77,8 @@ def training_envs(env: gym.Env, learner: str = "dqn") -> Any:
     if count == 1 or facts.watched:
         return env
     key, is_tuple = facts.solvable, isinstance(env.observation_space, spaces.Tuple)
-    if key is not None and not (facts.altered or facts.no_key or is_tuple):
+    as_made = not (facts.altered or facts.no_key or is_tuple)
+    if as_made and key is not None and key.spec is not None and key.arguments is not None:
         return key.make_vec(count, facts.episode_limit(None))
     copies = copies_of(limited(env) if facts.tabular else env, count)
     return VecMonitor(DummyVecEnv([copies.pop] * count)) if copies else env
