@@ -14,7 +14,7 @@ import tyro
 from qcade import checks
 from qcade.cli import level_files, output
 from qcade.cli.reporting import show_report
-from qcade.cli.worlds import WorldOptions, game_of, identify, is_folder
+from qcade.cli.worlds import WorldOptions, has_views, is_folder
 from qcade.evaluation.diagnosis.explanation import explain
 from qcade.evaluation.diagnosis.values import value_error
 from qcade.evaluation.evaluator import evaluate
@@ -215,8 +215,7 @@ class Evaluate(WorldOptions):
     def _teachers_world(self, tabular: bool, view: tuple[tuple[str, Any], ...]) -> gym.Env:
         """It shows what the run was trained to see, where the world has such a choice."""
         assert self.world is not None
-        ours = game_of(self.world) or identify(self.world)[0].startswith("qcade/")
-        return self.make(self.world, "test", tabular, dict(view) if ours else None)
+        return self.make(self.world, "test", tabular, dict(view) if has_views(self.world) else None)
 
     def _new_csv(self) -> Path | None:
         if self.csv is None:

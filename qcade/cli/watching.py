@@ -8,7 +8,7 @@ import gymnasium as gym
 import tyro
 
 from qcade import checks
-from qcade.cli.worlds import WorldOptions, game_of
+from qcade.cli.worlds import WorldOptions, has_views
 from qcade.evaluation.inspection import training_facts
 from qcade.runs.saving import SavedRun
 
@@ -37,7 +37,7 @@ class Watch(WorldOptions):
         if self.set and not self.world:
             raise ValueError("--set is for the world that --world names")
         run = SavedRun(self.folder)
-        view = run.view if self.world and game_of(self.world) else {}
+        view = run.view if self.world and has_views(self.world) else {}
         world = replace(self, level=None).make(self.world, defaults=view) if self.world else None
         agent = run.agent(world)
         facts = training_facts(agent)

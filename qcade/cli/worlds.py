@@ -101,6 +101,11 @@ def game_of(world: str) -> type[SolvableEnv] | None:
     return kind if solvable and kind.splits else None
 
 
+def has_views(world: str) -> bool:
+    """Whether it takes `obs`, so that it can be shown as a stored run has seen it."""
+    return game_of(world) is not None or identify(world)[0].startswith("qcade/")
+
+
 def identify(world: str, also: Sequence[str] = ()) -> tuple[str, dict[str, Any]]:
     """The id, and the arguments that the name implies. `also` are more names to suggest."""
     for name, env_id in SHORT_NAMES.items():

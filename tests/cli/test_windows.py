@@ -179,3 +179,15 @@ def test_a_network_is_filmed_as_it_learns(qcade, run):
         gif.seek(gif.n_frames - 1)
         assert (gif.size, gif.n_frames > 30) == ((1040, 700), True)
         assert (np.array(gif.convert("RGB")) != first)[360:600, 680:].any()  # the curve has grown
+
+
+def test_a_network_that_learns_on_copies_of_the_world_is_filmed(qcade):
+    assert qcade("train Blackjack-v1 --agent pqn --steps 1 --gif run.gif").status == 0
+    with Image.open("run.gif") as gif:
+        assert gif.n_frames > 1
+
+
+def test_watching_in_a_named_world_takes_the_view_from_the_run(qcade):
+    qcade("train CoinGrid --set obs=features --agent pqn --steps 0 --out run")
+    assert qcade("watch run --world CoinGrid --max-episode-steps 2 --gif run.gif").status == 0
+    assert Path("run.gif").exists()
