@@ -89,13 +89,13 @@ def rebuild(
     if issubclass(policy, PQNPolicy) != (PQNPolicy in kind.policy_aliases.values()):
         raise ValueError(f"{policy.__name__} is no policy for {description['name']}")
     with _own_randomness():
-        rate = LinearSchedule(**rate) if isinstance(rate, dict) else rate
+        rate = _schedule(rate) if isinstance(rate, dict) else rate
         model = kind(policy, envs, policy_kwargs=network, learning_rate=rate, **settings)
     _restore_tensors(model, arrays)
     for name in counters:
         setattr(model, name, checks.integer(name, description["counters"][name.lstrip("_")]))
     model.exploration_rate = checks.probability("exploration_rate", description["exploration_rate"])
-    model.pretraining = description["pretraining"]
+    model.pretraining = _pretraining(description["pretraining"])
     if model.seed is not None and model.env is not None:
         model.env.seed(resuming_seed(model))
     if isinstance(model, QLearner):
@@ -122,6 +122,21 @@ def _network(stored: Any, weights: Arrays) -> dict[str, Any]:
     if any(type(w) is not bool and widths.count(w) > shapes.count(w) for w in widths):
         raise ValueError("the network's description does not fit its weights")
     return network
+
+
+def _schedule(stored: dict[str, Any]) -> LinearSchedule:
+    return LinearSchedule(
+        **{name: checks.number(f"the learning rate's {name}", x, 0) for name, x in stored.items()}
+    )
+
+
+def _pretraining(record: Any) -> dict[str, Any] | None:
+    """What the pictures are drawn from is checked now, and not after hours of learning."""
+    if record is not None:
+        checks.integer("the updates of pretraining", record["updates"])
+        for loss in record["loss"]:
+            checks.number("a loss in pretraining", loss)
+    return record
 
 
 def _target(model: Any) -> nn.Module:
