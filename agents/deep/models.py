@@ -11,6 +11,8 @@ from qcade.agents.deep.dqn import DQN
 from qcade.agents.deep.learner import training_envs
 from qcade.agents.deep.pqn import PQN
 
+_LEAST_SIDE = 36  # of an image that NatureCNN's convolutions fit in
+
 
 def dqn(env: gym.Env, many_envs: bool = True, **settings: Any) -> DQN:
     return DQN(_dqn_policy_for(env), training_envs(env) if many_envs else env, **settings)
@@ -43,4 +45,7 @@ def _policy_for(env: gym.Env) -> str:
     space = env.observation_space
     if isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
         return "MultiInputPolicy"
-    return "CnnPolicy" if is_image_space(space) else "MlpPolicy"
+    if not is_image_space(space):
+        return "MlpPolicy"
+    shorter_side = sorted(space.shape or ())[1]  # the channels are fewer still
+    return "CnnPolicy" if shorter_side >= _LEAST_SIDE else "MlpPolicy"

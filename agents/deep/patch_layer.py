@@ -25,6 +25,11 @@ def embed_patches(layer: nn.Linear, lines: Tensor, compiled: bool = False) -> Te
 
     Tracing and export cannot follow `compiled` code, so it is only for our own loops.
     """
+    if lines.dtype != torch.uint8 or lines.shape[2] * PATCH**2 != layer.weight.shape[1]:
+        raise ValueError(  # the kernel checks no index
+            f"the network takes {layer.weight.shape[1] // PATCH**2} frames of bytes, "
+            f"not {lines.shape[2]} of {lines.dtype}"
+        )
     words, device = lines.view(torch.int32), lines.device.type  # four pixels move as one
     fits = layer.out_features == WIDTH and layer.weight.dtype == torch.float32
     if compiled and fits and lines.is_cpu:
