@@ -155,9 +155,19 @@ class PQNSetup(QLearner, OnPolicyAlgorithm):
         if self._online.is_stock():
             fuse_adam(self.policy.optimizer)
         with devices.threads_for(self.q_net, self.batch_size):
-            return super().learn(
+            super().learn(
                 steps, callback, log_interval, tb_log_name, reset_num_timesteps, progress_bar
             )
+        if steps:  # or calls of one rollout each would play at random for ever
+            self._update_exploration()
+        return self
+
+    def _update_current_progress_remaining(self, num_timesteps: int, total_timesteps: int) -> None:
+        """SB3 trains at the rate of a rollout's end, which for a call's only rollout would be 0."""
+        first = self._num_timesteps_at_start
+        is_only = total_timesteps - first <= self.n_steps * self.n_envs
+        done = first if is_only else min(num_timesteps, total_timesteps)
+        super()._update_current_progress_remaining(done, total_timesteps)
 
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None,

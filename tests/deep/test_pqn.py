@@ -162,6 +162,57 @@ def test_a_second_call_to_learn_does_not_play_at_random_again():
     assert model.learn(1).exploration_rate == 0.1
 
 
+@pytest.mark.parametrize(("reset", "rate"), [(True, 1e-3), (False, 1e-3 * 10 / 26)])
+def test_calls_of_one_rollout_each_learn(reset, rate):
+    """The second call plans 10 steps, after none or after 16."""
+    model = qcade.PQN("MlpPolicy", gym.make("CartPole-v1"), n_steps=16, seed=0)
+    assert model.learn(0).exploration_rate == 1
+    before = weights(model.learn(10))
+    assert model.exploration_rate == 0.05
+    assert not torch.equal(weights(model.learn(10, reset_num_timesteps=reset)), before)
+    assert model.policy.optimizer.param_groups[0]["lr"] == pytest.approx(rate)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: gym.make("Taxi-v4"),
+        lambda: gym.make("CliffWalking-v1"),
+        lambda: gym.make("FrozenLake-v1", desc=["SF", "HG"]),
+    ],
+)
+def test_a_world_that_cannot_be_made_again_is_copied(make):
+    model = models.pqn(make(), n_steps=2, seed=0).learn(64)
+    assert (model.n_envs, model.observation_space) == (32, make().observation_space)
+
+
+def test_an_image_too_small_for_the_convolutions_gets_a_plain_network():
+    def network(*shape):
+        space = gym.spaces.Box(0, 255, shape, np.uint8)
+        env = gym.wrappers.TransformObservation(gym.make("CartPole-v1"), lambda _: seen, space)
+        seen = space.sample()
+        model = models.pqn(env, many_envs=False, n_steps=4).learn(4)
+        return type(model.q_net.features_extractor).__name__
+
+    assert (network(35, 40, 3), network(3, 36, 37)) == ("FlattenExtractor", "NatureCNN")
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        ({"pretraining": 5}, "damaged"),
+        ({"pretraining": {"updates": 1, "loss": "x"}}, "loss in pretraining"),
+        ({"learning_rate": {"start": 1, "end": -5, "end_fraction": 1}}, "learning rate's end"),
+    ],
+)
+def test_damage_is_found_on_loading(damage, cause, tmp_path):
+    manifest = qcade.save(qcade.PQN("MlpPolicy", gym.make("CartPole-v1")), tmp_path) / "run.json"
+    run = json.loads(manifest.read_text())
+    manifest.write_text(json.dumps(run | {"agent": run["agent"] | damage}))
+    with pytest.raises(ValueError, match=cause):
+        qcade.load(tmp_path)
+
+
 def test_it_has_layer_norm_and_no_target_network():
     model = qcade.PQN("MlpPolicy", gym.make("CartPole-v1"), policy_kwargs={"net_arch": [8, 8]})
     kinds = [type(layer).__name__ for layer in model.q_net.q_net]
@@ -216,6 +267,13 @@ def test_the_compiled_patch_layer_has_torchs_values_and_gradients():
         outputs = embed_patches(layer, lines, compiled)
         results.append([outputs, *torch.autograd.grad(outputs, [*layer.parameters()], errors)])
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(("frames", "kind"), [(2, torch.uint8), (8, torch.uint8), (3, torch.int64)])
+def test_patches_refuses_images_that_do_not_fit_its_weights(frames, kind):
+    network = Patches(gym.spaces.Box(0, 255, (3, 8, 12), np.uint8))
+    with pytest.raises(ValueError, match="3 frames of bytes"):
+        network(torch.ones((1, frames, 8, 12), dtype=kind))
 
 
 def test_patches_is_a_strided_convolution_for_bytes_and_for_floats():
