@@ -69,7 +69,7 @@ class Fovea(BaseFeaturesExtractor):
 
     def forward(self, stacks: Tensor) -> Tensor:
         """Takes bytes, or SB3's floats from 0 to 1."""
-        stacks = _as_bytes(stacks)
+        compiled, stacks = not stacks.is_floating_point(), _as_bytes(stacks)
         strip = stacks[:, -1, ::2, : self._SEARCHED : 2].to(torch.int16)
         strip = strip[:, :, :-1] + strip[:, :, 1:]  # the hero is two of these wide, and three high
         brightness = strip[:, :-2] + strip[:, 1:-1] + strip[:, 2:]
@@ -77,7 +77,7 @@ class Fovea(BaseFeaturesExtractor):
         y, x = best // across * 2, best % across * 2
 
         window = self._cut(stacks, y - self.ABOVE, (x - self.BEHIND).clamp(min=0))
-        seen = embed_patches(self.patches, window)
+        seen = embed_patches(self.patches, window, compiled)
         place = torch.stack([y / self._height, x / self._SEARCHED], dim=1)
         return (self.combine(seen.view(len(stacks), -1)) + self.place(place)).relu_()
 

@@ -23,7 +23,7 @@ _ONE = np.float32(1)
 def embed_patches(layer: nn.Linear, lines: Tensor, compiled: bool = False) -> Tensor:
     """From bytes [images, rows of patches, frames, 4 lines, width] to [patches, channels].
 
-    Tracing and export cannot follow `compiled` code, so it is only for our own loops.
+    Hooks, tracing and export cannot follow `compiled` code, so it is only for our own loops.
     """
     if lines.dtype != torch.uint8 or lines.shape[2] * PATCH**2 != layer.weight.shape[1]:
         raise ValueError(  # the kernel checks no index
@@ -36,6 +36,8 @@ def embed_patches(layer: nn.Linear, lines: Tensor, compiled: bool = False) -> Te
         return _Compiled.apply(words.transpose(1, 2).contiguous().numpy(), layer.weight, layer.bias)
     patches = words.movedim(-1, -3).contiguous().view(torch.uint8).view(-1, layer.in_features)
     kind = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
+    if not compiled:
+        return layer(patches.to(kind) / _SCALE).relu()
     return functional.linear(patches.to(kind), layer.weight / _SCALE, layer.bias).relu_()
 
 

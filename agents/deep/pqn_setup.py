@@ -30,7 +30,7 @@ _SHARES = (
 )  # fmt: skip
 _COUNTS = ("n_steps", "batch_size", "n_epochs")
 SETTINGS = (*_SHARES, *_COUNTS, *CLIPPING, "max_grad_norm", "max_td_error")
-_LEAST_STEPS = 16  # of each env in a rollout, or λ would have little to work on
+LEAST_STEPS = 16  # of each env in a rollout, or λ would have little to work on
 
 
 class PQNSetup(QLearner, OnPolicyAlgorithm):
@@ -92,7 +92,7 @@ class PQNSetup(QLearner, OnPolicyAlgorithm):
             raise ValueError(f"Tuple observations need MultiInputPolicy, not {policy}")
         facts = training_facts(self)
         defaults = pqn_settings(facts, self.observation_space)
-        defaults["n_steps"] = max(defaults.pop("rollout_size") // self.n_envs, _LEAST_STEPS)
+        defaults["n_steps"] = max(defaults.pop("rollout_size") // self.n_envs, LEAST_STEPS)
         vars(self).update(defaults | given)
         self.exploration_rate = self.exploration_initial_eps
         if network is None:

@@ -29,5 +29,6 @@ def load(run: "SavedRun", facts: EnvFacts, env: Any, device: str) -> PQN:
             env = training_envs(facts.env, run.agent_name) if before > 1 else facts.env
         settings = {name: description["settings"][name] for name in _SETTINGS}
         rollout_size = checks.integer("n_steps", settings["n_steps"], 1) * before
-        settings["n_steps"] = max(1, rollout_size // getattr(env, "num_envs", 1))
+        least = min(settings["n_steps"], pqn_setup.LEAST_STEPS)
+        settings["n_steps"] = max(rollout_size // getattr(env, "num_envs", 1), least)
         return networks.rebuild(description, run.arrays, env, _COUNTERS, device=place, **settings)

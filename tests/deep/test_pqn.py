@@ -276,6 +276,14 @@ def test_patches_refuses_images_that_do_not_fit_its_weights(frames, kind):
         network(torch.ones((1, frames, 8, 12), dtype=kind))
 
 
+def test_a_hook_on_the_patch_layer_is_called():
+    model, shapes = qcade.PQN("CnnPolicy", gym.make(PLATFORMER, obs="local")), []
+    layer = model.q_net.features_extractor.patches
+    layer.register_forward_hook(lambda *call: shapes.append(tuple(call[-1].shape)))
+    model.predict(model.env.reset())
+    assert shapes == [(12 * 12, 16)]
+
+
 def test_patches_is_a_strided_convolution_for_bytes_and_for_floats():
     network = Patches(gym.spaces.Box(0, 255, (3, 8, 12), np.uint8), 16, 5)
     images = torch.randint(256, (6, 3, 8, 12), generator=torch.Generator().manual_seed(0))
