@@ -6,7 +6,6 @@ never rise along some schedule, to within rounding. Under any others they jump a
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import chain
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,6 +14,7 @@ from scipy import ndimage
 from qcade.evaluation.thresholds import USUAL_GAMMAS
 from qcade.tutor.rules import Rule, right_rules, wrong_rules
 from qcade.tutor.schedules import Schedule, schedules
+from qcade.tutor.separation import separate
 from qcade.tutor.steps import Steps
 
 FEWEST = 12  # updates, whose rates would fall in order by chance once in 12! = 479,001,600 times
@@ -32,12 +32,12 @@ class Fit:
         self, steps: Steps, rule: Rule, schedule: Schedule, gamma: float, used: np.ndarray
     ) -> None:
         self.steps, self.rule, self.schedule, self.gamma = steps, rule, schedule, gamma
-        self._at = at = schedule.order[used[schedule.order]]
+        at = schedule.order[used[schedule.order]]
         self._chosen: np.ndarray | None = None
         self._epsilons = None if rule.spread is None else self._find_epsilons(at, rule.spread[at])
         bootstrap, doubt = rule.bootstrap[at], np.zeros(len(at))
         if rule.spread is not None:
-            bootstrap, doubt = self._expected(at, np.arange(len(at)))
+            bootstrap, doubt = self._expected(at)
         elif rule.choices is not None:
             bootstrap = self._chosen = self._choose(at, bootstrap, rule.choices[at])
         moved, error = _moved(steps, rule, schedule, at), self._error(at, bootstrap)
@@ -71,8 +71,7 @@ class Fit:
     def bootstrap(self, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """[steps, choices]: what the rule may have bootstrapped from, and the doubt in that."""
         if self.rule.spread is not None:
-            near = np.searchsorted(self._place[self._at], self._place[at]) - 1
-            values, doubt = self._expected(at, near.clip(min=0))
+            values, doubt = self._expected(at)
             return values[:, None], doubt[:, None]
         values = (
             self.rule.bootstrap[at, None] if self.rule.choices is None else self.rule.choices[at]
@@ -141,7 +140,12 @@ class Fit:
         return likely if rises <= 1 / len(at) else nearest
 
     def _find_epsilons(self, at: np.ndarray, spread: np.ndarray) -> np.ndarray:
-        """[2, updates]: the least and the most that ε can be, going by each one's neighbours."""
+        """[2, steps]: the least and the most that ε can be, going by each one's neighbours."""
+        steps, clocks = self.steps, self.schedule.clocks
+        if clocks is not None:
+            if not (line := separate(steps, self.rule, clocks, at, steps.inner, self.gamma)):
+                return np.zeros((2, len(steps)))
+            return _widened(line.epsilons, line.noise)
         terms = np.stack([self._error(at, self.rule.bootstrap[at]), self.gamma * spread], axis=1)
         starts = np.arange(0, len(at) - _WINDOW + 1, _WINDOW // 2)
         moved = _moved(self.steps, self.rule, self.schedule, at)
@@ -150,15 +154,16 @@ class Fit:
         smooth = ndimage.median_filter(found, 7, mode="nearest")
         noise = np.median(np.abs(found - smooth)) if len(found) >= FEWEST else np.inf
         if not (noise < 0.005 and np.median(smooth) > 0 and np.median(smooth) < 2):
-            return np.zeros((2, len(at)))
-        pad = 10 * noise + 1e-6 + 0.01 * np.abs(smooth)
-        least, most = ndimage.minimum_filter1d(smooth, 9), ndimage.maximum_filter1d(smooth, 9)
-        return np.array([np.interp(range(len(at)), starts, e) for e in (least - pad, most + pad)])
+            return np.zeros((2, len(steps)))
+        least, most = _widened(smooth, noise)
+        bounds = ndimage.minimum_filter1d(least, 9), ndimage.maximum_filter1d(most, 9)
+        near = np.searchsorted(self._place[at], self._place, side="right") - 1
+        return np.array([np.interp(near, starts, each) for each in bounds])
 
-    def _expected(self, at: np.ndarray, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _expected(self, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         assert self._epsilons is not None
         assert self.rule.spread is not None
-        (least, most), spread = self._epsilons[:, near], self.rule.spread[at]
+        (least, most), spread = self._epsilons[:, at], self.rule.spread[at]
         return self.rule.bootstrap[at] + spread * (least + most) / 2, -spread * (most - least) / 2
 
 
@@ -181,8 +186,9 @@ def find_fit(steps: Steps, gamma: float | None) -> Fit | None:
         until = np.flatnonzero(sample)[-1] if mask.sum() > _SAMPLE else np.inf
         best = _best(_fits(steps, orders, gamma, sample), until)
         if best and gamma not in (None, best.gamma):  # a loop that is stuck fits almost any γ
-            stated = (Fit(steps, best.rule, each, gamma or 0.0, sample) for each in orders)
-            fitting = _best(stated, until) if best.rule.spread is None else None
+            suited = _suited(orders, best.rule)
+            stated = (Fit(steps, best.rule, each, gamma or 0.0, sample) for each in suited)
+            fitting = _best(stated, until)
             best = fitting if fitting and fitting.first_unexplained(until) is None else best
         best = best and Fit(steps, best.rule, best.schedule, best.gamma, mask)
         if best and best.misfits <= MISFITS:
@@ -225,11 +231,16 @@ def _best(fits: Iterable[Fit], until: float) -> Fit | None:
 def _fits(
     steps: Steps, orders: list[Schedule], stated: float | None, used: np.ndarray
 ) -> Iterator[Fit]:
-    """The right rules go first, and the stated γ."""
-    for rule in chain(right_rules(steps), wrong_rules(steps)):
-        for schedule in orders:
+    """The right rules go first, and the stated γ. Within each kind, the costly schedules go last."""
+    for rules in right_rules(steps), wrong_rules(steps):
+        pairs = [(rule, schedule) for rule in rules for schedule in _suited(orders, rule)]
+        for rule, schedule in sorted(pairs, key=lambda pair: pair[1].clocks is not None):
             for gamma in _gammas(steps, rule, schedule, used, stated):
                 yield Fit(steps, rule, schedule, gamma, used)
+
+
+def _suited(orders: list[Schedule], rule: Rule) -> list[Schedule]:
+    return [each for each in orders if each.clocks is None or rule.spread is not None]
 
 
 def _gammas(
@@ -255,6 +266,9 @@ def _estimates(
 ) -> list[float]:  # fmt: skip
     """Of γ: by the windows that fit best, and by all. None if no window fixes it."""
     at = schedule.order[used[schedule.order]]
+    if schedule.clocks is not None:
+        line = separate(steps, rule, schedule.clocks, at, bootstraps)
+        return [line.gamma] if line else []
     ahead = [
         each[at] * bootstraps[at] for each in (rule.bootstrap, rule.spread) if each is not None
     ]
@@ -283,6 +297,11 @@ def _regress(
     triangle = triangle[fixed]
     weights = np.linalg.solve(triangle[:, :-1, :-1], triangle[:, :-1, -1:])[..., 0]
     return starts[fixed], weights, np.abs(triangle[:, -1, -1] / triangle[:, 1, 1])
+
+
+def _widened(epsilons: np.ndarray, noise: float) -> np.ndarray:
+    pad = 10 * noise + 1e-6 + 0.01 * np.abs(epsilons)
+    return np.array([epsilons - pad, epsilons + pad])
 
 
 def _moved(steps: Steps, rule: Rule, schedule: Schedule, at: np.ndarray) -> np.ndarray:

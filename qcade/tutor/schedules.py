@@ -7,27 +7,39 @@ import numpy as np
 from qcade.tutor.steps import Steps
 
 
+class Clocks(NamedTuple):
+    """Counts at each step: the one that the rate follows, and those that ε may follow."""
+
+    visits: np.ndarray
+    times: tuple[np.ndarray, ...]
+
+
 class Schedule(NamedTuple):
     name: str
     order: np.ndarray
     factor: np.ndarray  # [steps]: a part of the rate that is taken as known
+    clocks: Clocks | None = None  # where Expected SARSA's ε does not keep to that order
 
 
 def schedules(steps: Steps) -> list[Schedule]:
     ones = np.ones(len(steps))
     found = [Schedule("with time", steps.index, ones)]
+    apart = []
     pairs = steps.state * steps.row.shape[1] + steps.column
     for counted in _ways_to_count(steps):
         visits = _running_counts(pairs, counted)
         name = "with the visits to " + ("(s, a)" if steps.has_actions else "s")
-        found.append(Schedule(name, np.argsort(visits, kind="stable"), ones))
+        by_pair = Schedule(name, np.argsort(visits, kind="stable"), ones)
+        found.append(by_pair)
         if steps.has_actions:
-            found.append(
-                Schedule(name, steps.index, 1 / visits)
-            )  # beside an ε that falls with time
-            order = np.argsort(_running_counts(steps.state, counted), kind="stable")
-            found.append(Schedule("with the visits to s", order, ones))
-    return found
+            stays = _running_counts(steps.state, counted)
+            by_state = Schedule("with the visits to s", np.argsort(stays, kind="stable"), ones)
+            # 1/N is common enough to be tried as it is, beside an ε that falls with time.
+            found += [Schedule(name, steps.index, 1 / visits), by_state]
+            times = np.cumsum(counted & np.roll(steps.last, 1)), np.cumsum(counted)
+            apart.append(by_pair._replace(clocks=Clocks(visits, times)))
+            apart.append(by_state._replace(clocks=Clocks(stays, times)))
+    return found + apart
 
 
 def _ways_to_count(steps: Steps) -> list[np.ndarray]:

@@ -79,6 +79,7 @@ class Loop:
     masks: bool = True  # or else it counts on the zeros of terminal states
     seed: int = 0
     steps: int = 1500
+    epsilon_step: float = 1.0  # its decay at each step, down to 0.05
 
     def run(self):
         name, arguments, grid = WORLDS[self.world]
@@ -127,6 +128,7 @@ class Loop:
             ends = {"bootstraps-at-termination": False, "stops-at-timeout": done}
             stops = ends.get(self.bug, terminated and self.masks)
             self.update(*cell, r + (0 if stops else self.gamma * self.bootstrap(s, s2, a2)))
+            self.epsilon = max(self.epsilon * self.epsilon_step, min(self.epsilon, 0.05))
             s, a = s2, self.choose(s2, self.epsilon) if a2 is None else a2
         return env.reset()[0] if following is None else following
 
