@@ -59,7 +59,8 @@ def _bugs_of(fit: Fit, facts: EnvFacts, gamma: float | None) -> list[Bug]:
     steps, bugs, fitting = fit.steps, [], fit.shown[~fit.wrong]
     if fit.rule.bug:
         bugs.append(wording.wrong_update(fit.rule.bug, fit, facts, fitting))
-    if gamma is not None and abs(fit.gamma - gamma) > 1e-6:
+    doubt = 1e-6 if fit.rule.spread is None else 0.002  # an unknown ε blurs γ
+    if gamma is not None and abs(fit.gamma - gamma) > doubt:
         bugs.append(wording.wrong_update("wrong-gamma", fit, facts, fitting, gamma))
     # A loop that counts on a terminal state's zeros is not at fault for reading the wrong row.
     ended = steps.terminated & (steps.next_row.any(axis=1) | (fit.rule.bug is None))

@@ -5,7 +5,9 @@ never rise along some schedule, to within rounding. Under any others they jump a
 """
 
 from collections.abc import Iterable, Iterator
+from copy import copy
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,13 +15,14 @@ from scipy import ndimage
 
 from qcade.evaluation.thresholds import USUAL_GAMMAS
 from qcade.tutor.rules import Rule, right_rules, wrong_rules
-from qcade.tutor.schedules import Schedule, schedules
+from qcade.tutor.schedules import Schedule, schedules, timed
 from qcade.tutor.separation import separate
 from qcade.tutor.steps import Steps
 
 FEWEST = 12  # updates, whose rates would fall in order by chance once in 12! = 479,001,600 times
 _FEWEST_ALIKE = 3  # updates, whose rates are the same to the last digits
 MISFITS = 0.03  # the share that a rule may leave unexplained, as where a schedule starts again
+_MANY = 64  # updates, which tell ε from the rate with no help from the ends of episodes
 _SAMPLE, _WINDOWS = 1500, 120  # the updates that choose among rules, and the windows that give γ
 _WINDOW = 6  # neighbouring updates, whose rates and ε are about the same
 _TINY, _HUGE = 1e-36, 1e30  # beyond these float32 loses digits, or is about to overflow
@@ -51,6 +54,8 @@ class Fit:
         self.wrong[1:] |= low[1:] > high[:-1]
         self.misfits = self.wrong.mean() if len(self.wrong) >= _FEWEST_ALIKE else 1.0
         if len(self.wrong) < FEWEST and (self.misfits or self.constant_rate is None):
+            self.misfits = 1.0
+        if rule.bug and rule.spread is not None and self.misfits <= MISFITS and self._is_harmless():
             self.misfits = 1.0
 
     @property
@@ -108,6 +113,15 @@ class Fit:
                 return int(odd[0])
         return None
 
+    def _is_harmless(self) -> bool:
+        """Whether the right rule gives nearly the same numbers with these rates and ε, as at α = 1.
+
+        Its own search for ε may have failed, so going first does not protect it.
+        """
+        right = copy(self)
+        right.rule = next(each for each in right_rules(self.steps) if each.name == self.rule.name)
+        return bool(right.follows(self.shown, True).mean() >= 1 - 3 * MISFITS)
+
     def _rates_around(self, at: np.ndarray) -> np.ndarray:
         good = ~self.wrong
         after = np.searchsorted(self._place[self.shown[good]], self._place[at])
@@ -143,7 +157,8 @@ class Fit:
         """[2, steps]: the least and the most that ε can be, going by each one's neighbours."""
         steps, clocks = self.steps, self.schedule.clocks
         if clocks is not None:
-            if not (line := separate(steps, self.rule, clocks, at, steps.inner, self.gamma)):
+            at = at if len(at) >= _MANY else _with_ends(steps, at)
+            if not (line := separate(steps, self.rule, clocks, at, self.gamma)):
                 return np.zeros((2, len(steps)))
             return _widened(line.epsilons, line.noise)
         terms = np.stack([self._error(at, self.rule.bootstrap[at]), self.gamma * spread], axis=1)
@@ -186,14 +201,14 @@ def find_fit(steps: Steps, gamma: float | None) -> Fit | None:
         until = np.flatnonzero(sample)[-1] if mask.sum() > _SAMPLE else np.inf
         best = _best(_fits(steps, orders, gamma, sample), until)
         if best and gamma not in (None, best.gamma):  # a loop that is stuck fits almost any γ
-            suited = _suited(orders, best.rule)
+            suited = _suited(orders, best.rule, sample)
             stated = (Fit(steps, best.rule, each, gamma or 0.0, sample) for each in suited)
             fitting = _best(stated, until)
             best = fitting if fitting and fitting.first_unexplained(until) is None else best
         best = best and Fit(steps, best.rule, best.schedule, best.gamma, mask)
         if best and best.misfits <= MISFITS:
             return best
-    return None
+    return _fit_by_ends(steps, orders, gamma, masks[0])
 
 
 def _fit_of_few(
@@ -206,6 +221,39 @@ def _fit_of_few(
     rules = [rule for rule in (*right_rules(steps), *wrong_rules(steps)) if rule.spread is None]
     fit = _best((Fit(steps, r, schedule, gamma, used) for r in rules for gamma in gammas), np.inf)
     return fit if fit and fit.rule.bug and fit.first_unexplained() is None else None
+
+
+def _fit_by_ends(
+    steps: Steps, orders: list[Schedule], stated: float | None, used: np.ndarray
+) -> Fit | None:
+    """A bug in Expected SARSA, where the ends of episodes show the rate and a few updates ε.
+
+    Every update must fit, and no right rule may come near.
+    """
+    clocks = next((each.clocks for each in orders if each.clocks), None)
+    if clocks is None or not FEWEST <= used.sum() < _MANY:
+        return None
+    orders = timed(orders[0], clocks) + [each for each in orders if each.clocks]
+
+    def gammas(rule: Rule, order: Schedule) -> list[float]:
+        if stated is not None:
+            return [stated]
+        guesses = _gammas(steps, rule, order, used, None)
+        return _usual_near(guesses, 0.005) + guesses
+
+    def fits(rules: Iterable[Rule]) -> Iterator[Fit]:
+        for rule, order in product([each for each in rules if each.spread is not None], orders):
+            for gamma in gammas(rule, order):
+                yield Fit(steps, rule, order, gamma, used)
+
+    if any(fit.misfits < 10 * MISFITS for fit in fits(right_rules(steps))):
+        return None
+    exact = (fit for fit in fits(wrong_rules(steps)) if not fit.misfits)
+    return next((fit for fit in exact if fit.first_unexplained() is None), None)
+
+
+def _with_ends(steps: Steps, at: np.ndarray) -> np.ndarray:
+    return np.union1d(at, np.flatnonzero(steps.terminated & steps.changed))
 
 
 def _best(fits: Iterable[Fit], until: float) -> Fit | None:
@@ -231,33 +279,45 @@ def _best(fits: Iterable[Fit], until: float) -> Fit | None:
 def _fits(
     steps: Steps, orders: list[Schedule], stated: float | None, used: np.ndarray
 ) -> Iterator[Fit]:
-    """The right rules go first, and the stated γ. Within each kind, the costly schedules go last."""
+    """The right rules go first, and the stated γ. Of each kind, the costly schedules go last."""
     for rules in right_rules(steps), wrong_rules(steps):
-        pairs = [(rule, schedule) for rule in rules for schedule in _suited(orders, rule)]
+        pairs = [(rule, schedule) for rule in rules for schedule in _suited(orders, rule, used)]
         for rule, schedule in sorted(pairs, key=lambda pair: pair[1].clocks is not None):
             for gamma in _gammas(steps, rule, schedule, used, stated):
                 yield Fit(steps, rule, schedule, gamma, used)
 
 
-def _suited(orders: list[Schedule], rule: Rule) -> list[Schedule]:
-    return [each for each in orders if each.clocks is None or rule.spread is not None]
+def _suited(orders: list[Schedule], rule: Rule, used: np.ndarray) -> list[Schedule]:
+    can_separate = rule.spread is not None and used.sum() >= _MANY
+    return [each for each in orders if each.clocks is None or can_separate]
 
 
 def _gammas(
     steps: Steps, rule: Rule, schedule: Schedule, used: np.ndarray, stated: float | None
 ) -> list[float]:
     """Those worth trying: the stated one, and then what the updates suggest, the roundest first."""
-    guesses = _estimates(steps, rule, schedule, used, steps.inner, _WINDOWS)
-    if not guesses:  # where only the last step pays, it alone may tell α from γ
+    usual: list[float] = []
+    if (clocks := schedule.clocks) is not None:
+        at = np.flatnonzero(used)
+        if len(at) < _MANY or not _without_bootstrap(steps, rule, at).any():
+            at = _with_ends(steps, at)[:_SAMPLE]
+        guesses = [line.gamma] if (line := separate(steps, rule, clocks, at)) else []
+    elif not (guesses := _estimates(steps, rule, schedule, used, steps.inner, _WINDOWS)):
+        # Where only the last step pays, it alone may tell α from γ.
         used = used | (steps.terminated & steps.changed & (steps.index < np.flatnonzero(used)[-1]))
         for bootstraps in steps.inner, used:
             guesses += _estimates(steps, rule, schedule, used, bootstraps, _SAMPLE)
+        usual = _usual_near(guesses, 0.05)
     guesses = [guess for guess in guesses if -0.01 < guess < 1.01]
-    near = [round(guess, digits) for digits in (2, 3, 4, 6) for guess in guesses]
+    near = [round(guess, digits) for digits in (2, 3, 4, 6) for guess in guesses] + usual
     near = near if stated is None else [stated, *near]
     if rule.spread is not None:  # its unknown ε can make up for a γ that is a little off
         near = [each for each in near if any(abs(each - guess) < 0.0005 for guess in guesses)]
     return [*dict.fromkeys(min(max(gamma, 0.0), 1.0) + 0 for gamma in near)]
+
+
+def _usual_near(guesses: list[float], reach: float) -> list[float]:
+    return [each for each in USUAL_GAMMAS if any(abs(each - guess) < reach for guess in guesses)]
 
 
 def _estimates(
@@ -266,9 +326,6 @@ def _estimates(
 ) -> list[float]:  # fmt: skip
     """Of γ: by the windows that fit best, and by all. None if no window fixes it."""
     at = schedule.order[used[schedule.order]]
-    if schedule.clocks is not None:
-        line = separate(steps, rule, schedule.clocks, at, bootstraps)
-        return [line.gamma] if line else []
     ahead = [
         each[at] * bootstraps[at] for each in (rule.bootstrap, rule.spread) if each is not None
     ]

@@ -10,7 +10,7 @@ from qcade.tutor.steps import Steps
 class Clocks(NamedTuple):
     """Counts at each step: the one that the rate follows, and those that ε may follow."""
 
-    visits: np.ndarray
+    rate: np.ndarray
     times: tuple[np.ndarray, ...]
 
 
@@ -40,6 +40,11 @@ def schedules(steps: Steps) -> list[Schedule]:
             apart.append(by_pair._replace(clocks=Clocks(visits, times)))
             apart.append(by_state._replace(clocks=Clocks(stays, times)))
     return found + apart
+
+
+def timed(schedule: Schedule, clocks: Clocks) -> list[Schedule]:
+    """That schedule, with a rate that follows each of the times that ε may follow."""
+    return [schedule._replace(clocks=clocks._replace(rate=time)) for time in clocks.times]
 
 
 def _ways_to_count(steps: Steps) -> list[np.ndarray]:

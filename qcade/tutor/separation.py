@@ -7,6 +7,7 @@ No order of the updates then keeps both steady. But each update says that
 which is linear in 1/α, γ and γε. So two broken lines and γ are found by least squares.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,8 @@ from qcade.tutor.rules import Rule
 from qcade.tutor.schedules import Clocks
 from qcade.tutor.steps import Steps
 
-_MOST_KNOTS, _UPDATES_PER_KNOT = 40, 16  # for each spacing of a line: too few to fit just anything
-_FEWEST_BETWEEN = 4  # updates, from one knot to the next
+_KNOTS = 40  # at most, in each of a line's two spacings
+_FEWEST_BETWEEN = 4  # updates from one knot to the next, so that a line cannot fit just anything
 _ROUNDS = 4  # of giving less weight to the updates that fit worst, as where ε meets its floor
 _MOST_NOISE = 0.002
 
@@ -29,13 +30,15 @@ class Separation(NamedTuple):
 
 
 def separate(
-    steps: Steps, rule: Rule, clocks: Clocks, at: np.ndarray, bootstraps: np.ndarray,
-    gamma: float | None = None,
-) -> Separation | None:  # fmt: skip
+    steps: Steps, rule: Rule, clocks: Clocks, at: np.ndarray, gamma: float | None = None
+) -> Separation | None:
     """By the updates `at`, if they allow it. It finds γ too, unless that is given."""
-    if len(at) < 3 * _UPDATES_PER_KNOT:
-        return None
-    found = [_solve(steps, rule, clocks.visits, t, at, bootstraps, gamma) for t in clocks.times]
+    # At the end of an episode a loop may bootstrap or not.
+    masks = [steps.inner] if steps.inner[at].all() else [steps.inner, steps.changed]
+    found = [
+        _solve(steps, rule, clocks.rate, time, at, bootstraps, gamma)
+        for time, bootstraps in product(clocks.times, masks)
+    ]
     return min(filter(None, found), key=lambda each: each.noise, default=None)
 
 
@@ -51,7 +54,7 @@ def _solve(
     telling = np.abs(spread) > 1e3 * steps.precision * sizes
     if not (telling.any() and known.any() and np.isfinite(sizes).all()):
         return None
-    knots = _knots(time[at])
+    knots = _knots(time[at][telling])
     terms = [
         -best[:, None] * (gamma is None),
         _broken_line(time[at], knots, -spread),
@@ -69,13 +72,11 @@ def _solve(
 def _knots(counts: np.ndarray) -> np.ndarray:
     """Evenly spaced ones, and more at the start, where a decay is fastest."""
     values = np.unique(counts)
-    number = min(_MOST_KNOTS, len(counts) // _UPDATES_PER_KNOT)
-    places = np.r_[np.linspace(1, len(values), number), np.geomspace(1, len(values), number)]
+    places = np.r_[np.linspace(1, len(values), _KNOTS), np.geomspace(1, len(values), _KNOTS)]
     knots = values[np.unique(places.round().astype(int)) - 1]
-    # An update with a knot of each line to itself would fix neither.
     below = np.searchsorted(np.sort(counts), knots)
     apart = np.unique(below // _FEWEST_BETWEEN, return_index=True)[1]
-    return np.union1d(knots[apart[:-1]], knots[-1])
+    return np.union1d(knots[apart[:-1]], knots[[0, -1]])
 
 
 def _broken_line(counts: np.ndarray, knots: np.ndarray, factor: np.ndarray) -> sparse.coo_array:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import gymnasium as gym
 import numpy as np
+import pytest
 
 import qcade
 
@@ -221,3 +222,51 @@ def test_planted_bugs_are_named_and_no_others():
         )
         missed += [] if report.bugs else [loop]
     assert len(missed) <= 0.05 * 7 * len(BUGS), missed
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        Loop("cliff", rate="1/N^0.7", epsilon_decay=0.95, gamma=0.937),
+        Loop("taxi", rate="1/N(s)", epsilon_step=0.998, first="random", seed=1),
+        Loop("lake", rate="1/N(s)", epsilon_step=0.998, gamma=0.99, seed=1),
+        Loop("cliff", rate="1/N(s)", epsilon_decay=0.99, bug="missing-old-value"),
+        Loop("cliff", rate="1/N^0.7", epsilon_step=0.998, bug="missing-old-value", variant=1),
+        Loop("lake", rate="1/N^0.7", epsilon_decay=0.99, bug="missing-old-value", variant=2),
+        Loop("cliff", rate="1/N^0.7", epsilon_decay=0.99, bug="wrong-gamma"),
+    ],
+)
+def test_expected_sarsa_whose_epsilon_and_rate_both_decay(loop):
+    loop.rule = "expected-sarsa"
+    report = loop.run()
+    assert [each.name for each in report.bugs] == [loop.bug] * bool(loop.bug)
+    assert is_recognised(loop, report)
+    assert report.decay.endswith("visits to s" if loop.rate == "1/N(s)" else "visits to (s, a)")
+
+
+@pytest.mark.parametrize(
+    ("seed", "bug"),
+    [
+        (23014, "state-for-next-state"),  # Expected SARSA, with only 41 updates within episodes
+        (23047, "state-for-next-state"),  # and one that bootstraps at their ends too
+        (23096, "state-for-next-state"),  # and one whose rate falls with time
+        (24078, "missing-old-value"),  # TD(0), whose other updates show only α times γ
+    ],
+)
+def test_the_ends_of_episodes_show_the_rate_where_only_the_goal_pays(seed, bug):
+    report = (loop := drawn(seed, bug)).run()
+    assert [each.name for each in report.bugs] == [bug]
+    assert is_recognised(loop, report)
+
+
+def test_a_rate_of_one_is_not_a_missing_old_value():
+    loop = Loop("taxi", "expected-sarsa", rate="one", first="random", gamma=0.99, late=True)
+    loop.seed, loop.steps, loop.epsilon_step = 7003, 50, 0.99
+    assert loop.run().bugs == []
+
+
+@pytest.mark.parametrize("rate", ["1/N^0.7", "step"])
+@pytest.mark.parametrize(("world", "steps"), [("cliff", 30), ("taxi", 60), ("lake", 250)])
+def test_a_short_run_of_expected_sarsa_is_not_accused(world, steps, rate):
+    loop = Loop(world, "expected-sarsa", rate=rate, epsilon_step=0.99, seed=1, steps=steps)
+    assert loop.run().bugs == []
