@@ -106,6 +106,7 @@ class ModelStudent(Student):
         """SB3 would act at random, bootstrap from an untrained target, and take too large steps."""
         model, inner = self.model, self.facts.solvable
         model.pretraining, model.trained_on = record, inner and inner.arguments
+        model.gamma = self.gamma  # under another, learning would pull every value away
         model.policy.set_training_mode(False)
         model.q_net.zero_grad()
         model.policy.optimizer.state.clear()

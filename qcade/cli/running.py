@@ -26,7 +26,7 @@ class RunOptions(WorldOptions):
     overwrite: bool = False
     """Replace the run in --out."""
     gamma: float | None = None
-    """The discount, from 0 to 1. The default is 0.99, and 0.95 for a game's networks."""
+    """The discount, from 0 to 1. The default is 0.99, and 0.95 to train a game's network."""
     device: str = "auto"
     """Where a network runs: auto, cpu or cuda."""
     optimum: bool = False

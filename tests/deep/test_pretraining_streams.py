@@ -115,6 +115,7 @@ def test_the_anchor_holds_each_variant_with_its_own_labels(tmp_path):
         levels, keys = first + part.packed["levels"], part.packed["keys"]
         states = np.column_stack([levels, keys, np.zeros_like(levels)])
         np.testing.assert_allclose(part.q, key.q(states), atol=1e-5)
+    assert loaded.gamma == 0.99  # that of its labels
     assert loaded.learn(512)._n_updates > 1
 
 
