@@ -9,7 +9,7 @@ _LINES = (  # the experiment, its label, a colour that the colour-blind can tell
     ("pretrain default", "qcade.pretrain, given the answers", "#0072B2", "-"),
     ("scratch pqn", "qcade.PQN", "#D55E00", "-"),
     ("scratch dqn", "qcade.DQN", "#009E73", "--"),
-    ("scratch ppo", "stock SB3 PPO, tuned, until 80%", "#444444", ":"),
+    ("scratch ppo", "stock SB3 PPO, tuned", "#444444", ":"),
 )
 
 
