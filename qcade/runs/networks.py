@@ -125,9 +125,9 @@ def _network(stored: Any, weights: Arrays) -> dict[str, Any]:
 
 
 def _schedule(stored: dict[str, Any]) -> LinearSchedule:
-    return LinearSchedule(
-        **{name: checks.number(f"the learning rate's {name}", x, 0) for name, x in stored.items()}
-    )
+    for name, value in stored.items():
+        checks.number(f"the learning rate's {name}", value, 0)
+    return LinearSchedule(**stored)
 
 
 def _pretraining(record: Any) -> dict[str, Any] | None:
