@@ -14,8 +14,6 @@ from torch.nn import functional
 
 from qcade import checks
 from qcade.agents.deep import devices
-from qcade.agents.deep.anchor import Anchor
-from qcade.agents.deep.cuda_graphs import Graphed
 from qcade.agents.deep.defaults import default_network, default_settings
 from qcade.agents.deep.learner import CLIPPING, QLearner, check_states
 from qcade.agents.deep.networks import DuelingPolicy
@@ -105,9 +103,7 @@ class DQN(QLearner, stable_baselines3.DQN):
             setattr(self, name, checks.integer(name, getattr(self, name), least))
         if self.exploration_steps is not None:
             self.exploration_steps = checks.integer("exploration_steps", self.exploration_steps, 1)
-        if not callable(self.learning_rate):
-            checks.number("learning_rate", self.learning_rate, 0)
-        self._check_reward_clip()
+        self._check_shared_settings()
         chosen = self.replay_buffer_class is not None or self.replay_buffer_kwargs
         if not chosen and not isinstance(self.observation_space, spaces.Dict):
             self.replay_buffer = FrameReplay(
@@ -124,12 +120,8 @@ class DQN(QLearner, stable_baselines3.DQN):
         self._prepare()
 
     def _prepare(self) -> None:
-        """Build what is derived from the networks and never saved."""
-        self._online = QFunction(self.q_net, self.mixed_precision)
+        super()._prepare()
         self._target = QFunction(self.q_net_target, self.mixed_precision)
-        self._exact = QFunction(self.q_net, mixed_precision=False)  # the same on every machine
-        self._anchor = None if self.anchor is None else Anchor(self.anchor, self)
-        self._graphed_for: tuple[Any, ...] = ()
 
     def _is_stock(self, *networks: QFunction) -> bool:
         """Whether shortcuts may stand in for the policy and for these networks, as they are now."""
@@ -142,8 +134,7 @@ class DQN(QLearner, stable_baselines3.DQN):
         )
 
     def _excluded_save_params(self) -> list[str]:
-        derived = ["_online", "_target", "_exact", "_gradients", "_graphed_for", "_anchor"]
-        return [*super()._excluded_save_params(), *derived]
+        return [*super()._excluded_save_params(), "_target"]
 
     def _setup_learn(self, *args: Any, **kwargs: Any) -> Any:
         self._reseed_if_loaded()
@@ -282,13 +273,10 @@ class DQN(QLearner, stable_baselines3.DQN):
     def _stock_backward(self, batch: ReplayBufferSamples, drawn: tuple[Tensor, ...]) -> Tensor:
         """As `_backward`, through the shortcuts, and on a card as a graph."""
         settings = self.gamma, self.double_q, self.max_grad_norm  # a graph holds only for these
-        inspections = self._online.inspection, self._target.inspection
-        if self._graphed_for != inspections:
-            self._graphed_for = inspections
-            self._gradients = Graphed(self._loss_and_gradients, self.q_net, type(self) is DQN)
+        backward = self._graphed(self._loss_and_gradients, True, self._online, self._target)
         fields = [getattr(batch, name) for name in ReplayBufferSamples._fields]
-        loss, gradients = self._gradients(settings, *fields, *drawn)
-        self._gradients.set_gradients(gradients)
+        loss, gradients = backward(settings, *fields, *drawn)
+        backward.set_gradients(gradients)
         return loss.clone() if loss.is_cuda else loss  # the next replay overwrites it
 
     def _loss_and_gradients(

@@ -8,16 +8,12 @@ from qcade.agents.deep.devices import send
 from qcade.evaluation.inspection import EnvFacts
 
 
-def shifts_frames(facts: EnvFacts) -> bool:
-    """Whether each observation is the one before it, moved on by a frame."""
-    return bool(facts.solvable and facts.solvable.stacks_frames and not facts.altered)
-
-
 class FrameSender:
-    """With `newest_only`, a frame crosses to the device once, and the stacks are rebuilt there."""
+    """On a card, each frame of a stack crosses to it once, and the stacks are rebuilt there."""
 
-    def __init__(self, device: torch.device, newest_only: bool) -> None:
-        self._device, self._newest_only = device, newest_only
+    def __init__(self, device: torch.device, facts: EnvFacts) -> None:
+        stacks = bool(facts.solvable and facts.solvable.stacks_frames and not facts.altered)
+        self._device, self._newest_only = device, stacks and device.type == "cuda"
         self._stacks: Tensor | None = None
 
     def __call__(self, observations: np.ndarray, began: np.ndarray | None) -> Tensor:

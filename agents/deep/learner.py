@@ -1,5 +1,6 @@
 """What our deep Q-learners share on top of SB3's `BaseAlgorithm`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
@@ -11,6 +12,9 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
 
 from qcade import checks
 from qcade.agents.deep.adapter import VecEnvAdapter
+from qcade.agents.deep.anchor import Anchor
+from qcade.agents.deep.cuda_graphs import Graphed
+from qcade.agents.deep.q_function import QFunction
 from qcade.evaluation.copies import copies_of
 from qcade.evaluation.inspection import inspect_env, limited
 
@@ -18,6 +22,7 @@ CLIPPING = ("reward_clip", "reward_clip_doubling")
 
 
 class QLearner(BaseAlgorithm):
+    q_net: Any
     anchor: dict[str, Any] | None  # plain data, so that stock SB3 can load the zip
     pretraining: dict[str, Any] | None
     mixed_precision: bool
@@ -37,11 +42,31 @@ class QLearner(BaseAlgorithm):
         self.reseed_on_learn &= seed is None
         super().set_random_seed(seed)
 
-    def _check_reward_clip(self) -> None:
+    def _check_shared_settings(self) -> None:
+        if not callable(self.learning_rate):
+            checks.number("learning_rate", self.learning_rate, 0)
         if self.reward_clip is not None:
             self.reward_clip = checks.number("reward_clip", self.reward_clip, 1e-300)
         doubling = checks.integer("reward_clip_doubling", self.reward_clip_doubling, 1)
         self.reward_clip_doubling = doubling
+
+    def _prepare(self) -> None:
+        """Build what is derived from the network and never saved."""
+        self._online = QFunction(self.q_net, self.mixed_precision)
+        self._exact = QFunction(self.q_net, mixed_precision=False)  # the same on every machine
+        self._anchor = None if self.anchor is None else Anchor(self.anchor, self)
+        self._graph: tuple[list[Any], Graphed] | None = None
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_online", "_exact", "_anchor", "_graph"]
+
+    def _graphed(self, backward: Callable[..., Any], stock: bool, *networks: QFunction) -> Graphed:
+        """On a card it runs as a CUDA graph, which holds until a callback changes a network."""
+        inspections = [network.inspection for network in networks]
+        if self._graph is None or self._graph[0] != inspections:
+            is_ours = type(self).__module__.startswith("qcade.")
+            self._graph = inspections, Graphed(backward, self.q_net, stock and is_ours)
+        return self._graph[1]
 
     def _clipped(self, rewards: np.ndarray) -> np.ndarray:
         """Within a bound that keeps doubling, so that in the end it learns the true values.

@@ -71,6 +71,12 @@ def _pixel(word: int, x: int) -> np.float32:
 
 
 @inlined
+def _first_word(words: np.ndarray, image: int, row: int, x: int) -> int:
+    _, frames, rows, _, across = words.shape
+    return (image * frames * rows + row) * PATCH * across + x
+
+
+@inlined
 def _word(words: np.ndarray, first: int, frame: int, y: int) -> int:
     """Of the patch whose first word has that place in the flat array."""
     _, _, rows, _, across = words.shape
@@ -94,7 +100,7 @@ def _forward(
     for i in range(count):
         for row in range(rows):
             for x in range(across):
-                first = (i * frames * rows + row) * PATCH * across + x
+                first = _first_word(words, i, row, x)
                 differs = int(x == 0)
                 for frame in range(frames if x else 0):
                     for y in range(PATCH):
@@ -133,7 +139,7 @@ def _backward(
                     continue
                 error = where_positive(_load(outputs, patch - 1), total)
                 store_singles(bias, add_scaled(load_singles(bias), _ONE, error))
-                first = (i * frames * rows + row) * PATCH * across + x
+                first = _first_word(words, i, row, x)
                 for frame in range(frames):
                     for y in range(PATCH):
                         word = _word(words, first, frame, y)

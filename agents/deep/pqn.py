@@ -46,10 +46,10 @@ class PQN(PQNSetup):
         mixed_precision: Train stock image layers in bfloat16, where the hardware has it.
         **settings: `gamma`, `trace_decay` (λ), `learning_rate`, `n_steps` (of each env in a
             rollout), `batch_size`, `n_epochs`, `max_grad_norm`, `max_td_error`,
-            `exploration_fraction`,
-            `exploration_initial_eps`, `exploration_final_eps`, `reward_clip` and
-            `reward_clip_doubling`, whose defaults suit the env and are listed in docs/pqn.md. Also
-            SB3's `policy_kwargs`, `seed`, `verbose`, `tensorboard_log` and `stats_window_size`.
+            `exploration_fraction`, `exploration_initial_eps`, `exploration_final_eps`,
+            `reward_clip` and `reward_clip_doubling`, whose defaults suit the env and are listed in
+            docs/pqn.md. Also SB3's `policy_kwargs`, `seed`, `verbose`, `tensorboard_log` and
+            `stats_window_size`.
     """
 
     def collect_rollouts(
@@ -60,7 +60,8 @@ class PQN(PQNSetup):
         self.policy.set_training_mode(False)
         self._update_exploration()
         rollout: Rollout = rollout_buffer
-        q = self._values(rollout.observe(0, self._last_obs, self._last_episode_starts))
+        network = self._online
+        q = network.values(rollout.observe(0, self._last_obs, self._last_episode_starts))
         for t in range(n_rollout_steps):
             actions = self._explore(q.argmax(axis=1))
             new_obs, rewards, dones, infos = env.step(actions + self._first_action)
@@ -72,12 +73,12 @@ class PQN(PQNSetup):
             if not callback.on_step():
                 return False
 
-            q = self._values(rollout.observe(t + 1, new_obs, dones))
+            q = network.values(rollout.observe(t + 1, new_obs, dones))
             next_values, truncated = q.max(axis=1), np.zeros_like(dones)
             for i in dones.nonzero()[0]:
                 if infos[i].get("TimeLimit.truncated"):  # `new_obs` is already of the next episode
                     last = self.policy.obs_to_tensor(infos[i]["terminal_observation"])[0]
-                    next_values[i], truncated[i] = self._values(last).max(), True
+                    next_values[i], truncated[i] = network.values(last).max(), True
             rewards = self._clipped(rewards)
             rollout.record(t, actions, rewards, next_values, dones & ~truncated, truncated)
         callback.on_rollout_end()
@@ -92,7 +93,8 @@ class PQN(PQNSetup):
         )  # fmt: skip
         self.policy.set_training_mode(True)
         self._update_learning_rate(optimizer)
-        backward, losses = self._graphed(self._loss_and_gradients), []
+        backward = self._graphed(self._loss_and_gradients, self._online.is_stock(), self._online)
+        losses = []
         for batch in rollout.batches(returns, self.batch_size, self.n_epochs):
             drawn = self._anchor.draw(self.batch_size, self._n_updates) if self._anchor else ()
             loss, gradients = backward((self.max_grad_norm, self.max_td_error), *batch, *drawn)

@@ -1,6 +1,5 @@
 """What makes PQN an SB3 algorithm: its settings, its network, `predict` and `save`."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import gymnasium as gym
@@ -15,12 +14,9 @@ from stable_baselines3.common.vec_env import VecEnv
 from qcade import checks
 from qcade.agents.deep import devices, pqn_policies
 from qcade.agents.deep.adapter import VecEnvAdapter
-from qcade.agents.deep.anchor import Anchor
-from qcade.agents.deep.cuda_graphs import Graphed
 from qcade.agents.deep.defaults import default_network, pqn_settings
 from qcade.agents.deep.learner import CLIPPING, QLearner, check_states, training_envs
 from qcade.agents.deep.optimizer import fuse_adam
-from qcade.agents.deep.q_function import QFunction
 from qcade.agents.deep.rollout import Rollout
 from qcade.evaluation.inspection import training_facts
 
@@ -109,33 +105,20 @@ class PQNSetup(QLearner, OnPolicyAlgorithm):
         for name in _COUNTS:
             setattr(self, name, checks.integer(name, getattr(self, name), 1))
         self.max_grad_norm = checks.number("max_grad_norm", self.max_grad_norm, 0)
-        if not callable(self.learning_rate):
-            checks.number("learning_rate", self.learning_rate, 0)
         if self.max_td_error is not None:
             self.max_td_error = checks.number("max_td_error", self.max_td_error, 0)
-        self._check_reward_clip()
+        self._check_shared_settings()
         self._setup_lr_schedule()
         self.set_random_seed(self.seed)
         arguments: Any = self.observation_space, self.action_space, self.lr_schedule
         self.policy = self.policy_class(*arguments, **self.policy_kwargs).to(self.device)
+        actions: Any = self.action_space
+        self._first_action, self._num_actions = int(actions.start), int(actions.n)
         self._prepare()
 
     @property
-    def q_net(self) -> Any:
+    def q_net(self) -> Any:  # type: ignore[override]
         return self.policy.q_net
-
-    def _prepare(self) -> None:
-        """Build what is derived from the network and never saved."""
-        actions: Any = self.action_space
-        self._first_action, self._num_actions = int(actions.start), int(actions.n)
-        self._online = QFunction(self.q_net, self.mixed_precision)
-        self._exact = QFunction(self.q_net, mixed_precision=False)  # the same on every machine
-        self._anchor = None if self.anchor is None else Anchor(self.anchor, self)
-        self._graph: tuple[Any, Graphed] | None = None
-
-    def _excluded_save_params(self) -> list[str]:
-        derived = ["_online", "_exact", "_anchor", "_graph"]
-        return [*super()._excluded_save_params(), *derived]
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         return ["policy", "policy.optimizer"], []
@@ -163,11 +146,9 @@ class PQNSetup(QLearner, OnPolicyAlgorithm):
         return self
 
     def _update_current_progress_remaining(self, num_timesteps: int, total_timesteps: int) -> None:
-        """SB3 trains at the rate of a rollout's end, which for a call's only rollout would be 0."""
-        first = self._num_timesteps_at_start
-        is_only = total_timesteps - first <= self.n_steps * self.n_envs
-        done = first if is_only else min(num_timesteps, total_timesteps)
-        super()._update_current_progress_remaining(done, total_timesteps)
+        """As of the rollout's start. At its end, as in SB3, the last would train at a rate of 0."""
+        start = num_timesteps - self.n_steps * self.n_envs
+        super()._update_current_progress_remaining(start, total_timesteps)
 
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None,
@@ -191,9 +172,6 @@ class PQNSetup(QLearner, OnPolicyAlgorithm):
         actions = greedy if deterministic else self._explore(greedy)
         return (actions + self._first_action).reshape(-1 if is_batch else ()), state
 
-    def _values(self, observations: Any) -> np.ndarray:
-        return self._online.values(observations)
-
     def _explore(self, greedy: np.ndarray) -> np.ndarray:
         explores = np.random.random(len(greedy)) < self.exploration_rate  # noqa: NPY002
         return np.where(explores, np.random.randint(self._num_actions, size=len(greedy)), greedy)  # noqa: NPY002
@@ -205,10 +183,3 @@ class PQNSetup(QLearner, OnPolicyAlgorithm):
         now = schedule(1 - self.num_timesteps / self._total_timesteps)
         self.exploration_rate = max(min(self.exploration_rate, now), end)
         self.logger.record("rollout/exploration_rate", self.exploration_rate)
-
-    def _graphed(self, backward: Callable[..., Any]) -> Graphed:
-        """On a card it runs as a CUDA graph, which holds until a callback changes the network."""
-        stock = self._online.is_stock() and type(self).__module__.startswith("qcade.")
-        if self._graph is None or self._graph[0] is not self._online.inspection:
-            self._graph = self._online.inspection, Graphed(backward, self.q_net, stock)
-        return self._graph[1]

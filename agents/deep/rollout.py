@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from qcade.agents.deep.devices import send
-from qcade.agents.deep.frames import FrameSender, shifts_frames
+from qcade.agents.deep.frames import FrameSender
 from qcade.evaluation.inspection import training_facts
 
 
@@ -21,8 +21,7 @@ class Rollout:
         self.rewards, self.next_values = np.zeros((2, *shape), np.float32)
         self.terminated, self.truncated, self._idled = np.zeros((3, *shape), bool)
         self._seen: dict[str | None, Tensor] = {}  # by a Dict's keys, or else under None
-        on_card = model.device.type == "cuda"
-        self._send = FrameSender(model.device, on_card and shifts_frames(training_facts(model)))
+        self._send = FrameSender(model.device, training_facts(model))
 
     def observe(self, t: int, observations: Any, starts: Any) -> Any:
         """Keep what the envs show before step t, and return it as the network takes it."""

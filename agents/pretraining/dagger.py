@@ -13,7 +13,7 @@ from stable_baselines3.common.preprocessing import maybe_transpose
 from torch import Tensor
 
 from qcade.agents.deep import devices
-from qcade.agents.deep.frames import FrameSender, shifts_frames
+from qcade.agents.deep.frames import FrameSender
 from qcade.agents.deep.losses import ranking_losses
 from qcade.agents.pretraining.level_stream import Group
 from qcade.agents.pretraining.teachers import without_traps
@@ -57,7 +57,7 @@ class DAgger:
         self._groups, self._space, self._device = groups, space, device
         self._span, self._steps, self._rng = _span(facts), 0, np.random.default_rng(seed)
         self._group: Any = None
-        self._send = FrameSender(device, device.type == "cuda" and shifts_frames(facts))
+        self._send = FrameSender(device, facts)
 
     def play(
         self, count: int, values: Values | None = None, share: float = 1.0, temperature: float = 1.0

@@ -232,7 +232,12 @@ def test_sending_only_the_newest_frame_changes_nothing(env_id, monkeypatch):
         return weights(model)
 
     whole, build = learned(), FrameSender.__init__
-    monkeypatch.setattr(FrameSender, "__init__", lambda self, device, _: build(self, device, True))
+
+    def as_on_a_card(sender, *arguments):
+        build(sender, *arguments)
+        sender._newest_only = True
+
+    monkeypatch.setattr(FrameSender, "__init__", as_on_a_card)
     assert torch.equal(learned(), whole)
 
 
