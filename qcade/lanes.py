@@ -1,7 +1,8 @@
-"""What kernels cannot say in Python: sixteen floats as one value, and arrays by their address.
+"""What kernels cannot say in Python: sixteen numbers as one value, and arrays by their address.
 
 Lanes are a plain LLVM vector, which every processor splits into the registers that it has.
-They add and multiply with `+` and `*`. Lanes are float64, and those named single are float32.
+They add and multiply with `+` and `*`. Lanes are float64, those named single are float32, and those
+named bytes are uint8.
 """
 
 import operator
@@ -10,12 +11,13 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import unpack_tuple
+from numba.core.cgutils import raw_memcpy, unpack_tuple, voidptr_t
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 16
 _VECTOR, _BITS = ir.VectorType(ir.DoubleType(), WIDTH), ir.IntType(WIDTH)
 _SINGLE_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_BYTE_VECTOR = ir.VectorType(ir.IntType(8), WIDTH)
 _ROW, _SINGLE_ROW = types.float64[::1], types.float32[::1]  # of WIDTH entries
 
 
@@ -23,8 +25,11 @@ class _Lanes(types.Type):
     pass
 
 
-_LANES, _SINGLES = _Lanes("Lanes"), _Lanes("Singles")
-_VECTORS = {_LANES: _VECTOR, _ROW: _VECTOR, _SINGLES: _SINGLE_VECTOR, _SINGLE_ROW: _SINGLE_VECTOR}
+_LANES, _SINGLES, _BYTES = _Lanes("Lanes"), _Lanes("Singles"), _Lanes("Bytes")
+_VECTORS = {
+    _LANES: _VECTOR, _ROW: _VECTOR, _SINGLES: _SINGLE_VECTOR, _SINGLE_ROW: _SINGLE_VECTOR,
+    _BYTES: _BYTE_VECTOR,
+}  # fmt: skip
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTORS[kind]))
 
 
@@ -120,6 +125,32 @@ def where_positive(builder: Any, signs: Any, singles: Any) -> Any:
     """0 in the lanes where `signs` is 0 or less."""
     zero = _SINGLE_VECTOR(None)
     return builder.select(builder.fcmp_ordered("<=", signs, zero), zero, singles)
+
+
+@_instruction(_BYTES, types.uint8)
+def full_bytes(builder: Any, byte: Any) -> Any:
+    first = builder.insert_element(_BYTE_VECTOR(None), byte, ir.IntType(32)(0))
+    return _shuffled(builder, first, [0] * WIDTH)
+
+
+@_instruction(_BYTES, types.intp, _BYTES, _BYTES)
+def where_set(builder: Any, address: Any, ones: Any, zeros: Any) -> Any:
+    """By the bytes at that address, each of which is 255 or 0."""
+    pointer = builder.inttoptr(address, _BYTE_VECTOR.as_pointer())
+    mask = builder.load(pointer, align=1, typ=_BYTE_VECTOR)
+    return builder.or_(builder.and_(mask, ones), builder.and_(builder.not_(mask), zeros))
+
+
+@_instruction(types.void, types.intp, _BYTES)
+def store_bytes(builder: Any, address: Any, lanes: Any) -> None:
+    builder.store(lanes, builder.inttoptr(address, _BYTE_VECTOR.as_pointer()), align=1)
+
+
+@_instruction(types.void, types.intp, types.intp, types.intp)
+def copy_bytes(builder: Any, target: Any, source: Any, count: Any) -> None:
+    """Between two addresses. A constant `count` makes it a few wide moves."""
+    target, source = (builder.inttoptr(address, voidptr_t) for address in (target, source))
+    raw_memcpy(builder, target, source, count, 1)
 
 
 def _define(symbol: Callable[..., Any], name: str) -> None:

@@ -13,10 +13,8 @@ from qcade.envs.settings import Settings
 class OverworldEnv(ScrollingEnv):
     games_class, small_levels = OverworldGames, False
 
-    def __init__(
-        self, obs: str = "local", render_mode: str | None = None, **arguments: Any
-    ) -> None:
-        super().__init__(obs, render_mode, arguments)
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
         MapSpec.note_limit(self.world.default_limit)
 
     @property

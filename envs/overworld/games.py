@@ -1,34 +1,18 @@
 """The Overworld's games in progress, and its kinds of observation."""
 
-import numpy as np
-
-from qcade.envs.overworld.camera import SIDE, draw_frame
+from qcade.envs.overworld.glyphs import GLYPHS
 from qcade.envs.overworld.levels import OverworldLevels
+from qcade.envs.scrolling.camera import Camera
 from qcade.envs.scrolling.games import Games
-from qcade.envs.scrolling.observations import STACK, View
-from qcade.envs.scrolling.painting import COLOURS
-from qcade.jit import kernel
+from qcade.envs.scrolling.observations import colour_frame, gray_frames
 
-FRAMES = 2  # which show where each enemy is heading
-
-
-@kernel
-def _draw_local(tiles: np.ndarray, levels: np.ndarray, keys: np.ndarray, out: np.ndarray) -> None:
-    frames = out.shape[1]
-    for i in range(len(keys)):
-        for age in range(frames):
-            draw_frame(tiles[levels[i]], keys[i, STACK - frames + age], out[i, age])
-
-
-def _draw_rgb(tiles: np.ndarray, levels: np.ndarray, keys: np.ndarray, out: np.ndarray) -> None:
-    newest = np.empty((len(keys), 1, SIDE, SIDE), np.uint8)
-    _draw_local(tiles, levels, keys, newest)
-    COLOURS.take(newest[:, 0], axis=0, out=out, mode="clip")
+_LOCAL = Camera(64, GLYPHS.size, follows=True, behind=12, above=24, walled=True, gauges=True)
 
 
 class OverworldGames(Games):
-    world_class = OverworldLevels
+    world_class, glyphs = OverworldLevels, GLYPHS
+    default_obs, default_look = "local", "varied"
     views = {
-        "local": View((FRAMES, SIDE, SIDE), np.uint8, _draw_local, stacks_frames=True),
-        "rgb": View((SIDE, SIDE, 3), np.uint8, _draw_rgb),
+        "local": gray_frames(_LOCAL, 2),  # two show where each enemy is heading
+        "rgb": colour_frame(_LOCAL),
     }

@@ -5,4 +5,4 @@ from qcade.envs.scrolling.vector import ScrollingVectorEnv
 
 
 class OverworldVectorEnv(ScrollingVectorEnv):
-    games_class, default_obs = OverworldGames, "local"
+    games_class = OverworldGames

@@ -14,9 +14,6 @@ class PlatformerEnv(ScrollingEnv):
     games_class = PlatformerGames
     world: PlatformerLevels
 
-    def __init__(self, obs: str = "gray", render_mode: str | None = None, **arguments: Any) -> None:
-        super().__init__(obs, render_mode, arguments)
-
     @property
     def settings(self) -> Settings:
         return settings_for(self.world, self.games.kind)

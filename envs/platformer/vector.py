@@ -5,4 +5,4 @@ from qcade.envs.scrolling.vector import ScrollingVectorEnv
 
 
 class PlatformerVectorEnv(ScrollingVectorEnv):
-    games_class, default_obs = PlatformerGames, "gray"
+    games_class = PlatformerGames

@@ -13,7 +13,7 @@ from qcade.envs.scrolling import games, solver, views
 from qcade.envs.scrolling.description import ScrollingDescription
 from qcade.envs.scrolling.games import ANY_LEVEL, Games
 from qcade.envs.scrolling.levels import SETS
-from qcade.envs.scrolling.observations import STACK, check_histories, observe_histories
+from qcade.envs.scrolling.observations import STACK, check_histories
 from qcade.envs.scrolling.physics import NUM_ACTIONS
 from qcade.envs.scrolling.rules import Rules
 from qcade.envs.scrolling.search import TooLarge
@@ -43,12 +43,16 @@ class ScrollingEnv(rng.SeededOnFirstUse, SolvableEnv):
     description = ScrollingDescription()
     state_size = 1 + STACK + 1
 
-    def __init__(self, obs: str, render_mode: str | None, arguments: dict[str, Any]) -> None:
+    def __init__(
+        self, obs: str | None = None, render_mode: str | None = None,
+        look: str | int | None = None, **arguments: Any,
+    ) -> None:  # fmt: skip
         super().__init__(render_mode)
-        self.games = self.games_class(1, obs, arguments)
+        self.games = self.games_class(1, obs, look, arguments)
         self.world = world = self.games.world
+        obs = self.games.kind
         self.levels, self.steps_to_goal = world.numbers, world.steps_to_goal
-        self.arguments = {**world.arguments, "obs": obs}
+        self.arguments = {**world.arguments, "obs": obs, "look": self.games.looks.argument}
         self.stacks_frames = obs != "index" and self.games.views[obs].stacks_frames
         self.observation_space = self.games.space
         self.action_space = gym.spaces.Discrete(NUM_ACTIONS)
@@ -108,22 +112,24 @@ class ScrollingEnv(rng.SeededOnFirstUse, SolvableEnv):
         """With the levels' tiles, so that drawing needs no generator."""
         numbers, places = np.unique(states[:, 0], return_inverse=True)
         tiles = self.world.stacked(numbers.tolist())
-        return {"tiles": tiles, "levels": places.astype(np.int32), "keys": states[:, 1:-1].copy()}
+        packed = {"tiles": tiles, "levels": places.astype(np.int32), "keys": states[:, 1:-1].copy()}
+        return packed | ({"numbers": numbers} if self.games.looks.fixed is None else {})
 
     def observe_packed(
         self, packed: Arrays, rows: np.ndarray, out: np.ndarray | None = None
     ) -> np.ndarray:
         levels, keys = packed["levels"][rows], packed["keys"][rows]
-        return observe_histories(
-            self.games.views[self.games.kind], packed["tiles"], levels, keys, out
-        )
+        numbers = packed["numbers"] if self.games.looks.fixed is None else None
+        return self.games.observer.of_histories(packed["tiles"], levels, numbers, keys, out)
 
     def check_packed(self, packed: Arrays) -> None:
         checks.choice("obs", self.games.kind, self.games.views)
         check_histories(self.world.rules, packed["tiles"], packed["levels"], packed["keys"])
+        if self.games.looks.fixed is None and packed["numbers"].shape != packed["tiles"].shape[:1]:
+            raise ValueError("each level must have its number")
 
     def picture_of(self, state: np.ndarray) -> np.ndarray:
-        return views.still(self.world, state)
+        return views.still(self.games, state)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -163,7 +169,7 @@ class ScrollingEnv(rng.SeededOnFirstUse, SolvableEnv):
         return self._present()
 
     def picture(self, moment: float = 1.0) -> np.ndarray:
-        return views.picture(self.world.rules, self.games.level(0), self._record(), moment)
+        return views.picture(self.games, self.games.level(0), self._record(), moment)
 
     def text(self) -> str:
         return views.text(self.world.rules, self.games.level(0), self._record())

@@ -8,8 +8,10 @@ from gymnasium import spaces
 
 from qcade import checks
 from qcade.envs.scrolling import physics
+from qcade.envs.scrolling.glyphs import Glyphs
 from qcade.envs.scrolling.levels import Levels, generate
-from qcade.envs.scrolling.observations import STACK, View, observe_histories
+from qcade.envs.scrolling.looks import Looks
+from qcade.envs.scrolling.observations import STACK, Observer, View, own_row
 from qcade.envs.scrolling.rules import Rules
 from qcade.envs.scrolling.state import OUTCOME_SHIFT, PLAYING, UNITS, WON, unpack
 from qcade.envs.scrolling.tiles import LEFT_MARGIN
@@ -54,16 +56,22 @@ class Arcade(NamedTuple):
 
 
 class Games:
-    """A game names its levels and its views."""
+    """A game names its levels, its views, and how its things are drawn in them."""
 
     world_class: ClassVar[type[Levels]]
     views: ClassVar[Mapping[str, View]]
+    glyphs: ClassVar[Glyphs]
+    default_obs: ClassVar[str]
+    default_look: ClassVar[str]
 
-    def __init__(self, count: int, obs: str, arguments: dict[str, Any]) -> None:
+    def __init__(self, count: int, obs: str | None, look: Any, arguments: dict[str, Any]) -> None:
         kind = self.world_class
-        checks.keywords(kind.name, kind, arguments, "obs", "render_mode", "max_episode_steps")
+        shared = "obs", "look", "render_mode", "max_episode_steps"
+        checks.keywords(kind.name, kind, arguments, *shared)
+        obs = self.default_obs if obs is None else obs
         self.kind = checks.choice("obs", obs, (*self.views, "index"))
         self.world = world = kind(**arguments)
+        self.looks = Looks(self.default_look if look is None else look, world, self.glyphs)
         self.space = self._space()
         self.records = np.zeros(count, GAME)
         self.records["turn"] = -1
@@ -78,7 +86,8 @@ class Games:
             world.slip,
             world.sticky,
         )
-        self._own = np.arange(count, dtype=np.int32) % len(self.arcade.levels)
+        if self.kind != "index":
+            self.observer = Observer(world.rules, self.views[self.kind], self.looks, count)
 
     def _space(self) -> spaces.Space:
         if self.kind == "index":
@@ -115,13 +124,7 @@ class Games:
             return self.world.enumeration.index(
                 self.records["keys"][:, -1], self.records["previous"]
             )
-        view = self.views[self.kind]
-        return observe_histories(view, self.arcade.levels, self._own, self.records["keys"])
-
-
-@inlined
-def own_level(levels: np.ndarray, game: int) -> int:
-    return min(game, len(levels) - 1)
+        return self.observer.of_games(self.records, self.arcade.levels)
 
 
 @kernel
@@ -137,7 +140,7 @@ def restart(arcade: Arcade, i: int, number: int, streams: np.ndarray) -> None:
         number = arcade.listed[0] + game.turn if ranged else arcade.listed[game.turn]
     if arcade.generated and (number != game.level or game.keys[0] == 0):
         generate(arcade.recipe, arcade.levels[i], number)
-    key = physics.start_of(arcade.rules, arcade.levels[own_level(arcade.levels, i)])
+    key = physics.start_of(arcade.rules, arcade.levels[own_row(arcade.levels, i)])
     for age in range(STACK):
         game.keys[age] = key
     game.level, game.coins, game.score, game.steps, game.drawn = number, 0, 0.0, 0, -STACK
@@ -155,7 +158,7 @@ def step(arcade: Arcade, i: int, action: int, streams: np.ndarray) -> tuple[floa
         streams[i], draw = uniform(streams[i])
         game.previous = action = game.previous if draw < arcade.sticky else action
     key, reward, coins = physics.advance(
-        arcade.rules, arcade.levels[own_level(arcade.levels, i)], game.keys[STACK - 1], action
+        arcade.rules, arcade.levels[own_row(arcade.levels, i)], game.keys[STACK - 1], action
     )
     for age in range(STACK - 1):
         game.keys[age] = game.keys[age + 1]

@@ -29,7 +29,6 @@ class ScrollingVectorEnv(NativeVectorEnv):
 
     metadata = {**ScrollingEnv.metadata, "render_modes": ["rgb_array", "ansi"]}
     games_class: ClassVar[type[Games]]
-    default_obs: ClassVar[str]
     _restart_kernel: Any = None
 
     def __init__(
@@ -39,10 +38,11 @@ class ScrollingVectorEnv(NativeVectorEnv):
         render_mode: str | None = None,
         max_episode_steps: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        look: str | int | None = None,
         **arguments: Any,
     ) -> None:
         count = checks.integer("num_envs", num_envs, 1, MAX_ENVS)
-        self.games = self.games_class(count, self.default_obs if obs is None else obs, arguments)
+        self.games = self.games_class(count, obs, look, arguments)
         self.world = self.games.world
         limit = self.world.default_limit if max_episode_steps is None else max_episode_steps
         super().__init__(
@@ -100,7 +100,7 @@ class ScrollingVectorEnv(NativeVectorEnv):
         return self.games.observe(), info
 
     def picture(self, index: int) -> np.ndarray:
-        return views.picture(self.world.rules, self.games.level(index), self.games.records[index])
+        return views.picture(self.games, self.games.level(index), self.games.records[index])
 
     def _draw(self, index: int) -> Any:
         if self.render_mode == "ansi":

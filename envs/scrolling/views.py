@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from qcade.envs.scrolling.games import GAME
-from qcade.envs.scrolling.levels import Levels
+from qcade.envs.scrolling.games import GAME, Games
 from qcade.envs.scrolling.physics import LEAD, bit_of, place
 from qcade.envs.scrolling.rules import Rules
 from qcade.envs.scrolling.state import UNITS, State, is_taken, unpack
@@ -40,15 +39,16 @@ def text(rules: Rules, level: Level, record: np.void) -> str:
     return "".join("".join(row) + "\n" for row in rows)
 
 
-def picture(rules: Rules, level: Level, record: np.void, moment: float = 1.0) -> np.ndarray:
+def picture(games: Games, level: Level, record: np.void, moment: float = 1.0) -> np.ndarray:
     from qcade.envs.scrolling.drawing import draw
+    from qcade.envs.scrolling.themes import theme_of
 
-    return draw(rules, level, record, moment)
+    return draw(games.world.rules, level, record, moment, theme_of(games.looks, record["level"]))
 
 
-def still(world: Levels, state: np.ndarray) -> np.ndarray:
+def still(games: Games, state: np.ndarray) -> np.ndarray:
     """A picture of one state, with no episode around it."""
     record = np.zeros(1, GAME)[0]
     record["level"], record["keys"], record["steps"] = state[0], state[1:-1], -1
     record["farthest"] = (unpack(state[-2]).camera + LEAD + 1) * UNITS - 1
-    return picture(world.rules, world.level(int(state[0])), record)
+    return picture(games, games.world.level(int(state[0])), record)

@@ -12,7 +12,7 @@ from qcade.envs.overworld.rules import RULES
 from qcade.envs.scrolling import tiles
 from qcade.envs.scrolling.graph import graph_of
 from qcade.envs.scrolling.levels import SETS
-from qcade.envs.scrolling.painting import GRAYS
+from qcade.envs.scrolling.looks import GRAYS
 from qcade.envs.scrolling.physics import JUMP, NOTHING, RIGHT, RUN, RUN_JUMP
 from qcade.envs.scrolling.search import dead_end
 from qcade.envs.scrolling.state import unpack
@@ -112,7 +112,7 @@ def test_the_time_limit_grows_and_dying_never_beats_waiting(columns, limit):
 
 def test_the_view_follows_the_hero():
     rows = ["-----S--------", *["-" * 14] * 3, "M------------F", "XXXXXXXX--XXXX"]
-    first, frame = start(rows).reset()[0]
+    first, frame = start(rows, look="plain").reset()[0]
     np.testing.assert_array_equal(first, frame)
     assert (frame[24:28, 12:15] == 255).all()
     assert (frame[8:12, 32:36] == GRAYS[tiles.BRICK]).all()  # five tiles on, and four up
