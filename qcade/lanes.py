@@ -1,8 +1,7 @@
 """What kernels cannot say in Python: sixteen numbers as one value, and arrays by their address.
 
 Lanes are a plain LLVM vector, which every processor splits into the registers that it has.
-They add and multiply with `+` and `*`. Lanes are float64, those named single are float32, and those
-named bytes are uint8.
+Lanes are float64, and take `+` and `*`. Singles are float32, and take `+`. Bytes are uint8.
 """
 
 import operator
@@ -112,14 +111,6 @@ def store_singles(builder: Any, row: Any, singles: Any) -> None:
     builder.store(singles, row, align=4)
 
 
-@_instruction(_SINGLES, _SINGLES, types.float32, _SINGLES)
-def add_scaled(builder: Any, singles: Any, scale: Any, more: Any) -> Any:
-    """singles + scale × more, in one rounding where the processor can."""
-    first = builder.insert_element(_SINGLE_VECTOR(None), scale, ir.IntType(32)(0))
-    product = builder.fmul(_shuffled(builder, first, [0] * WIDTH), more, flags=["contract"])
-    return builder.fadd(singles, product, flags=["contract"])
-
-
 @_instruction(_SINGLES, _SINGLES, _SINGLES)
 def where_positive(builder: Any, signs: Any, singles: Any) -> Any:
     """0 in the lanes where `signs` is 0 or less."""
@@ -153,13 +144,14 @@ def copy_bytes(builder: Any, target: Any, source: Any, count: Any) -> None:
     raw_memcpy(builder, target, source, count, 1)
 
 
-def _define(symbol: Callable[..., Any], name: str) -> None:
-    apply = _instruction(_LANES, _LANES, _LANES)(lambda builder, a, b: getattr(builder, name)(a, b))
-    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _LANES else None)
+def _define(symbol: Callable[..., Any], name: str, kind: _Lanes) -> None:
+    apply = _instruction(kind, kind, kind)(lambda builder, a, b: getattr(builder, name)(a, b))
+    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == kind else None)
 
 
-_define(operator.add, "fadd")
-_define(operator.mul, "fmul")
+_define(operator.add, "fadd", _LANES)
+_define(operator.mul, "fmul", _LANES)
+_define(operator.add, "fadd", _SINGLES)
 
 
 @intrinsic

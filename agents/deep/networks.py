@@ -7,8 +7,9 @@ from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import Tensor, nn
+from torch.nn import functional
 
-from qcade.agents.deep.patch_layer import PATCH, embed_patches
+from qcade.agents.deep.patch_layer import PATCH, PatchEmbedding
 
 
 class Patches(BaseFeaturesExtractor):
@@ -24,8 +25,7 @@ class Patches(BaseFeaturesExtractor):
         frames, height, width = observation_space.shape
         if height % PATCH or width % PATCH:
             raise ValueError(f"Patches needs sides divisible by {PATCH}, not {height}×{width}")
-        self.patches = nn.Linear(frames * PATCH**2, channels)
-        nn.init.zeros_(self.patches.bias)  # so that a black patch adds nothing at first
+        self.patches = PatchEmbedding(frames, channels)
         self.combine = nn.Sequential(
             nn.Linear(height * width // PATCH**2 * channels, features_dim),
             nn.LayerNorm(features_dim),
@@ -37,10 +37,7 @@ class Patches(BaseFeaturesExtractor):
 
     def forward(self, images: Tensor) -> Tensor:
         """Takes bytes, or SB3's floats from 0 to 1."""
-        count, frames, height, width = images.shape
-        lines = _as_bytes(images).view(count, frames, height // PATCH, PATCH, width).transpose(1, 2)
-        seen = embed_patches(self.patches, lines, compiled=not images.is_floating_point())
-        return self.combine(seen.view(count, -1))
+        return self.combine(self.patches(_as_bytes(images)))
 
 
 def _as_bytes(images: Tensor) -> Tensor:
@@ -58,6 +55,7 @@ class Fovea(BaseFeaturesExtractor):
 
     ROWS, COLUMNS, ABOVE, BEHIND, CHANNELS = 44, 44, 20, 6, 24
     _SEARCHED = 20  # the camera keeps the hero within so many pixels of the left edge
+    _SCALE = 64  # a byte is divided by it
 
     def __init__(self, observation_space: spaces.Box, features_dim: int = 192) -> None:
         super().__init__(observation_space, features_dim)
@@ -69,7 +67,7 @@ class Fovea(BaseFeaturesExtractor):
 
     def forward(self, stacks: Tensor) -> Tensor:
         """Takes bytes, or SB3's floats from 0 to 1."""
-        compiled, stacks = not stacks.is_floating_point(), _as_bytes(stacks)
+        from_sb3, stacks = stacks.is_floating_point(), _as_bytes(stacks)
         strip = stacks[:, -1, ::2, : self._SEARCHED : 2].to(torch.int16)
         strip = strip[:, :, :-1] + strip[:, :, 1:]  # the hero is two of these wide, and three high
         brightness = strip[:, :-2] + strip[:, 1:-1] + strip[:, 2:]
@@ -77,9 +75,19 @@ class Fovea(BaseFeaturesExtractor):
         y, x = best // across * 2, best % across * 2
 
         window = self._cut(stacks, y - self.ABOVE, (x - self.BEHIND).clamp(min=0))
-        seen = embed_patches(self.patches, window, compiled)
+        seen = self._embed(window, from_sb3)
         place = torch.stack([y / self._height, x / self._SEARCHED], dim=1)
         return (self.combine(seen.view(len(stacks), -1)) + self.place(place)).relu_()
+
+    def _embed(self, lines: Tensor, may_be_hooked: bool) -> Tensor:
+        layer, device = self.patches, lines.device.type
+        words = lines.view(torch.int32)  # four pixels move as one
+        patches = words.movedim(-1, -3).contiguous().view(torch.uint8).view(-1, layer.in_features)
+        casts = torch.is_autocast_enabled(device)
+        patches = patches.to(torch.get_autocast_dtype(device) if casts else torch.float32)
+        if may_be_hooked:
+            return layer(patches / self._SCALE).relu()
+        return functional.linear(patches, layer.weight / self._SCALE, layer.bias).relu_()
 
     def _cut(self, stacks: Tensor, top: Tensor, left: Tensor) -> Tensor:
         """[stacks, rows of patches, frames, 4 lines, width]. Edge rows repeat outwards."""

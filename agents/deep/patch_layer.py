@@ -1,7 +1,8 @@
-"""One layer with ReLU for each 4×4 patch of an image: a convolution whose stride is its size.
+"""One layer with ReLU for each 4×4 patch of an image, in which each pixel's shade is one-hot.
 
-On a CPU, moving the pixels into matrices takes longer than multiplying them. So a kernel reads the
-bytes where they are, and works out a run of equal patches, such as the sky, only once.
+In a game a gray is a category, not an amount: a coin is not halfway between ground and enemy. So
+each pixel picks a vector by its shade, and a patch is the sum of those. On a CPU, a kernel reads the
+bytes where they are, and works out a run of equal patches, such as a plain sky, only once.
 """
 
 from typing import Any
@@ -12,62 +13,69 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from qcade.jit import inlined, kernel
-from qcade.lanes import WIDTH, add_scaled, load_singles, store_singles, where_positive
+from qcade.lanes import WIDTH, load_singles, store_singles, where_positive
 
 PATCH = 4  # pixels along a patch's side
-_SCALE = 64  # a byte is divided by it
-_FLOATS = np.arange(256, dtype=np.float32) / _SCALE
-_ONE = np.float32(1)
+SHADES = 16  # a byte's upper half. The darkest adds nothing
+_GAIN = 6  # a weight is used only where its shade is, so it needs larger steps than the rest
 
 
-def embed_patches(layer: nn.Linear, lines: Tensor, compiled: bool = False) -> Tensor:
-    """From bytes [images, rows of patches, frames, 4 lines, width] to [patches, channels].
+class PatchEmbedding(nn.Linear):
+    """From bytes [images, frames, height, width] to [images, patches × channels]."""
 
-    Hooks, tracing and export cannot follow `compiled` code, so it is only for our own loops.
-    """
-    if lines.dtype != torch.uint8 or lines.shape[2] * PATCH**2 != layer.weight.shape[1]:
-        raise ValueError(  # the kernel checks no index
-            f"the network takes {layer.weight.shape[1] // PATCH**2} frames of bytes, "
-            f"not {lines.shape[2]} of {lines.dtype}"
+    def __init__(self, frames: int, channels: int) -> None:
+        super().__init__(frames * PATCH**2 * (SHADES - 1), channels)
+        nn.init.normal_(self.weight, std=0.03)
+        nn.init.zeros_(self.bias)
+
+    def forward(self, input: Tensor) -> Tensor:
+        count, frames, height, width = input.shape
+        own = self.weight.shape[1] // (PATCH**2 * (SHADES - 1))
+        if input.dtype != torch.uint8 or frames != own:  # the kernel checks no index
+            raise ValueError(
+                f"the network takes {own} frames of bytes, not {frames} of {input.dtype}"
+            )
+        lines = input.contiguous().view(count, frames, height // PATCH, PATCH, width)
+        weight = self.weight * _GAIN
+        fits = input.is_cpu and len(weight) == WIDTH and weight.dtype == torch.float32
+        if fits and not (torch.jit.is_tracing() or torch.compiler.is_compiling()):
+            words = lines.numpy().view(np.int32)  # four pixels move as one
+            return _Compiled.apply(words, weight, self.bias).view(count, -1)
+        patches = lines.unflatten(-1, (-1, PATCH)).permute(0, 2, 4, 1, 3, 5).flatten(3)
+        shades = torch.arange(1, SHADES, dtype=torch.uint8, device=input.device)
+        one_hot = (patches[..., None] // (256 // SHADES) == shades).flatten(3)
+        device = input.device.type
+        kind = (
+            torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
         )
-    words, device = lines.view(torch.int32), lines.device.type  # four pixels move as one
-    fits = layer.out_features == WIDTH and layer.weight.dtype == torch.float32
-    if compiled and fits and lines.is_cpu:
-        return _Compiled.apply(words.transpose(1, 2).contiguous().numpy(), layer.weight, layer.bias)
-    patches = words.movedim(-1, -3).contiguous().view(torch.uint8).view(-1, layer.in_features)
-    kind = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
-    if not compiled:
-        return layer(patches.to(kind) / _SCALE).relu()
-    return functional.linear(patches.to(kind), layer.weight / _SCALE, layer.bias).relu_()
+        return functional.linear(one_hot.to(kind), weight, self.bias).relu().flatten(1)
 
 
 class _Compiled(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, words: np.ndarray, weight: Tensor, bias: Tensor) -> Tensor:
-        count, _, rows, _, across = words.shape
+        count, frames, rows, _, across = words.shape
         outputs = torch.empty((count * rows * across, WIDTH), dtype=torch.float32)
-        repeats, zero = np.empty(len(outputs), bool), np.zeros(WIDTH, np.float32)
-        weights, biases = weight.detach().t().contiguous().numpy(), bias.detach().numpy()
-        _forward(words, weights, biases, zero, repeats, outputs.numpy())
-        context.words, context.repeats, context.inputs = words, repeats, weight.shape[1]
+        repeats = np.empty(len(outputs), bool)
+        table = torch.zeros((frames * PATCH**2, SHADES, WIDTH), dtype=torch.float32).numpy()
+        table[:, 1:] = weight.detach().numpy().T.reshape(-1, SHADES - 1, WIDTH)
+        _forward(words, table.reshape(-1, WIDTH), bias.detach().numpy(), repeats, outputs.numpy())
+        context.words, context.repeats = words, repeats
         context.save_for_backward(outputs)
         return outputs
 
     @staticmethod
     def backward(context: Any, errors: Tensor) -> tuple[None, Tensor, Tensor]:
-        sums = torch.zeros((context.inputs + 1, WIDTH), dtype=torch.float32)
-        weights, bias = sums[:-1], sums[-1]
+        sums = torch.zeros(
+            (context.words.shape[1] * PATCH**2 * SHADES + 1, WIDTH), dtype=torch.float32
+        )
+        table, bias = sums[:-1], sums[-1]
         outputs = context.saved_tensors[0].detach().numpy()
         _backward(
             context.words, context.repeats, outputs, errors.float().contiguous().numpy(),
-            weights.numpy(), bias.numpy(),
+            table.numpy(), bias.numpy(),
         )  # fmt: skip
-        return None, weights.t(), bias
-
-
-@inlined
-def _pixel(word: int, x: int) -> np.float32:
-    return _FLOATS[np.uint64(word >> 8 * x & 255)]
+        return None, table.view(-1, SHADES, WIDTH)[:, 1:].reshape(-1, WIDTH).t(), bias
 
 
 @inlined
@@ -84,24 +92,29 @@ def _word(words: np.ndarray, first: int, frame: int, y: int) -> int:
 
 
 @inlined
+def _entry(table: np.ndarray, word: int, frame: int, y: int, x: int) -> np.ndarray:
+    pixel, shade = (frame * PATCH + y) * PATCH + x, word >> 8 * x + 4 & SHADES - 1
+    return table[np.uint64(pixel * SHADES + shade)]
+
+
+@inlined
 def _load(rows: np.ndarray, index: int) -> Any:
     return load_singles(rows[np.uint64(index)])
 
 
 @kernel
 def _forward(
-    words: np.ndarray, weights: np.ndarray, bias: np.ndarray, zero: np.ndarray,
-    repeats: np.ndarray, outputs: np.ndarray,
+    words: np.ndarray, table: np.ndarray, bias: np.ndarray, repeats: np.ndarray,
+    outputs: np.ndarray,
 ) -> None:  # fmt: skip
     """Fills the last two. `words` are [images, frames, rows of patches, 4 lines, patches]."""
     count, frames, rows, _, across = words.shape
-    patch, nothing = 0, load_singles(zero)
+    patch, nothing = 0, _load(table, 0)
     last = nothing
     for i in range(count):
         for row in range(rows):
             for x in range(across):
-                first = _first_word(words, i, row, x)
-                differs = int(x == 0)
+                first, differs = _first_word(words, i, row, x), int(x == 0)
                 for frame in range(frames if x else 0):
                     for y in range(PATCH):
                         differs |= _word(words, first, frame, y) ^ _word(words, first - 1, frame, y)
@@ -110,12 +123,12 @@ def _forward(
                     a, b, c, d = load_singles(bias), nothing, nothing, nothing
                     for frame in range(frames):
                         for y in range(PATCH):
-                            word, k = _word(words, first, frame, y), (frame * PATCH + y) * PATCH
-                            a = add_scaled(a, _pixel(word, 0), _load(weights, k))
-                            b = add_scaled(b, _pixel(word, 1), _load(weights, k + 1))
-                            c = add_scaled(c, _pixel(word, 2), _load(weights, k + 2))
-                            d = add_scaled(d, _pixel(word, 3), _load(weights, k + 3))
-                    last = add_scaled(add_scaled(a, _ONE, b), _ONE, add_scaled(c, _ONE, d))
+                            word = _word(words, first, frame, y)
+                            a = a + load_singles(_entry(table, word, frame, y, 0))
+                            b = b + load_singles(_entry(table, word, frame, y, 1))
+                            c = c + load_singles(_entry(table, word, frame, y, 2))
+                            d = d + load_singles(_entry(table, word, frame, y, 3))
+                    last = (a + b) + (c + d)
                     last = where_positive(last, last)
                 store_singles(outputs[np.uint64(patch)], last)
                 patch += 1
@@ -124,7 +137,7 @@ def _forward(
 @kernel
 def _backward(
     words: np.ndarray, repeats: np.ndarray, outputs: np.ndarray, errors: np.ndarray,
-    weights: np.ndarray, bias: np.ndarray,
+    table: np.ndarray, bias: np.ndarray,
 ) -> None:  # fmt: skip
     """Adds the gradients to the last two."""
     count, frames, rows, _, across = words.shape
@@ -133,12 +146,12 @@ def _backward(
         for row in range(rows):
             for x in range(across):
                 error = _load(errors, patch)
-                total = add_scaled(total, _ONE, error) if repeats[np.uint64(patch)] else error
+                total = total + error if repeats[np.uint64(patch)] else error
                 patch += 1
                 if x + 1 < across and repeats[np.uint64(patch)]:
                     continue
                 error = where_positive(_load(outputs, patch - 1), total)
-                store_singles(bias, add_scaled(load_singles(bias), _ONE, error))
+                store_singles(bias, load_singles(bias) + error)
                 first = _first_word(words, i, row, x)
                 for frame in range(frames):
                     for y in range(PATCH):
@@ -146,7 +159,5 @@ def _backward(
                         if word == 0:
                             continue
                         for k in range(PATCH):
-                            own = weights[np.uint64((frame * PATCH + y) * PATCH + k)]
-                            store_singles(
-                                own, add_scaled(load_singles(own), _pixel(word, k), error)
-                            )
+                            own = _entry(table, word, frame, y, k)
+                            store_singles(own, load_singles(own) + error)

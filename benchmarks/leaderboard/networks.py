@@ -27,7 +27,7 @@ PIXEL_PPO: dict[str, Any] = {
     "gamma": 0.9, "gae_lambda": 0.8, "ent_coef": 0.03, "vf_coef": 2, "max_grad_norm": 5,
     "policy_kwargs": {
         "features_extractor_class": Patches, "net_arch": [],
-        "features_extractor_kwargs": {"channels": 8, "features_dim": 128},
+        "features_extractor_kwargs": {"features_dim": 128},
     },
 }  # fmt: skip
 _PPO_REWARDS = (-0.5, 1)
