@@ -1,8 +1,8 @@
 """One layer with ReLU for each 4×4 patch of an image, in which each pixel's shade is one-hot.
 
 In a game a gray is a category, not an amount: a coin is not halfway between ground and enemy. So
-each pixel picks a vector by its shade, and a patch is the sum of those. On a CPU, a kernel reads the
-bytes where they are, and works out a run of equal patches, such as a plain sky, only once.
+each pixel picks a vector by its shade, and a patch is the sum of those. On a CPU, a kernel reads
+the bytes where they are, and works out a run of equal patches, such as a plain sky, only once.
 """
 
 from typing import Any
@@ -92,9 +92,10 @@ def _word(words: np.ndarray, first: int, frame: int, y: int) -> int:
 
 
 @inlined
-def _entry(table: np.ndarray, word: int, frame: int, y: int, x: int) -> np.ndarray:
+def _entry(word: int, frame: int, y: int, x: int) -> int:
+    """The table's row for that pixel and its shade."""
     pixel, shade = (frame * PATCH + y) * PATCH + x, word >> 8 * x + 4 & SHADES - 1
-    return table[np.uint64(pixel * SHADES + shade)]
+    return pixel * SHADES + shade
 
 
 @inlined
@@ -124,10 +125,10 @@ def _forward(
                     for frame in range(frames):
                         for y in range(PATCH):
                             word = _word(words, first, frame, y)
-                            a = a + load_singles(_entry(table, word, frame, y, 0))
-                            b = b + load_singles(_entry(table, word, frame, y, 1))
-                            c = c + load_singles(_entry(table, word, frame, y, 2))
-                            d = d + load_singles(_entry(table, word, frame, y, 3))
+                            a = a + _load(table, _entry(word, frame, y, 0))
+                            b = b + _load(table, _entry(word, frame, y, 1))
+                            c = c + _load(table, _entry(word, frame, y, 2))
+                            d = d + _load(table, _entry(word, frame, y, 3))
                     last = (a + b) + (c + d)
                     last = where_positive(last, last)
                 store_singles(outputs[np.uint64(patch)], last)
@@ -159,5 +160,5 @@ def _backward(
                         if word == 0:
                             continue
                         for k in range(PATCH):
-                            own = _entry(table, word, frame, y, k)
+                            own = table[np.uint64(_entry(word, frame, y, k))]
                             store_singles(own, load_singles(own) + error)

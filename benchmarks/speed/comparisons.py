@@ -87,6 +87,10 @@ COMPARISONS = [
         "platformer: make_vec, 64 envs", ("vector", "Platformer", 64),
         15, "envpool CoinRun", ("envpool_vector", "CoinrunEasy-v0", 64),
     ),
+    Comparison(
+        "overworld: make_vec, 64 envs, varied looks", ("vector", "Overworld", 64),
+        10, "envpool CoinRun", ("envpool_vector", "CoinrunEasy-v0", 64),
+    ),
     Comparison("platformer: a level's whole MDP, solved", ("solve_level",), 1, unit="s"),
     *(
         Comparison(f"answer key: {name}", ours, target, RELEASE, theirs or ours, "s", "both")

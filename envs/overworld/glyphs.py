@@ -6,7 +6,7 @@ from qcade.envs.scrolling.glyphs import HERO, STEM, Glyphs
 GLYPHS = Glyphs(4, {
     tiles.COIN: (".##. #..# #..# .##.", ".oo. o##o o##o .oo.", ".##. #oo# #oo# .##."),
     tiles.WALKER: (
-        ".... .##. #### #..#", ".... .##. oooo #..#", ".... #oo# oooo .##.", ".... .oo. o##o #oo#",
+        ".... .##. #### #..#", ".... o##o oooo #..#", ".... #oo# oooo .##.", ".... .oo. o##o #oo#",
     ),
     tiles.HOPPER: (
         "#..# .##. #### #..#", "o..o .##. oooo #..#", "o..o #oo# oooo .##.", "#..# .oo. o##o #oo#",

@@ -9,6 +9,10 @@ import pygame
 from qcade.envs.render.sprites import to_surface
 
 _MOST_UNREAD = 512  # of pygame's own events, left for a program that may never read them
+_ROOM, _SMALL = (
+    0.85,
+    700,
+)  # a new window's share of the desktop, and the side below which it is enlarged
 
 
 class Window:
@@ -33,7 +37,9 @@ class Window:
         screen = window.get_surface()
         if screen.size != image.size:
             screen.fill((0, 0, 0))
-            image = pygame.transform.scale(image, image.get_rect().fit(screen.get_rect()).size)
+            image = pygame.transform.smoothscale(
+                image, image.get_rect().fit(screen.get_rect()).size
+            )
         screen.blit(image, image.get_rect(center=screen.get_rect().center))
         window.flip()
 
@@ -54,7 +60,7 @@ class Window:
             self._window = None  # someone's pygame.quit() has destroyed it
         if self._window is None:
             require_display()
-            self._window = pygame.Window(self.title, size, resizable=True)
+            self._window = pygame.Window(self.title, _comfortable(size), resizable=True)
             _open_windows.add(self)
         return self._window
 
@@ -88,6 +94,15 @@ class Window:
 
 
 _open_windows: set[Window] = set()
+
+
+def _comfortable(size: tuple[int, int]) -> tuple[int, int]:
+    """Small art grows by halves, up to twice its size, and a large picture shrinks to fit."""
+    desktop = pygame.display.get_desktop_sizes()[0]
+    zoom = _ROOM * min(desktop[0] / size[0], desktop[1] / size[1])
+    if zoom > 1:
+        zoom = min(int(2 * zoom) / 2, 2 if max(size) < _SMALL else 1)
+    return round(size[0] * zoom), round(size[1] * zoom)
 
 
 def require_display() -> None:

@@ -3,6 +3,7 @@
 import itertools
 import threading
 from concurrent.futures import Future, wait
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -16,7 +17,7 @@ from qcade.evaluation.inspection import EnvFacts
 from qcade.mdp.horizon import optimal_return
 from qcade.mdp.model import model_of
 from qcade.runs.recorder import Recorder
-from qcade.viewer.motion import step_pictures
+from qcade.viewer.motion import seen_picture, step_pictures
 
 _FPS = 60
 _BAR, _LEAST_WIDTH = 52, 448
@@ -39,6 +40,8 @@ class KeyboardGame:
         require_display()
         self.window = Window(title)
         self.earned = 0.0
+        self._observation: Any = None
+        self._shows_observation = False
         self._optima: dict[int, Future[float | None]] = {}
         self._optimum: Future[float | None] = Future()
 
@@ -48,7 +51,8 @@ class KeyboardGame:
         level = next(levels)
         try:
             while not self.window.closed:
-                self.env.reset(seed=seed, options=None if level is None else {"level": level})
+                options = None if level is None else {"level": level}
+                self._observation, _ = self.env.reset(seed=seed, options=options)
                 seed = None
                 if self._episode(level):
                     level = next(levels)
@@ -66,6 +70,8 @@ class KeyboardGame:
         self.earned = 0.0
         self._ask_optimum(level)
         hint = self.controls.hint
+        if seen_picture(self._observation, (1, 1)):
+            hint += ", V is an agent's view"
         pictures_per_step = self.game.pictures_per_step if self.game else 1
         picture = next(step_pictures(self.facts, 1))
         for step in range(self.limit):
@@ -77,7 +83,7 @@ class KeyboardGame:
                 if self.window.closed or {"r", "n"} & {*keys}:
                     return "n" in keys
                 action = self.controls.action(keys, [*map(pygame.key.name, self.window.held)])
-            _, reward, terminated, truncated, info = self.env.step(action)
+            self._observation, reward, terminated, truncated, info = self.env.step(action)
             self.earned += float(reward)
             for picture in step_pictures(self.facts, pictures_per_step):
                 self._show(picture, hint)
@@ -113,7 +119,12 @@ class KeyboardGame:
         height, width, _ = picture.shape
         screen = pygame.Surface((max(width, _LEAST_WIDTH), height + _BAR))
         screen.fill(sprites.PALETTE["k"])
-        screen.blit(sprites.to_surface(picture), ((screen.width - width) // 2, 0))
+        if pygame.K_v in self.window.presses:  # here, so that it does not start the episode
+            self.window.presses.remove(pygame.K_v)
+            self._shows_observation = not self._shows_observation
+        seen = self._shows_observation and seen_picture(self._observation, (screen.width, height))
+        image = seen or sprites.to_surface(picture)
+        screen.blit(image, image.get_rect(center=(screen.width // 2, height // 2)))
         sprites.write(screen, self._standing(), 26, sprites.PALETTE["y"], topleft=(8, height + 7))
         sprites.write(screen, hint, 21, sprites.PALETTE["t"], topleft=(8, height + 31))
         self.window.show(sprites.to_array(screen), _FPS)

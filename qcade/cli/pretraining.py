@@ -91,7 +91,7 @@ class Pretrain(RunOptions):
         if shown is None:
             return usual.settings.network_arguments
         recorded = (shown.world or {}).get("arguments") or {}
-        return {"obs": recorded["obs"]} if "obs" in recorded else {}
+        return {name: recorded[name] for name in ("obs", "look") if name in recorded}
 
     def _variants(self, env: gym.Env) -> Sequence[Mapping[str, Any]] | None:
         """All that the game has, on its training levels, unless one was chosen."""

@@ -18,7 +18,7 @@ class Watch(WorldOptions):
     """See a saved agent play one episode, with its action values beside the exact ones."""
 
     folder: Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="RUN")] = Path("pretrained")
-    """A run folder. `pretrained` is the platformer network that comes with qcade."""
+    """A run folder. `pretrained` and `pretrained-overworld` come with qcade."""
     world: str | None = None
     """The world to play in. By default it is the run's own."""
     level: int | None = None

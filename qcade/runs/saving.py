@@ -14,7 +14,7 @@ from qcade.runs import environments, folders
 
 CHECKPOINT = "checkpoint"  # a run folder inside a network's own: its latest network, not its best
 PICTURES = ("values", "learning", "pretraining")  # what the command line draws of a run
-SHIPPED = {"pretrained": Path(__file__).parent / "pretrained"}
+SHIPPED = {name: Path(__file__).parent / name for name in ("pretrained", "pretrained-overworld")}
 
 
 class OtherWorld(ValueError):
@@ -50,7 +50,7 @@ def load(
     """The saved agent, ready to act or to go on learning. No code in the folder is ever run.
 
     Args:
-        path: A run folder, or "pretrained" for the run that comes with qcade.
+        path: A run folder, or one that comes with qcade: "pretrained" or "pretrained-overworld".
         env: What it is to act in, which for a network may be a vector env. By default the run
             rebuilds its own, which it cannot do with the user's wrappers.
         device: Where a network runs: "auto", "cpu" or "cuda".
@@ -93,7 +93,8 @@ class SavedRun:
     @property
     def view(self) -> dict[str, Any]:
         """The env's arguments that say what its agent is shown, to make other envs for it."""
-        return {} if self.observation_kind is None else {"obs": self.observation_kind}
+        look = {"look": self._arguments["look"]} if "look" in self._arguments else {}
+        return {} if self.observation_kind is None else {"obs": self.observation_kind, **look}
 
     def save_with_limit(self, limit: int) -> None:
         world = {**self._world, "max_episode_steps": limit}

@@ -131,6 +131,7 @@ def _episode(
             state = None if screen.exact is None and q is None else facts.require_key().s
             title = f"step {step}, return {brief(earned, 4)}"
             moment = Moment(title, state, None, q=q, policy=table, untried=untried)
+            moment.observation = observation
             if not ended:
                 _add_values(moment, policy, observation, screen, key)
                 moment.lines = [f"It chooses: {_name_of(action, policy)}"]

@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pygame
@@ -12,6 +13,7 @@ from qcade.evaluation.untried import untried_pairs
 from qcade.mdp.solver import Solution, solve_mdp
 from qcade.viewer import charts, pen
 from qcade.viewer.grid import Entries, GridPanel
+from qcade.viewer.motion import seen_picture
 from qcade.viewer.pen import Pen
 
 SIZE = (1040, 700)
@@ -19,6 +21,7 @@ _WORLD = pygame.Rect(16, 40, 648, 560)
 _BARS = pygame.Rect(684, 66, 340, 208)
 _SCALE = pygame.Rect(684, 286, 340, 62)
 _CURVE = pygame.Rect(684, 364, 340, 236)
+_SEEN = pygame.Rect(684, 340, 340, 260)  # in place of the scale and the curve
 
 
 @dataclass
@@ -37,6 +40,7 @@ class Moment:
     policy: np.ndarray | None = None  # [S, A], if `q` is this policy's exact Q and not its own
     updated: tuple[int, int] | None = None  # the state and action of the last update to `q`
     untried: np.ndarray | None = None  # [S, A], where there are no `visits` to tell
+    observation: Any = None
 
     @property
     def focus(self) -> int | None:
@@ -73,6 +77,9 @@ class Screen:
         self._draw_bars(moment)
         if moment.curve is not None:
             charts.curve(ink, _CURVE, *moment.curve)
+        elif moment.q is None and (seen := seen_picture(moment.observation, _SEEN.size)):
+            ink.write("what the agent sees", 20, bottomleft=(_SEEN.left, _SEEN.top - 6))
+            ink.surface.blit(seen, _SEEN)
         for number, line in enumerate(moment.lines):
             ink.write(line, 23, topleft=(16, 608 + 22 * number))
         ink.write(hint, 20, pen.FAINT, bottomleft=(16, SIZE[1] - 6))

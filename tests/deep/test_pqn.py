@@ -15,7 +15,7 @@ import qcade
 from qcade.agents.deep import models
 from qcade.agents.deep.frames import FrameSender
 from qcade.agents.deep.networks import Patches
-from qcade.agents.deep.patch_layer import embed_patches
+from qcade.agents.deep.patch_layer import PatchEmbedding
 from qcade.agents.deep.pqn import lambda_returns
 from qcade.agents.deep.rollout import Rollout
 from qcade.cli import main
@@ -261,16 +261,22 @@ def test_only_good_surprises_are_capped(target, error):
     assert loss.item() == pytest.approx(error**2 / 2)
 
 
-def test_the_compiled_patch_layer_has_torchs_values_and_gradients():
+@pytest.mark.parametrize("channels", [16, 5])  # the first has a kernel
+def test_the_patch_layer_is_a_strided_convolution_of_one_hot_shades(channels):
     generator = torch.Generator().manual_seed(0)
     images = torch.randint(256, (5, 3, 8, 24), generator=generator, dtype=torch.uint8)
     images[:, :, :, 4:16], images[0], images[1, :, 4:] = 80, 0, 255  # runs of equal patches
     images[2, 2, 7, 11] = 81  # which one pixel breaks
-    lines, layer = images.view(5, 3, 2, 4, 24).transpose(1, 2), torch.nn.Linear(48, 16)
-    errors, results = torch.randn((60, 16), generator=generator), []
-    for compiled in False, True:
-        outputs = embed_patches(layer, lines, compiled)
-        results.append([outputs, *torch.autograd.grad(outputs, [*layer.parameters()], errors)])
+    layer = PatchEmbedding(3, channels)
+    torch.nn.init.normal_(layer.bias, generator=generator)
+    one_hot = torch.nn.functional.one_hot(images.long() // 16, 16)[..., 1:].movedim(-1, 2).float()
+    kernels = 6 * layer.weight.view(channels, 3, 4, 4, 15).movedim(-1, 2).flatten(1, 2)
+    convolved = torch.nn.functional.conv2d(one_hot.flatten(1, 2), kernels, layer.bias, stride=4)
+    errors = torch.randn((5, 12 * channels), generator=generator)
+    results = [
+        [outputs, *torch.autograd.grad(outputs, [*layer.parameters()], errors)]
+        for outputs in (layer(images), convolved.relu().movedim(1, -1).flatten(1))
+    ]
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
 
 
@@ -286,17 +292,17 @@ def test_a_hook_on_the_patch_layer_is_called():
     layer = model.q_net.features_extractor.patches
     layer.register_forward_hook(lambda *call: shapes.append(tuple(call[-1].shape)))
     model.predict(model.env.reset())
-    assert shapes == [(12 * 12, 16)]
+    assert shapes == [(1, 12 * 12 * 16)]
 
 
-def test_patches_is_a_strided_convolution_for_bytes_and_for_floats():
-    network = Patches(gym.spaces.Box(0, 255, (3, 8, 12), np.uint8), 16, 5)
-    images = torch.randint(256, (6, 3, 8, 12), generator=torch.Generator().manual_seed(0))
-    kernels = network.patches.weight.view(5, 3, 4, 4)
-    seen = torch.nn.functional.conv2d(images / 64, kernels, network.patches.bias, stride=4).relu()
-    expected = network.combine(seen.permute(0, 2, 3, 1).flatten(1))
-    assert torch.allclose(network(images.to(torch.uint8)), expected, atol=1e-4)
-    assert torch.allclose(network(images / 255), expected, atol=1e-4)
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_patches_gives_the_same_for_bytes_for_floats_and_once_exported():
+    network = Patches(gym.spaces.Box(0, 255, (3, 8, 12), np.uint8), 16)
+    images = torch.randint(256, (2, 6, 3, 8, 12), generator=torch.Generator().manual_seed(0))
+    expected = network(images[1].to(torch.uint8))
+    exported = torch.export.export(network, (images[0] / 255,)).module()
+    for each in (network, exported):
+        assert torch.allclose(each(images[1] / 255), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(

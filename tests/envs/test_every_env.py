@@ -35,7 +35,7 @@ CASES += [
     pytest.param("qcade/Platformer-v0", arguments, id=f"Platformer-{arguments['obs']}")
     for arguments in (
         {"obs": "gray", "slip": 0.2},
-        {"obs": "local", "levels": [5, 6]},
+        {"obs": "local", "levels": [5, 6], "look": "varied"},
         {"obs": "rgb", "levels": [7, 300, 9], "difficulty": "hard"},
         {"obs": "tiles", "levels": "validation"},
         {"obs": "index", "layout": "S.C...G\n###.###", "slip": 0.1},
