@@ -76,7 +76,7 @@ class _KeepBestOffTheClock(KeepBest):
             super().check()
 
 
-def ppo(seed: int, deadline: float = 220) -> dict[str, Any]:
+def ppo(seed: int, deadline: float = 170) -> dict[str, Any]:
     """Stock SB3's, until it has finished the race."""
     curve = Curve(
         lambda: _cleared(model), _STEP_MARKS, deadline, lambda point: point["normal"] >= RACE_TO

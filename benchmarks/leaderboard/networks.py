@@ -41,12 +41,12 @@ def pixel_ppo(make_envs: Callable[[int], VectorEnv], **settings: Any) -> stable_
 
 
 def view_of(entrant: Entrant, task: Task) -> str | None:
-    """The network that comes with qcade keeps the view that it was taught on."""
+    """A network that comes with qcade keeps the view that it was taught on."""
     if entrant.agent == "pretrained-dqn" and task.any_view:
-        shipped = SavedRun(SHIPPED["pretrained"])
-        with contextlib.suppress(ValueError):  # the task is another game
-            shipped.agent(task.seen_as(shipped.observation_kind).make(), "cpu")
-            return shipped.observation_kind
+        for shipped in map(SavedRun, SHIPPED.values()):
+            with contextlib.suppress(ValueError):  # the task is another game
+                shipped.agent(task.seen_as(shipped.observation_kind).make(), "cpu")
+                return shipped.observation_kind
     return None
 
 
@@ -81,11 +81,11 @@ def build(entrant: Entrant, task: Task, budget: SeedBudget, seed: int) -> tuple[
 
 def _pretrained(task: Task, settings: dict[str, Any], entrant: Entrant) -> tuple[Any, str]:
     env = task.make()
-    if task.pixels:
+    for folder in SHIPPED.values() if task.pixels else ():
         with contextlib.suppress(OtherWorld):
-            model = SavedRun(SHIPPED["pretrained"]).agent(training_envs(env), settings["device"])
+            model = SavedRun(folder).agent(training_envs(env), settings["device"])
             if entrant.settings.keys() - {"device"}:
-                raise ValueError("the pretrained platformer network takes no setting but device")
+                raise ValueError("a network that comes with qcade takes no setting but device")
             return model, "exact Q* of training levels; one network for all seeds"
     model = LEARNERS["dqn"].make(env, **settings)
     pretrain(model, progress=False)

@@ -124,5 +124,9 @@ TRACKS = {
         _platformer("UnseenEasy-v1", PIXEL_STEPS // 2, _UNSEEN, difficulty="easy"),
         _platformer("UnseenNormal-v1", PIXEL_STEPS, _UNSEEN, difficulty="normal"),
         _platformer("UnseenHard-v1", PIXEL_STEPS, _UNSEEN, difficulty="hard"),
+        Task(
+            "Overworld-v0", "qcade/Overworld-v0", {"obs": "local", "look": "varied"}, 3_000_000,
+            evaluation=_UNSEEN, pixels=True, any_view=True,
+        ),
     ],
-}
+}  # fmt: skip
