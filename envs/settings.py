@@ -1,5 +1,6 @@
 """Which settings suit an env, as plain data. They are tuned on training and validation levels."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -27,11 +28,14 @@ class Settings:
     # And at no shorter a sight than this, since under noise a short-sighted teacher stands still.
     least_label_gamma: float = 0.0
     label_temperature: float | None = None  # by default, the usual gap between action values
+    # A worse action is taught as only this bad, or the fear of it would keep a network standing.
+    most_label_regret: float = math.inf
     # Of the squared error in a state's mean value, and in the rest, beside the ranking loss.
     error_weights: tuple[float, float] = (10.0, 10.0)
     # Changes to the env's arguments that `qcade pretrain` teaches in turn, unless one is given.
     variants: Sequence[Mapping[str, Any]] = ()
-    pretraining_updates: int = 11_000  # on a stream of levels
+    pretraining_updates: int = 16_000  # on a stream of levels
+    pool_bytes: int = 500_000_000  # of the newest observations, from which it draws its batches
     pixel_noise: float = 0.0  # the share of a frame's pixels that pretraining may set at random
     episode_steps: int | None = None  # what a good episode takes at most, where that is known
 

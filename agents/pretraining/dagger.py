@@ -24,7 +24,7 @@ from qcade.evaluation.inspection import EnvFacts, inspect_env
 
 Values = Callable[[Tensor], np.ndarray]  # from observations on the device to action values
 
-_FEWEST_ENVS, _MOST_ENVS, _COPIES = 64, 256, 32
+_FEWEST_ENVS, _MOST_ENVS, _COPIES = 128, 256, 32
 _ENVS_PER_LEVEL, _STEPS_PER_GROUP = 16, 25_600
 _EPSILON = 0.1  # random actions, for variety
 _MOST_COPIES = 2  # of one example. With many more, the network learns the pool by heart
@@ -57,6 +57,7 @@ class DAgger:
         self._groups, self._space, self._device = groups, space, device
         self._span, self._steps, self._rng = _span(facts), 0, np.random.default_rng(seed)
         self._group: Any = None
+        self._most_regret = facts.settings.most_label_regret
         self._send = FrameSender(device, facts)
 
     def play(
@@ -73,6 +74,7 @@ class DAgger:
                 self._next_group()
             states, seen = self._envs.states(), maybe_transpose(self._envs.seen(), self._space)
             q = without_traps(self._group.label(states)).astype(np.float32)
+            q = np.maximum(q, q.max(axis=1, keepdims=True) - self._most_regret)
             observations = self._send(seen, self._envs.began)
             own = q if values is None else values(observations)
             rows = np.flatnonzero(self._envs.acting)
@@ -110,6 +112,7 @@ class _Batch:
         count, key = _num_envs(self._facts), group.key
         chosen = {"levels": list(group.levels)} if len(key.levels) > 1 else {}
         self._envs = key.make_vec(count, _limit(self._facts), "NextStep", **chosen)
+        key.diversify(self._envs, np.random.default_rng(seed))
         options = {"level": np.resize(group.levels, count)} if chosen else None
         self._seen = self._envs.reset(seed=seed, options=options)[0]
         self.acting = np.ones(count, bool)  # the step after an episode's end only resets

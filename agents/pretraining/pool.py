@@ -13,7 +13,7 @@ from qcade.agents.deep import datasets, devices
 from qcade.agents.deep.datasets import MOST_KEPT_BYTES, Examples
 from qcade.agents.pretraining.dagger import Labelled
 
-_MOST_EXAMPLES, _MOST_BYTES = 1_000_000, 500_000_000
+_MOST_EXAMPLES = 1_000_000
 
 
 class Pool(Examples):
@@ -22,9 +22,9 @@ class Pool(Examples):
     With `keeps_states`, its `sample` holds states, of which far more fit than of observations.
     """
 
-    def __init__(self, first: list[Labelled], keeps_states: bool) -> None:
+    def __init__(self, first: list[Labelled], most_bytes: int, keeps_states: bool) -> None:
         seen, q = first[0].observations, first[0].q
-        room = min(_MOST_EXAMPLES, _MOST_BYTES // (seen.shape[1:].numel() * seen.itemsize))
+        room = min(_MOST_EXAMPLES, most_bytes // (seen.shape[1:].numel() * seen.itemsize))
         self._seen = ring = seen.new_empty((room, *seen.shape[1:]))
         self._q, self._added = np.empty((room, q.shape[1]), np.float32), 0
         self._states: deque[tuple[Any, np.ndarray, np.ndarray]] = deque()

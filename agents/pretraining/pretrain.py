@@ -56,7 +56,7 @@ def pretrain(
         variants: Changes to the env's arguments, which take turns as the levels go by, as in
             `[{"difficulty": "normal"}, {"difficulty": "hard"}]`. By default, the env as it is.
         noise: The chance of a random action under which the answer key is solved, which keeps a
-            margin from danger. The default is 0.22 on the Platformer, 0.05 on the Overworld, and
+            margin from danger. The default is 0.22 on the Platformer, 0.04 on the Overworld, and
             otherwise 0.
         anchor: What a `qcade.PQN` or `qcade.DQN` holds on to in `learn`: a labelled "sample" (the
             default), a frozen "copy" of the network, or "none".

@@ -151,7 +151,8 @@ def _settle_statistics(student: Student, groups: Callable[[], Group]) -> None:
             shown = _every_state(inner, groups())
         else:
             space, cpu = inner.env.observation_space, devices.resolve("cpu")
-            shown = Pool(DAgger(inner, groups, space, cpu, student.seed).play(USUAL.played), False)
+            played = DAgger(inner, groups, space, cpu, student.seed).play(USUAL.played)
+            shown = Pool(played, inner.settings.pool_bytes, keeps_states=False)
         normalization.settle(wrapper, shown, student.envs)
     normalization.freeze_vec_normalize(student.envs)
 
@@ -168,7 +169,7 @@ def _labelled(
     native = plain and facts.spec is not None and facts.spec.vector_entry_point is not None
     each = STREAMING if native and num_levels > 1 else USUAL
     dagger = DAgger(facts, groups, student.space, student.device, [student.seed, position])
-    pool = Pool(dagger.play(each.played, share=each.share), keeps_states=plain)
+    pool = Pool(dagger.play(each.played, share=each.share), tuned.pool_bytes, keeps_states=plain)
     if facts.tabular:
         return Source(pool, *_budget(len(visited_states(facts.require_mdp())), student), dagger)
     if each is STREAMING:

@@ -125,8 +125,8 @@ TRACKS = {
         _platformer("UnseenNormal-v1", PIXEL_STEPS, _UNSEEN, difficulty="normal"),
         _platformer("UnseenHard-v1", PIXEL_STEPS, _UNSEEN, difficulty="hard"),
         Task(
-            "Overworld-v0", "qcade/Overworld-v0", {"obs": "local", "look": "varied"}, 3_000_000,
-            evaluation=_UNSEEN, pixels=True, any_view=True,
+            "UnseenOverworld-v0", "qcade/Overworld-v0", {"obs": "local", "look": "varied"},
+            3_000_000, evaluation=_UNSEEN, pixels=True, any_view=True,
         ),
     ],
 }  # fmt: skip

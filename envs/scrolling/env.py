@@ -128,6 +128,13 @@ class ScrollingEnv(rng.SeededOnFirstUse, SolvableEnv):
         if self.games.looks.fixed is None and packed["numbers"].shape != packed["tiles"].shape[:1]:
             raise ValueError("each level must have its number")
 
+    def diversify(self, envs: Any, rng: np.random.Generator) -> None:
+        """A level is dear to solve, and a look costs nothing."""
+        if self.endless and self.games.looks.fixed is None and not self.tabular:
+            training = self.splits["train"]
+            numbers = rng.integers(training[0], training[-1], size=envs.num_envs)
+            envs.unwrapped.games.observer.keep_looks(numbers)
+
     def picture_of(self, state: np.ndarray) -> np.ndarray:
         return views.still(self.games, state)
 

@@ -53,6 +53,7 @@ class Observer:
         self._rules, self._view, self._looks = rules, view, looks
         self._dtype = view.space.dtype
         self._games_looks = looks.of(np.zeros(count), view.channels)
+        self._follows_levels = True
         self._own = np.arange(count, dtype=np.int32)
         kept = count if view.stacks_frames and count < _MOST_KEPT else 0
         self._frames = np.zeros((kept, *view.shape), np.uint8)
@@ -61,10 +62,16 @@ class Observer:
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_kernels": {}}
 
+    def keep_looks(self, numbers: np.ndarray) -> None:
+        """Give each game one of the varied looks for good, whatever its level."""
+        self._games_looks = self._looks.of(numbers, self._view.channels)
+        self._follows_levels = False
+
     def of_games(self, games: np.ndarray, tiles: np.ndarray) -> np.ndarray:
         """`tiles` holds a level for each game, or one for all."""
         out, looks = np.empty((len(games), *self._view.shape), self._dtype), self._games_looks
-        self._looks.follow(games, looks)
+        if self._follows_levels:
+            self._looks.follow(games, looks)
         if len(self._frames):
             self._call(_stack_frames, games, tiles, looks, self._frames, out)
         else:

@@ -146,7 +146,7 @@ def test_stored_observations_keep_their_labels_as_the_oldest_make_way(monkeypatc
     monkeypatch.setattr(pool, "_MOST_EXAMPLES", 100)
     env = wrappers.FrameStackObservation(gym.make("FrozenLake-v1"), 2)
     exact, dagger = qcade.solve(env).q, player(env, [0], qcade.AnswerKey(env).q)
-    examples = pool.Pool(dagger.play(1), keeps_states=False)
+    examples = pool.Pool(dagger.play(1), 10**6, keeps_states=False)
     for count in (40, 70, 300):
         examples.add(dagger.play(count))
         newest = examples.observations(np.arange(len(examples.q)))[:, -1]
