@@ -8,12 +8,12 @@ from qcade.envs.scrolling.tiles import AIR, BRICK, GROUND, LEFT_MARGIN, PLATFORM
 from qcade.jit import inlined, outlined
 from qcade.rng import Stream
 
-_ROW, _BLOCKS, _HILL, _HANGING, _MASS, _POST, _WINGS = range(7)
+_ROW, _BLOCKS, _HILL, _HANGING, _MASS, _POST, _PLANTER, _WINGS = range(8)
 
 
 @outlined
 def add_clutter(level: Level, luck: Stream, style: Style) -> None:
-    spacing, favourite = 5 + 4 * roll(luck, 1, 0, 9), roll(luck, 2, _ROW, _HILL)
+    spacing, favourite = max(3 + 4 * roll(luck, 1, -2, 9), 3), roll(luck, 2, _ROW, _HILL)
     at, end = LEFT_MARGIN + roll(luck, 3, 0, spacing), style.end - 2
     if chance(luck, 4, 15):
         roof = SKY + roll(luck, 5, 0, 5)
@@ -69,15 +69,20 @@ def _add(level: Level, luck: Stream, style: Style, kind: int, at: int, end: int)
     elif kind == _POST:
         row = ground + roll(luck, 15, -6, 5)
         fill(level, at, at + roll(luck, 16, 1, 2), row, row + roll(luck, 17, 1, 4), tile)
+    elif kind == _PLANTER:
+        row = ground + roll(luck, 15, -7, 4)
+        if _is_aside(level, at, row - 3, row + 2):
+            fill(level, at, at + 2, row, row + roll(luck, 16, 2, 4), tiles.PIPE)
+            level[at, row - 1] = tiles.PLANT
     elif _is_aside(level, at, row - 2, row + 3):
         level[at, row] = tiles.FLYER if chance(luck, 15, style.spikes) else tiles.HOPPER
 
     if kind in (_ROW, _HILL) and chance(luck, 18, style.enemies // 2):
-        column = roll(luck, 19, at, right - 1)
-        if _is_aside(level, column, row - 1, row):
-            footing = is_solid(level[column, row]) or level[column, row] == PLATFORM
-            if footing:
-                spiked = chance(luck, 20, style.spikes)
+        first, spiked = roll(luck, 19, at, right - 1), chance(luck, 20, style.spikes)
+        for column in range(first, min(first + roll(luck, 21, 1, 5), right), roll(luck, 22, 1, 2)):
+            if _is_aside(level, column, row - 1, row) and (
+                is_solid(level[column, row]) or level[column, row] == PLATFORM
+            ):
                 level[column, row - 1] = tiles.URCHIN if spiked else tiles.WALKER
 
 

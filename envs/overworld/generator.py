@@ -22,6 +22,7 @@ from qcade.envs.overworld.path import (
     Style,
     add_ledge,
     fill,
+    undercut,
 )
 from qcade.envs.overworld.rules import ROWS, RULES
 from qcade.envs.scrolling import tiles
@@ -53,6 +54,7 @@ _SCENES = np.array([
     (6, 100,  1, 2,  0, 0, 1,  3, SOIL,  SOIL,    0,   0),  # holes
     (4,  20,  1, 4, -4, 4, 2,  9, SOIL,  SOIL,   20,   0),  # terraces
     (4,  20,  1, 4,  2, 5, 2,  2, PIPE,  PIPE,   40,  85),  # pipes
+    (4,  10,  1, 3,  1, 4, 2,  2, PIPE,  PIPE,   60,  60),  # low pipes
     (5,  15,  1, 3,  1, 5, 1,  1, WALL,  WALL,   40,  85),  # walls and cannons
     (5, 100,  1, 7, -4, 4, 1,  2, PIPE,  WALL,   30,   0),  # pillars
     (7, 100,  1, 8, -5, 4, 2,  7, SLAB,  PLANK,   0,   0),  # tree tops
@@ -100,6 +102,7 @@ def _style(luck: Stream, end: int) -> Style:
         enemies=roll(luck, 2, 15, 100),
         spikes=max(roll(luck, 3, -25, 45), 3),
         wings=max(roll(luck, 4, -25, 50), 5),
+        plants=roll(luck, 7, 15, 90),
         hollow=max(roll(luck, 5, -200, 130), 0),
         rough=roll(luck, 6, 0, 35),
     )
@@ -108,7 +111,7 @@ def _style(luck: Stream, end: int) -> Style:
 @inlined
 def _lay_path(level: Level, luck: Stream, end: int) -> Style:
     style, taste = _style(fork(luck, 1), end - _LAST_STRETCH), fork(luck, 2)
-    floor = LOWEST - (roll(luck, 3, 0, 8) if chance(luck, 4, 40) else roll(luck, 3, 0, 1))
+    floor = LOWEST - (roll(luck, 3, 0, 8) if chance(luck, 4, 50) else roll(luck, 3, 0, 1))
     ledge = Ledge(LEFT_MARGIN + roll(luck, 5, 3, 10), floor, 3)
     fill(level, LEFT_MARGIN, ledge.end, floor, ROWS, tiles.GROUND)
     fill(level, LEFT_MARGIN, ledge.end, floor - 2, floor, KEPT)
@@ -123,18 +126,21 @@ def _lay_path(level: Level, luck: Stream, end: int) -> Style:
         kind = roll(dice, 0, 0, _KINDS)  # stairs come twice as often
         if ledge.end > stones_at or kind == _STONES:  # no level is left to one who does not look
             kind, stones_at = _STONES, ledge.end + roll(luck, 12, 35, 60)
+        begin = ledge.end
         if kind < len(_SCENES):
             ledge = _scene(level, fork(luck, 7), style, ledge, floor, kind)
         elif kind == _DEAD_END:
             ledge = _dead_end(level, fork(luck, 7), style, ledge, floor)
         else:
             ledge = _stairs(level, fork(luck, 7), style, ledge, floor)
+        if chance(luck, 13, 10 + style.hollow):
+            undercut(level, begin, ledge.end, floor)
         if chance(luck, 8, 15):
             floor = min(max(floor + roll(luck, 9, -3, 4), HIGHEST + 4), LOWEST)
         if kind == _DEAD_END or chance(luck, 10, 60):
             ledge = _to_floor(level, fork(luck, 11), style, ledge, floor, 14)
 
-    calm = Style(end, 0, 0, 0, 0, 0, 0)
+    calm = Style(end, 0, 0, 0, 0, 0, 0, 0)
     ledge = add_ledge(level, luck, calm, ledge, 0, floor, end - ledge.end, SOIL, NO_FLOOR)
     level[end - roll(luck, 12, 1, 3), ledge.row - 1] = tiles.FLAG
     return style

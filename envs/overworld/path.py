@@ -28,6 +28,7 @@ class Style(NamedTuple):
     enemies: int  # the chance that a ledge has any
     spikes: int  # that an enemy cannot be stomped
     wings: int
+    plants: int  # that a pipe has one
     hollow: int  # that soil is only a platform
     rough: int  # that a ledge departs from its scene
 
@@ -45,6 +46,19 @@ def fill(level: Level, left: int, right: int, top: int, bottom: int, tile: int) 
         for row in range(max(top, SKY), min(bottom, ROWS)):
             if level[column, row] == AIR:
                 level[column, row] = tile
+
+
+@outlined
+def undercut(level: Level, left: int, right: int, deck: int) -> None:
+    """Stand what reaches the bottom on a platform, at the row `deck` or its own lower surface."""
+    for column in range(left, right):
+        top = ROWS
+        while top > SKY and tiles.is_solid(level[column, top - 1]):
+            top -= 1
+        if top < ROWS:
+            cut = max(deck, top + 2 * (level[column, top] == tiles.PIPE))
+            for row in range(cut, ROWS):
+                level[column, row] = AIR if row > cut else tiles.PLATFORM
 
 
 @outlined
@@ -78,15 +92,16 @@ def add_ledge(
     fill(level, begin, ledge.end, row - 2 + chance(luck, 23, 15), row, KEPT)
 
     can_stomp = (gap > 1 or abs(up) > 1) and 0 <= gap < widest - 2 and up < 4 + (last.width > 2)
-    if material == PIPE and width == 2 and chance(luck, 24, 15 + style.spikes):
+    if material == PIPE and width == 2 and chance(luck, 24, style.plants):
         fill(level, begin - 1, ledge.end, row - 3, row, KEPT)
         level[begin, row - 1] = tiles.PLANT
-    elif width > 4:
-        if chance(luck, 24, style.enemies):
-            _patrol(level, luck, style, ledge)
-    elif can_stomp and chance(luck, 24, style.enemies // 3):
+    elif can_stomp and chance(luck, 24, style.enemies // (3 if width < 5 else 5)):
         _keep_open(level, last, ledge)
-        level[begin + roll(luck, 25, 0, width - 1), row - 1] = tiles.WALKER
+        winged = up < 3 and chance(luck, 29, 2 * style.wings)
+        column = begin + roll(luck, 25, 0, min(width - 1, 3))
+        level[column, row - 1] = tiles.HOPPER if winged else tiles.WALKER
+    elif width > 4 and chance(luck, 34, style.enemies):
+        _patrol(level, luck, style, ledge)
     if 2 < gap < widest - 1 and up < 3 and chance(luck, 26, style.wings // 2):
         _keep_open(level, last, ledge)
         height = min(max(last.row - roll(luck, 27, 0, 5), SKY), lowest - 1)
@@ -137,7 +152,7 @@ def _patrol(level: Level, luck: Stream, style: Style, ledge: Ledge) -> None:
             kind, count = tiles.URCHIN, min(count, 2)
         else:
             spacing = roll(luck, 5, 1, 2)
-        after = min(at + count * spacing, ledge.end - 2)
+        after = min(at + count * spacing, ledge.end - (2 if spiked else roll(luck, 8, 0, 2)))
         if at >= after:
             return
         height = roll(luck, 6, spiked, 2) if winged else 0
