@@ -56,7 +56,8 @@ class Entrant:
         packages = ["gymnasium", *(() if self.is_tabular else ("stable-baselines3", "torch"))]
         code = [own_code(), *map(_version, packages), self.sources and self.sources.digest]
         if self.agent == "pretrained-dqn":
-            code.append(hashlib.sha256((SHIPPED["pretrained"] / MANIFEST).read_bytes()).hexdigest())
+            manifests = b"".join((folder / MANIFEST).read_bytes() for folder in SHIPPED.values())
+            code.append(hashlib.sha256(manifests).hexdigest())
         return [self.agent, self.settings, code]
 
     def tabular_agent(self, env: Any, seed: int) -> TabularAgent:

@@ -37,7 +37,7 @@ class Pretrain(RunOptions):
     """In a game with levels, use only so many. By default each round meets new ones."""
     noise: float | None = None
     """The chance of a random action under which the answer key is solved. The default is 0.22 for
-    the Platformer, 0.05 for the Overworld, and otherwise 0."""
+    the Platformer, 0.04 for the Overworld, and otherwise 0."""
     anchor: Literal["sample", "copy", "none"] | None = None
     """What keeps later learning close: labelled examples (the default), or a frozen copy of the
     network."""
