@@ -186,8 +186,9 @@ class SolvableEnv(gym.Env):
         arguments["max_episode_steps"] = limit or -1
         return gym.make_vec(self._registered(), num_envs, **arguments)
 
-    def diversify(self, envs: VectorEnv, rng: np.random.Generator) -> None:
-        """Let each env of a new batch from `make_vec` look its own way, for pretraining."""
+    def for_practice(self, envs: VectorEnv, rng: np.random.Generator) -> VectorEnv:
+        """A new batch from `make_vec`, changed in any way that helps pretraining to teach."""
+        return envs
 
     def _registered(self) -> Any:
         if self.spec is None or self.arguments is None:

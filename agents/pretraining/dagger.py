@@ -111,8 +111,8 @@ class _Batch:
     def start(self, group: Group, seed: int) -> None:
         count, key = _num_envs(self._facts), group.key
         chosen = {"levels": list(group.levels)} if len(key.levels) > 1 else {}
-        self._envs = key.make_vec(count, _limit(self._facts), "NextStep", **chosen)
-        key.diversify(self._envs, np.random.default_rng(seed))
+        envs = key.make_vec(count, _limit(self._facts), "NextStep", **chosen)
+        self._envs = key.for_practice(envs, np.random.default_rng(seed))
         options = {"level": np.resize(group.levels, count)} if chosen else None
         self._seen = self._envs.reset(seed=seed, options=options)[0]
         self.acting = np.ones(count, bool)  # the step after an episode's end only resets

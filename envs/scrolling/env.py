@@ -15,6 +15,7 @@ from qcade.envs.scrolling.games import ANY_LEVEL, Games
 from qcade.envs.scrolling.levels import SETS
 from qcade.envs.scrolling.observations import STACK, check_histories
 from qcade.envs.scrolling.physics import NUM_ACTIONS
+from qcade.envs.scrolling.practice import SecondChances
 from qcade.envs.scrolling.rules import Rules
 from qcade.envs.scrolling.search import TooLarge
 from qcade.envs.scrolling.state import OUTCOME_SHIFT, WON
@@ -128,12 +129,12 @@ class ScrollingEnv(rng.SeededOnFirstUse, SolvableEnv):
         if self.games.looks.fixed is None and packed["numbers"].shape != packed["tiles"].shape[:1]:
             raise ValueError("each level must have its number")
 
-    def diversify(self, envs: Any, rng: np.random.Generator) -> None:
-        """A level is dear to solve, and a look costs nothing."""
+    def for_practice(self, envs: Any, rng: np.random.Generator) -> Any:
         if self.endless and self.games.looks.fixed is None and not self.tabular:
-            training = self.splits["train"]
+            training = self.splits["train"]  # a level is dear to solve, and a look costs nothing
             numbers = rng.integers(training[0], training[-1], size=envs.num_envs)
             envs.unwrapped.games.observer.keep_looks(numbers)
+        return SecondChances(envs, rng)
 
     def picture_of(self, state: np.ndarray) -> np.ndarray:
         return views.still(self.games, state)
