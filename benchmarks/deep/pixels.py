@@ -21,7 +21,7 @@ from qcade.runs.callbacks import KeepBest
 # The last of 2⁴⁰ levels, which no run reaches and nothing was tuned on. Curves use the first 200.
 UNSEEN, ON_CURVES = range(2**40 - 1000, 2**40), 200
 RACE_TO = 0.8
-SHORT_UPDATES, SHORTEST_UPDATES, GRAY_UPDATES = 5000, 2100, 1000
+SHORT_UPDATES, SHORTEST_UPDATES, GRAY_UPDATES = 7000, 2400, 1000
 FINE_TUNING_STEPS = 200_000
 _STEP_MARKS = (*range(100_000, 600_000, 50_000), *range(600_000, 10**7, 200_000))
 _UPDATE_MARKS = (250, 500, 1000, 1500, *range(2000, 6000, 1000), *range(6000, 10**5, 2000))
