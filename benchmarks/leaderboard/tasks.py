@@ -126,7 +126,7 @@ TRACKS = {
         _platformer("UnseenHard-v1", PIXEL_STEPS, _UNSEEN, difficulty="hard"),
         Task(
             "UnseenOverworld-v0", "qcade/Overworld-v0", {"obs": "local", "look": "varied"},
-            3_000_000, evaluation=_UNSEEN, pixels=True, any_view=True,
+            PIXEL_STEPS, evaluation=_UNSEEN, pixels=True, any_view=True,
         ),
     ],
 }  # fmt: skip
