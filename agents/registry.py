@@ -15,7 +15,7 @@ class Learner(NamedTuple):
 
     entry_point: str  # its class
     stored_by: str = _TABULAR  # a module, perhaps its own, with `describe` and `load`
-    factory: str | None = None  # of a network: `make(env, device=, many_envs=, **settings)`
+    factory: str | None = None  # of a network: `make(env, device=, **settings)`
 
     @property
     def tabular(self) -> bool:

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 Arrays = dict[str, np.ndarray]
 
+VIEW_ARGUMENTS = "obs", "look"  # they change what an agent is shown, and nothing else
+
 
 class SolvableEnv(gym.Env):
     """A game supplies `reset`, `step`, `state`, `mdp_of`, `observe` and `picture_of`.
@@ -35,14 +37,14 @@ class SolvableEnv(gym.Env):
     metadata = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 6}
     splits: ClassVar[Mapping[str, Sequence[int]]] = {}  # "train", "validation" and "test"
     tabular_arguments: ClassVar[Mapping[str, Any]] = {}  # with which one level shows its states
-    small_levels = True  # whether `qcade solve` can afford a level's whole MDP
+    small_levels = True  # whether a level's whole MDP is cheap enough to build
     pictures_per_step = 1  # in a window, for smooth motion
 
     levels: Sequence[int] = (0,)  # those that this env plays
     arguments: dict[str, Any] | None = None  # plain data from which `gym.make` builds it again
     description = Description()
     state_size = 2
-    # Whether an observation is the last few frames, newest last, and at first copies of one.
+    # Whether an observation is the last few frames, newest last.
     stacks_frames = False
     # For each state, its observation's row in a Q-table, where that is not the state's own index.
     rows: np.ndarray | None = None

@@ -81,7 +81,9 @@ def default_network(facts: EnvFacts, space: spaces.Space, policy: Any) -> dict[s
     """The `policy_kwargs` of a model that was given none."""
     tuned = copy.deepcopy(facts.settings.networks.get(policy, {}))
     if name := tuned.get("features_extractor_class"):  # it is built for the env's own frames
-        return {} if facts.altered else {**tuned, "features_extractor_class": BYTE_EXTRACTORS[name]}
+        if facts.observation_wrappers or space != facts.env.unwrapped.observation_space:
+            return {}
+        return {**tuned, "features_extractor_class": BYTE_EXTRACTORS[name]}
     if tuned:
         return tuned
     if policy == "MlpPolicy" and isinstance(space, spaces.Box) and facts.tabular:

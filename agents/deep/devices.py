@@ -22,7 +22,7 @@ def resolve(device: torch.device | str) -> torch.device:
     count = torch.accelerator.device_count() if card and card.type == device.type else 0
     if device.type != "cpu" and (device.index or 0) >= count:
         raise ValueError(
-            f"device {str(device)!r} was asked for, but PyTorch finds no such card: there is none, "
+            f"device {str(device)!r} was asked for, but PyTorch finds no such GPU: there is none, "
             "or this build of PyTorch cannot use it. Use auto or cpu"
         )
     return device

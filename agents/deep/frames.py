@@ -17,14 +17,15 @@ class FrameSender:
         self._stacks: Tensor | None = None
 
     def __call__(self, observations: np.ndarray, began: np.ndarray | None) -> Tensor:
-        """`began` says where an episode has just begun. With None, all is sent."""
+        """`began` says where an episode has just begun, whose stack is sent whole. None: all."""
         if not self._newest_only:
             return send(observations, self._device)
         if self._stacks is None or began is None:
             self._stacks = send(observations, self._device)
         else:
             newest = send(observations[:, -1:], self._device)
-            shifted = torch.cat([self._stacks[:, 1:], newest], dim=1)
-            fresh = send(began.reshape(-1, 1, 1, 1), self._device)
-            self._stacks = torch.where(fresh, newest, shifted)
+            self._stacks = torch.cat([self._stacks[:, 1:], newest], dim=1)
+            if len(rows := np.flatnonzero(began)):
+                whole = send(observations[rows], self._device)
+                self._stacks.index_copy_(0, send(rows, self._device), whole)
         return self._stacks

@@ -14,17 +14,15 @@ from qcade.agents.deep.pqn import PQN
 _LEAST_SIDE = 36  # of an image that NatureCNN's convolutions fit in
 
 
-def dqn(env: gym.Env, many_envs: bool = True, **settings: Any) -> DQN:
-    return DQN(_dqn_policy_for(env), training_envs(env) if many_envs else env, **settings)
+def dqn(env: gym.Env, **settings: Any) -> DQN:
+    return DQN(_dqn_policy_for(env), training_envs(env), **settings)
 
 
-def pqn(env: gym.Env, many_envs: bool = True, **settings: Any) -> PQN:
-    return PQN(_policy_for(env), training_envs(env, "pqn") if many_envs else env, **settings)
+def pqn(env: gym.Env, **settings: Any) -> PQN:
+    return PQN(_policy_for(env), training_envs(env, "pqn"), **settings)
 
 
-def stock_dqn(
-    env: gym.Env, device: str = "auto", many_envs: bool = False, **settings: Any
-) -> stable_baselines3.DQN:
+def stock_dqn(env: gym.Env, device: str = "auto", **settings: Any) -> stable_baselines3.DQN:
     policy, spec = _dqn_policy_for(env), env.unwrapped.spec
     tuned = zoo.ATARI if policy == "CnnPolicy" else zoo.hyperparams.get(spec.id if spec else "", {})
     tuned = {name: value for name, value in tuned.items() if name not in ("policy", "n_timesteps")}

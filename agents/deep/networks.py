@@ -41,7 +41,10 @@ class Patches(BaseFeaturesExtractor):
 
 
 def _as_bytes(images: Tensor) -> Tensor:
-    images = (images * 255).round().to(torch.uint8) if images.is_floating_point() else images
+    if images.is_floating_point():
+        if images.is_cpu and images.amax() > 1:  # on a GPU, the check would wait for it
+            raise ValueError("this network takes images as uint8, or as floats from 0 to 1")
+        images = (images * 255).round().to(torch.uint8)
     return images.contiguous()
 
 

@@ -33,7 +33,7 @@ class PatchEmbedding(nn.Linear):
         own = self.weight.shape[1] // (PATCH**2 * (SHADES - 1))
         if input.dtype != torch.uint8 or frames != own:  # the kernel checks no index
             raise ValueError(
-                f"the network takes {own} frames of bytes, not {frames} of {input.dtype}"
+                f"the network takes {own} channels of uint8, not {frames} of {input.dtype}"
             )
         lines = input.contiguous().view(count, frames, height // PATCH, PATCH, width)
         weight = self.weight * _GAIN

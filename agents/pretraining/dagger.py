@@ -16,7 +16,7 @@ from qcade.agents.deep import devices
 from qcade.agents.deep.frames import FrameSender
 from qcade.agents.deep.losses import ranking_losses
 from qcade.agents.pretraining.level_stream import Group
-from qcade.agents.pretraining.teachers import without_traps
+from qcade.agents.pretraining.teachers import bounded
 from qcade.envs.solvable import SolvableEnv, states_of
 from qcade.evaluation import wrappers
 from qcade.evaluation.copies import copies_of
@@ -57,7 +57,7 @@ class DAgger:
         self._groups, self._space, self._device = groups, space, device
         self._span, self._steps, self._rng = _span(facts), 0, np.random.default_rng(seed)
         self._group: Any = None
-        self._most_regret = facts.settings.most_label_regret
+        self._facts = facts
         self._send = FrameSender(device, facts)
 
     def play(
@@ -73,8 +73,7 @@ class DAgger:
             if self._steps % self._span == 0:
                 self._next_group()
             states, seen = self._envs.states(), maybe_transpose(self._envs.seen(), self._space)
-            q = without_traps(self._group.label(states)).astype(np.float32)
-            q = np.maximum(q, q.max(axis=1, keepdims=True) - self._most_regret)
+            q = bounded(self._group.label(states), self._facts)
             observations = self._send(seen, self._envs.began)
             own = q if values is None else values(observations)
             rows = np.flatnonzero(self._envs.acting)

@@ -82,6 +82,8 @@ def pretrain(
     }  # fmt: skip
     if resume:
         record = _resumed(getattr(model, "pretraining", None), record)
+        if updates:
+            record["schedule_start"] = record["updates"]
         updates = updates or record["planned_updates"] - record["updates"]
         if not updates:
             return model
@@ -120,6 +122,7 @@ def _resumed(earlier: Any, asked: dict[str, Any]) -> dict[str, Any]:
         **earlier,
         "loss": list(losses) if isinstance(losses, list) else [],
         "planned_updates": checks.integer("updates", earlier.get("planned_updates", done), done),
+        "schedule_start": checks.integer("updates", earlier.get("schedule_start", 0), 0, done),
         "position": checks.integer("levels", earlier.get("position", earlier.get("levels", 0))),
     }
 
@@ -128,7 +131,8 @@ def _teach(
     student: Student, source: Source, record: dict[str, Any], progress: bool,
     callback: Callable[[int], object] | None,
 ) -> None:  # fmt: skip
-    trainer = Trainer(student, source, record["updates"], record["planned_updates"])
+    schedule = range(record.get("schedule_start", 0), record["planned_updates"])
+    trainer = Trainer(student, source, record["updates"], schedule)
 
     def anchoring() -> dict[str, Any] | None:
         if record["anchor"] == "none":
@@ -161,4 +165,5 @@ def _teach(
                     make_ready()
                     callback(trainer.done)
     finally:
-        make_ready()
+        if record["updates"]:
+            make_ready()

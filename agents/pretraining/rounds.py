@@ -26,14 +26,15 @@ _NOISY_SHARE = 0.4  # of a batch
 
 
 class Trainer:
-    """Takes a student from update `done` to update `total`.
+    """Takes a student from update `done` to the end of the `schedule` of updates.
 
     Its optimizer is its own, or Adam's state would carry over into `learn`.
     """
 
-    def __init__(self, student: Student, source: Source, done: int, total: int) -> None:
+    def __init__(self, student: Student, source: Source, done: int, schedule: range) -> None:
         self._student, self._source, self._streams = student, source, source.round is STREAMING
-        self.done, self.total, self._first = done, total, done
+        self.done, self.total, self._first = done, schedule.stop, done
+        self._schedule = schedule
         self._rng = np.random.default_rng([student.seed, done])
         examples = source.examples
         self.temperature = source.temperature or temperature_for(examples.q)
@@ -112,10 +113,13 @@ class Trainer:
         return finite_loss(total) / count  # the one wait for the device
 
     def _learning_rate(self, update: int) -> float:
-        """A short warm-up in each sitting, and half a cosine over the whole run."""
-        warm_up = min((update - self._first + 1) / _WARM_UP, 1)
-        decay = (1 + math.cos(math.pi * update / self.total)) / 2
-        return self._source.learning_rate * warm_up * decay
+        """A short warm-up in each call, and half a cosine over the schedule.
+
+        One that extends a run starts lower, the shorter it is, or it would undo more than it adds.
+        """
+        warm_up, length = min((update - self._first + 1) / _WARM_UP, 1), len(self._schedule)
+        decay = (1 + math.cos(math.pi * (update - self._schedule.start) / length)) / 2
+        return self._source.learning_rate * math.sqrt(length / self.total) * warm_up * decay
 
 
 def _backward(

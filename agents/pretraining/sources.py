@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 from stable_baselines3.common.vec_env import unwrap_vec_normalize
 
 from qcade import checks
@@ -140,7 +139,7 @@ def _apart(env: gym.Env) -> EnvFacts:
 def _every_state(facts: EnvFacts, group: Group) -> Examples:
     """All that an episode can visit."""
     states = group.key.states_at(group.levels[0], visited_states(group.key.mdp))
-    q = teachers.without_traps(group.label(states)).astype(np.float32)
+    q = teachers.bounded(group.label(states), facts)
     return Examples(q, lambda numbers: facts.observe(states[numbers]))
 
 

@@ -66,13 +66,14 @@ def demonstrated_examples(recorded: Demonstrations, facts: EnvFacts, gamma: floa
     for episode, rows in zip(episodes, np.split(q, ends[:-1]), strict=True):
         if (labels := episode.labels(gamma)) is not None:
             rows[:] = labels
-    return stored(without_traps(q), observations)
+    return stored(bounded(q, facts), observations)
 
 
-def without_traps(q: np.ndarray) -> np.ndarray:
-    """At γ = 1 a trap's value is -inf, which no network can fit. It goes below all the others."""
+def bounded(q: np.ndarray, facts: EnvFacts) -> np.ndarray:
+    """Labels that a network can fit. A trap, worth -inf at γ = 1, goes below all the others."""
     finite = q[np.isfinite(q)]
-    return np.maximum(q, finite.min() - np.ptp(finite) - 1)
+    q = np.maximum(q, finite.min() - np.ptp(finite) - 1).astype(np.float32)
+    return np.maximum(q, q.max(axis=1, keepdims=True) - facts.settings.most_label_regret)
 
 
 def _values_from_returns(episodes: list[Episode], facts: EnvFacts, gamma: float) -> np.ndarray:

@@ -206,7 +206,7 @@ class TabularAgent:
         model = self._require_mdp().table
         if not self.compiled:
             raise ValueError(
-                "step works on the transition model, and this env's recorder would miss it"
+                "agent.step() does not call env.step(), so this env's recorder would miss it"
             )
         self.history = with_room(self.history, self.progress[0])
         if self.facts.rows is None:

@@ -45,8 +45,8 @@ def view_of(entrant: Entrant, task: Task) -> str | None:
     if entrant.agent == "pretrained-dqn" and task.any_view:
         for shipped in map(SavedRun, SHIPPED.values()):
             with contextlib.suppress(ValueError):  # the task is another game
-                shipped.agent(task.seen_as(shipped.observation_kind).make(), "cpu")
-                return shipped.observation_kind
+                shipped.agent(task.seen_as(shipped.view["obs"]).make(), "cpu")
+                return shipped.view["obs"]
     return None
 
 

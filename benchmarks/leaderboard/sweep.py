@@ -52,7 +52,7 @@ class Sweep:
             for task in self.tasks_of(entrant):
                 if task.pixels or task.arguments.get("obs", "index") != "index":
                     raise ValueError(
-                        f"{entrant.name} keeps a table, and {task.name} shows no state numbers"
+                        f"{entrant.name} is tabular, and {task.name} has no discrete observations"
                     )
             # A bad setting stops all, at once.
             entrant.tabular_agent(self.tasks_of(entrant)[0].make(), 0)

@@ -82,6 +82,7 @@ def task_for(name: str, env_id: str, arguments: dict[str, Any]) -> Task:
     facts = inspect_env(Task(name, env_id, arguments).make())
     own = facts.require_key().arguments or {}
     view = {k: v for k, v in facts.settings.network_arguments.items() if k not in arguments}
+    any_view = "obs" in own and "obs" not in arguments
     arguments = {**arguments, **own, "max_episode_steps": facts.limit}
     if facts.tabular:
         task = Task(name, env_id, arguments)
@@ -92,7 +93,7 @@ def task_for(name: str, env_id: str, arguments: dict[str, Any]) -> Task:
     evaluation = {"levels": list(key.splits["test"][:_TEST_LEVELS])} if key.endless else {}
     return Task(
         name, env_id, arguments | view, PIXEL_STEPS,
-        evaluation=evaluation, pixels=True, any_view="obs" in view,
+        evaluation=evaluation, pixels=True, any_view=any_view,
     )  # fmt: skip
 
 

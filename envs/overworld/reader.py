@@ -26,8 +26,7 @@ _KINDS = {  # a meaning, and its symbols. The first is the one that is written
     tiles.FLAG: ("flag", "F"),
 }
 _TILES = {symbol: kind for kind, (_, symbols) in _KINDS.items() for symbol in symbols}
-_SOLIDS = [tiles.GROUND, tiles.BRICK, PIPE]
-_FOOTING = [*_SOLIDS, tiles.PLATFORM]
+_FOOTING = [*tiles.SOLIDS, tiles.PLATFORM]
 _ENEMIES = [WALKER, HOPPER, URCHIN, FLYER, PLANT]
 _WALL = 10  # so many solid tiles on top of each other bound a level, and are not its ground
 
@@ -107,7 +106,7 @@ def _take_marks(level: np.ndarray, kind: int) -> list[tuple[int, int]]:
 
 def _footholds(level: np.ndarray, column: int) -> np.ndarray:
     """The rows in which a hero can stand and is not walled in."""
-    solid = np.isin(level[:, column : column + 2], _SOLIDS)
+    solid = np.isin(level[:, column : column + 2], tiles.SOLIDS)
     walled_in = np.roll(solid[:, 0], 1) & solid[:, -1]
     return np.flatnonzero(~(solid[:, 0] | walled_in)[:-1] & np.isin(level[1:, column], _FOOTING))
 
@@ -126,7 +125,7 @@ def _first_foothold(level: np.ndarray, columns: range) -> tuple[int, int] | None
     for column in columns:
         if len(rows := _footholds(level, column)):
             row = int(rows[-1])
-            if np.isin(level[row + 1 : row + 1 + _WALL, column], _SOLIDS).sum() < _WALL:
+            if np.isin(level[row + 1 : row + 1 + _WALL, column], tiles.SOLIDS).sum() < _WALL:
                 return row, column
             on_wall = on_wall or (row, column)
         if on_wall and abs(column - on_wall[1]) > 4:

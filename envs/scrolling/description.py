@@ -11,7 +11,7 @@ _BOTH = {
     "learning_rate": {"start": 1.2e-3, "end": 0.0, "end_fraction": 1.0},
     "batch_size": 256,
     "exploration_final_eps": 0.02,
-    "reward_clip": 0.2,  # about what standing still for ever costs
+    "reward_clip": 0.2,  # on the Platformer, about what standing still for ever costs
 }
 DQN = {
     **_BOTH,

@@ -70,7 +70,7 @@ def _draw_terrain(
     for column, cells in enumerate(level[first : camera + VIEW + 1, :-NOTES].tolist(), first):
         x = column * CELL - edge
         for row, tile in enumerate(cells):
-            if tiles.GROUND <= tile <= tiles.PIPE or tile == tiles.PLATFORM:
+            if tile in tiles.SOLIDS or tile == tiles.PLATFORM:
                 theme.draw_tile(surface, tile, (x, row * CELL), row == 0 or cells[row - 1] != tile)
             elif tile == tiles.FLAG:
                 for up, piece in enumerate([art.POLE] * 3 + [art.BANNER]):

@@ -12,7 +12,7 @@ from qcade.envs.scrolling.scenery import DARK, LIGHT
 # After the kinds of tile. The edge is that past which the hero can no longer go back.
 HERO, STEM, EDGE = tiles.START, tiles.PLATFORM + 1, tiles.PLATFORM + 2
 KINDS = EDGE + 1
-WALLS = tiles.GROUND, tiles.BRICK, tiles.PIPE, EDGE
+WALLS = *tiles.SOLIDS, EDGE
 TEXTURES, CREATURES = 8, 3  # how many of each there are to choose from
 _TONES = {".": 0, "#": DARK, "o": LIGHT}
 

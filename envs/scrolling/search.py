@@ -89,7 +89,10 @@ def enumerate_level(
     successors, rewards = np.empty((0, NUM_ACTIONS), np.uint32), np.empty((0, NUM_ACTIONS))
     while done < found.count:
         if found.full and not found.grow():
-            raise TooLarge.beyond(MAX_STATES)
+            raise TooLarge(
+                f"this level has more than {MAX_STATES:,} states, too many for one MDP. It can "
+                "still be played, and qcade.AnswerKey may still give its exact values"
+            )
         if len(rewards) < len(found.keys):
             successors = _longer(successors[:done], len(found.keys))
             rewards = _longer(rewards[:done], len(found.keys))

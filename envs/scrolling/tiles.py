@@ -11,6 +11,7 @@ VIEW = 14  # the columns that the camera sees
 TILE = 6  # pixels, in which things move and touch
 AIR, GROUND, BRICK, PIPE, COIN, WALKER, URCHIN, FLYER, PLANT, FLAG, START = range(11)
 HOPPER, PLATFORM = 11, 12  # a winged walker, and a tile that is solid only from above
+SOLIDS = GROUND, BRICK, PIPE
 SYMBOLS = ".#BTCWUFVGSH="
 THING_KINDS = COIN, WALKER, URCHIN, FLYER, PLANT, HOPPER
 _THING_BITS = sum(1 << kind for kind in THING_KINDS)

@@ -104,7 +104,7 @@ def _unfollowed(method: str) -> ValueError:
 
 def _check_ways(count: int) -> None:
     if count > MAX_RUNS:
-        raise ValueError(f"the draws of one reset or step can fall in over {MAX_RUNS:,} ways")
+        raise ValueError(f"one reset or step has over {MAX_RUNS:,} random outcomes")
 
 
 class _Retry(NamedTuple):
@@ -135,7 +135,7 @@ class Enumeration:
             self._finds_retries = False
             chances = self._expand((), (), 1.0)
         if (dropped := chances.pop(_Retry(None), 0)) > MOST_DROPPED:
-            raise ValueError(f"{dropped:.2g} of the env's chance lies in draws too rare to follow")
+            raise ValueError(f"outcomes too rare to list have a probability of {dropped:.2g}")
         self.chances = {result: chance / (1 - dropped) for result, chance in chances.items()}
 
     def _expand(self, script: Script, earlier: tuple[Weights, ...], reach: float) -> dict:

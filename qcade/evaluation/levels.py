@@ -13,7 +13,7 @@ from qcade.evaluation.sampled import Episodes, play_episodes, summarise
 
 LEVELS, BATCH = 200, 256
 _RANDOM_EPISODES = 1000
-NOT_A_FUNCTION = "the agent's choice depends on more than what it sees"
+NOT_A_FUNCTION = "the policy is stochastic or has memory"
 
 Act = Callable[[np.ndarray], np.ndarray]
 Trace = list[tuple[np.ndarray, np.ndarray, np.ndarray]]  # each step's episodes, states and actions

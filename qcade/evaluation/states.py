@@ -24,7 +24,7 @@ def state_reader(env: Any, facts: EnvFacts) -> Callable[[], np.ndarray]:
         return partial(_state_of, key)
     keys = [inspect_env(each).require_key() for each in batches.members(env)]
     if len({_rules_of(each) for each in [key, *keys]}) > 1:
-        raise ValueError("the envs of this batch differ in their rules. Give each its own key")
+        raise ValueError("these envs differ in dynamics or rewards. Make an AnswerKey for each")
     if hasattr(env, "envs"):
         return partial(_in_this_process, keys)
     get, call = (env.call, env.call) if hasattr(env, "call") else (env.get_attr, env.env_method)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from qcade import checks
-from qcade.envs.solvable import SolvableEnv, states_of
+from qcade.envs.solvable import VIEW_ARGUMENTS, SolvableEnv, states_of
 from qcade.evaluation import determinism, wrappers
 from qcade.evaluation.answer_key import AnswerKey
 from qcade.evaluation.inspection import EnvFacts, inspect_env
@@ -131,7 +131,7 @@ class _Player(Policy):
 def _rules(key: SolvableEnv) -> Any:
     if not key.splits:
         return key.mdp.fingerprint
-    ignored = ("levels", "obs")
+    ignored = ("levels", *VIEW_ARGUMENTS)
     return type(key), {name: v for name, v in (key.arguments or {}).items() if name not in ignored}
 
 

@@ -9,6 +9,7 @@ import gymnasium as gym
 
 from qcade import checks
 from qcade.agents import registry
+from qcade.envs.solvable import VIEW_ARGUMENTS
 from qcade.evaluation.inspection import EnvFacts, inspect_env, training_facts
 from qcade.runs import environments, folders
 
@@ -85,16 +86,10 @@ class SavedRun:
         return agent
 
     @property
-    def observation_kind(self) -> str | None:
-        """The `obs` that it was made with, on an env of ours."""
-        kind = self._arguments.get("obs")
-        return kind if isinstance(kind, str) else None
-
-    @property
     def view(self) -> dict[str, Any]:
         """The env's arguments that say what its agent is shown, to make other envs for it."""
-        look = {"look": self._arguments["look"]} if "look" in self._arguments else {}
-        return {} if self.observation_kind is None else {"obs": self.observation_kind, **look}
+        own = self._arguments if isinstance(self._arguments.get("obs"), str) else {}
+        return {name: own[name] for name in VIEW_ARGUMENTS if name in own}
 
     def save_with_limit(self, limit: int) -> None:
         world = {**self._world, "max_episode_steps": limit}

@@ -27,7 +27,7 @@ from qcade.viewer.pen import brief
 from qcade.viewer.screen import Moment, Screen
 from qcade.viewer.sweeps import watch_sweeps
 
-_MOST_GIF_STEPS, _MOST_STATES = 500, 200_000
+_MOST_GIF_STEPS, _MOST_STATES = 1000, 200_000
 _KEYS = "space pauses, right steps once, Esc closes"
 
 
@@ -45,20 +45,20 @@ def watch(
         env: An env in any `render_mode`, a vector env, an SB3 VecEnv or an `MDP`. By default, the
             one that the agent learns on.
         seed: Of the episode.
-        gif: A file in which to save it, with up to 500 steps of an episode. Nothing is shown then.
+        gif: A file in which to save it, with up to 1,000 steps of an episode. Nothing is shown.
         plain: Show the episode's world alone.
         learn: Let the agent learn for this many more steps, and show that in place of an episode.
     """
     path = None if gif is None else Path(gif)
     if isinstance(agent, Sweeps):
         if env is not None or plain or learn is not None:
-            raise ValueError("sweeps know their own world, and are watched with at most gif=")
+            raise ValueError("watch(sweeps) takes no env, plain or learn")
         return watch_sweeps(agent, solve_mdp(agent.facts.require_mdp(), agent.gamma), path, "qcade")
     if learn is not None:
         from qcade.viewer.learning import watch_learning
 
         if plain:
-            raise ValueError("plain is for an episode, not for learn=")
+            raise ValueError("plain=True cannot be combined with learn=")
         return watch_learning(agent, env, checks.integer("learn", learn, 1), path)
     if env is None:
         if getattr(agent, "env", None) is None:
@@ -92,7 +92,7 @@ def _show_episode(policy: Policy, seed: int, gif: Path | None, plain: bool) -> N
         else:
             save_gif(shown, gif.expanduser(), fps)
         if next(steps, None):
-            warnings.warn(f"the GIF ends after {_MOST_GIF_STEPS} steps", checks.QcadeWarning, 2)
+            warnings.warn(f"the GIF ends after {_MOST_GIF_STEPS:,} steps", checks.QcadeWarning, 2)
         return
 
     window, paused = Window(env.spec.id if env.spec else "qcade"), False

@@ -88,7 +88,7 @@ def test_resume(qcade):
         ("train CoinGrid --out run --resume", "different world"),
         ("train Mushrooms --out run --resume --agent sarsa", "keeps the run's own agent"),
         ("train CartPole-v1", "discrete observations"),
-        ("train CoinGrid --agent dqn --device cuda:99", "finds no such card"),
+        ("train CoinGrid --agent dqn --device cuda:99", "finds no such GPU"),
         ("pretrain CartPole-v1", "no answer key"),
         ("solve CartPole-v1", "no transition model"),
         ("solve Mushrooms --gamma 1", "Use a gamma below 1"),

@@ -144,7 +144,7 @@ def test_the_networks_keep_to_their_budgets(qcade, monkeypatch, tmp_path):
         ("--agent a=sarsa a=q-learning", "two entries"),
         ("--setting learning_rat=1", "Did you mean 'learning_rate'"),
         ("--setting gamma=0.9,2", "gamma must be"),
-        ("--track pixel --agent sarsa", "keeps a table"),
+        ("--track pixel --agent sarsa", "is tabular"),
         ("--seeds 0", "seeds must be"),
         ("--seeds 99999999", "seeds must be"),
         ("--set slip=0.1", "need --task"),

@@ -133,7 +133,7 @@ def test_pretraining_waits_for_the_card_only_once_a_round(monkeypatch):
     model = qcade.DQN("CnnPolicy", gym.make("qcade/Platformer-v0", obs="local"), seed=0)
     student = students.ModelStudent(model)
     source = sources.from_answer_key(student, 4, None, (), 0)
-    trainer = rounds.Trainer(student, source, 0, 100)
+    trainer = rounds.Trainer(student, source, 0, range(100))
     trainer._learn(10)  # which records the graph
     seen = replays(monkeypatch)
     monkeypatch.setattr(rounds, "finite_loss", lambda _: 0.0)

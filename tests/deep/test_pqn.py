@@ -103,7 +103,7 @@ def test_the_step_in_which_another_vector_env_resets_is_not_learned_from():
     ],
 )
 def test_it_learns_saves_and_loads_on_each_kind_of_observation(make, tmp_path):
-    model = models.pqn(make(), many_envs=False, n_steps=24, seed=0, device="cpu")
+    model = qcade.PQN(models._policy_for(make()), make(), n_steps=24, seed=0, device="cpu")
     before = weights(model)
     assert not torch.equal(weights(model.learn(48)), before)
     model.save(tmp_path / "zip")
@@ -191,7 +191,7 @@ def test_an_image_too_small_for_the_convolutions_gets_a_plain_network():
         space = gym.spaces.Box(0, 255, shape, np.uint8)
         env = gym.wrappers.TransformObservation(gym.make("CartPole-v1"), lambda _: seen, space)
         seen = space.sample()
-        model = models.pqn(env, many_envs=False, n_steps=4).learn(4)
+        model = qcade.PQN(models._policy_for(env), env, n_steps=4).learn(4)
         return type(model.q_net.features_extractor).__name__
 
     assert (network(35, 40, 3), network(3, 36, 37)) == ("FlattenExtractor", "NatureCNN")
@@ -283,7 +283,7 @@ def test_the_patch_layer_is_a_strided_convolution_of_one_hot_shades(channels):
 @pytest.mark.parametrize(("frames", "kind"), [(2, torch.uint8), (8, torch.uint8), (3, torch.int64)])
 def test_patches_refuses_images_that_do_not_fit_its_weights(frames, kind):
     network = Patches(gym.spaces.Box(0, 255, (3, 8, 12), np.uint8))
-    with pytest.raises(ValueError, match="3 frames of bytes"):
+    with pytest.raises(ValueError, match="3 channels of uint8"):
         network(torch.ones((1, frames, 8, 12), dtype=kind))
 
 

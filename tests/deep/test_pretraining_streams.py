@@ -171,3 +171,36 @@ def test_the_command_teaches_every_difficulty_on_the_stored_view(played, monkeyp
     for name, source in enumerate(["--teacher one", "--demonstrations shown"]):
         assert command(f"{source} --updates 1 --out {name}") == 0
         assert qcade.load(str(name)).observation_space == resumed.observation_space
+
+
+def test_a_finished_run_is_extended_at_a_rate_that_can_learn(monkeypatch):
+    """A fifth more updates start at √(1/5) of the rate, and fall along a cosine of their own."""
+    monkeypatch.setattr(rounds, "_WARM_UP", 1)
+    model = qcade.DQN("CnnPolicy", gym.make("qcade/Platformer-v0", obs="local"), seed=0)
+    qcade.pretrain(model, updates=8, levels=2, progress=False)
+    rates, rate_at = [], rounds.Trainer._learning_rate
+    monkeypatch.setattr(
+        rounds.Trainer, "_learning_rate", lambda *given: rates.append(rate_at(*given)) or rates[-1]
+    )
+    qcade.pretrain(model, updates=2, resume=True, progress=False)
+    assert rates == pytest.approx([2e-3 / 5**0.5, 1e-3 / 5**0.5])
+
+
+def test_a_run_that_is_stopped_before_it_learns_leaves_the_model_as_it_was(monkeypatch):
+    model = qcade.DQN("CnnPolicy", gym.make("qcade/Platformer-v0", obs="local"), seed=0)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(rounds.Trainer, "_learn", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        qcade.pretrain(model, updates=2, levels=2, progress=False)
+    assert (model.pretraining, model.exploration_initial_eps, model.gamma) == (None, 1, 0.95)
+
+
+def test_a_wrapper_of_rewards_keeps_the_default_network():
+    env = gym.make("qcade/Platformer-v0", obs="local")
+    clipped = qcade.PQN("CnnPolicy", gym.wrappers.ClipReward(env, -1, 1))
+    assert clipped.policy_kwargs == qcade.PQN("CnnPolicy", env).policy_kwargs != {}
+    with pytest.raises(ValueError, match="floats from 0 to 1"):
+        clipped.q_net.features_extractor(torch.full((1, 4, 48, 48), 255.0))

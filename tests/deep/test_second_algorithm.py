@@ -12,7 +12,7 @@ from qcade.agents.registry import LEARNERS, Learner
 from qcade.cli import main
 
 
-def make(env, many_envs=True, device="cpu", **settings):
+def make(env, device="cpu", **settings):
     return A2C("MlpPolicy", env, device="cpu", **settings)
 
 

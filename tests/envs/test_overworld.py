@@ -194,3 +194,21 @@ def test_files_are_read_as_they_are_saved(tmp_path):
 def test_bad_text_is_refused(layout, problem):
     with pytest.raises(ValueError, match=problem):
         start(layout)
+
+
+@pytest.mark.parametrize("action", [NOTHING, RUN, RUN_JUMP])
+def test_explain_shares_out_the_regret_without_the_levels_whole_mdp(action):
+    """Level 104 has too many states for one."""
+    env = gym.make(ID, levels=[104], look="plain")
+    explanation = qcade.explain(lambda _: action, env)
+    regret = qcade.evaluate(lambda _: action, env).regret
+    assert explanation.cause == "level lost"
+    assert explanation.parts.min() >= 0
+    assert explanation.parts.sum() == pytest.approx(regret, abs=0.01)
+
+
+def test_a_key_labels_episodes_under_any_look():
+    key = qcade.AnswerKey(gym.make(ID, layout=FLAT, look="plain"))
+    [episode] = qcade.record(key, gym.make(ID, layout=FLAT, look=3), episodes=1).episodes
+    assert episode.terminated
+    assert episode.rewards.sum() > 10

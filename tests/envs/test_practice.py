@@ -1,8 +1,10 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 
-import qcade  # noqa: F401
+from qcade.agents.deep.frames import FrameSender
+from qcade.evaluation.inspection import inspect_env
 
 RUN = 3
 
@@ -35,3 +37,16 @@ def test_copies_of_a_level_get_training_looks_of_their_own():
     frames, _ = envs.reset(seed=0, options={"level": 400})
     assert len({frame.tobytes() for frame in frames}) == 8
     assert len({tuple(state) for state in envs.unwrapped.state()}) == 1
+
+
+def test_stacks_rebuilt_as_on_a_gpu_keep_their_history_after_a_second_chance():
+    facts = inspect_env(gym.make("qcade/Platformer-v0", obs="local"))
+    key, send = facts.require_key(), FrameSender(torch.device("cpu"), facts)
+    envs = key.for_practice(key.make_vec(4, 200, "NextStep"), np.random.default_rng(0))
+    send._newest_only, began, restarts = True, np.zeros(4, bool), 0
+    send(envs.reset(seed=0)[0], None)
+    for _ in range(100):
+        frames, _, terminated, truncated, _ = envs.step(np.full(4, RUN))
+        np.testing.assert_array_equal(send(frames, began), frames)
+        began, restarts = terminated | truncated, restarts + began.sum()
+    assert restarts >= 4

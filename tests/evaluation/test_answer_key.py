@@ -130,7 +130,7 @@ def test_observation_wrappers_keep_the_key_and_others_do_not():
 
 def test_a_batch_of_different_worlds_is_refused():
     makers = [lambda slip=slip: gym.make("qcade/CoinGrid-v0", slip=slip) for slip in (0, 0.1)]
-    with pytest.raises(ValueError, match="differ in their rules"):
+    with pytest.raises(ValueError, match="differ in dynamics"):
         qcade.AnswerKey(gym.vector.SyncVectorEnv(makers))
 
 

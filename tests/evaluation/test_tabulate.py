@@ -214,7 +214,7 @@ def test_a_key_with_more_than_the_agent_sees_gives_an_upper_bound():
         ({"begin": slip, "prize": lambda env: env.hidden}, "at step"),
         ({"cut": lambda env: env.x == 2}, "truncates one episode"),
         ({"begin": lambda env: gym.Env.reset(env, seed=1)}, "seeds its own"),
-        ({"begin": lambda env: env.np_random.permutation(52)}, "200,000 ways"),
+        ({"begin": lambda env: env.np_random.permutation(52)}, "200,000 random outcomes"),
         ({"lock": threading.Lock()}, "cannot be copied"),
         ({"action_space": spaces.Box(0, 1)}, "Discrete actions"),
     ],

@@ -26,7 +26,7 @@ _CLOCK = "the best action depends on the clock"
 
 class Decision(NamedTuple):
     cost: float
-    state: int
+    state: int | None  # None in a level whose states are not numbered
     where: str
     action: str
     better: str
@@ -164,15 +164,20 @@ def _on_its_worst_level(policy: Policy, key: SolvableEnv, limit: int) -> Explana
         returns, successes, _ = batched or play_episodes(policy, env, limit, starts, 0)
         level = numbers[np.lexsort([returns, successes] if successes.size else [returns])[0]]
     observation, info = env.reset(seed=0, options={"level": level})
-    states, actions, ended = list[np.ndarray](), list[int](), False
+    states, actions, rewards, ended = list[np.ndarray](), list[int](), list[float](), False
     while not ended and len(states) < limit:
         states.append(key.state())
         actions.append(policy.act(observation, first=not actions))
-        observation, _, ended, _, info = env.step(actions[-1])
-    mdp, indices = key.mdp_of(level), key.index(np.array(states))
-    gaps = np.zeros((len(states), mdp.num_actions))
-    for time, row in action_gaps(model_of(mdp), mdp.start, limit, indices[:, None]):
-        gaps[time] = row
+        observation, reward, ended, _, info = env.step(actions[-1])
+        rewards.append(float(reward))
+    mdp = key.mdp_of(level) if key.small_levels else None
+    if mdp is None:
+        indices = np.full(len(states), None)
+        gaps = _gaps_from_values(key, np.array(states), actions, rewards, ended)
+    else:
+        indices, gaps = key.index(np.array(states)), np.zeros((len(states), mdp.num_actions))
+        for time, row in action_gaps(model_of(mdp), mdp.start, limit, indices[:, None]):
+            gaps[time] = row
     costs, names = gaps[np.arange(len(gaps)), actions], policy.facts.action_names
     name = "your level" if level < 0 else f"level {level}"
     better = [names[action] for action in gaps.argmin(axis=1)]
@@ -186,13 +191,26 @@ def _on_its_worst_level(policy: Policy, key: SolvableEnv, limit: int) -> Explana
     elif "is_success" in info:
         cause, advice = "level lost", f"It loses {name} at step {costs.argmax()}. "
         advice += "Learn for more steps, or pretrain on more levels of this kind."
-    if cause and (unreachable := _no_goal_in_reach(mdp, key, limit)):
+    if cause and mdp is not None and (unreachable := _no_goal_in_reach(mdp, key, limit)):
         cause, advice = "no goal in reach", unreachable
     advice += " Chance plays a part, and this is one episode." * (not key.deterministic)
     env.reset(seed=0, options={"level": level})
     for action in actions[: costs.argmax()]:
         env.step(action)
     return Explanation(costs, decisions, cause, advice, key.picture())
+
+
+def _gaps_from_values(
+    key: SolvableEnv, states: np.ndarray, actions: list[int], rewards: list[float], ended: bool
+) -> np.ndarray:
+    """By the level's values with no time limit. What the limit cuts off costs the last step."""
+    q = key.action_values([key.solve_level(int(states[0, 0]), 1.0)] * len(states), states)
+    earned_from_there = np.cumsum(rewards[::-1])[::-1, None]
+    q = np.where(np.isfinite(q), q, earned_from_there)  # with no limit, a trap is worth -inf
+    gaps = q.max(axis=1, keepdims=True) - q
+    if not ended:
+        gaps[-1] += max(q[-1, actions[-1]] - rewards[-1], 0)
+    return gaps
 
 
 def _costliest(parts: np.ndarray) -> list[int]:
