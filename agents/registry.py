@@ -2,12 +2,14 @@
 
 import pkgutil
 import sys
+import warnings
 from types import ModuleType
 from typing import Any, NamedTuple
 
 from qcade import checks
 
 _TABULAR, _DQNS = "qcade.runs.tabular", "qcade.runs.dqn"
+_HIGH_FOR_A_NETWORK = 0.05  # a learning rate fifty times the usual
 
 
 class Learner(NamedTuple):
@@ -69,3 +71,28 @@ def name_of(agent: Any) -> str:
 
 def tabular_kinds() -> dict[str, Any]:
     return {name: learner.kind for name, learner in LEARNERS.items() if learner.tabular}
+
+
+def with_constants(settings: dict[str, Any], tabular: bool) -> dict[str, Any]:
+    """The textbook's `alpha` and `epsilon`, replaced by the settings that hold each constant.
+
+    As on the command line, a tabular agent's `exploration` is text here.
+    """
+    rest, own = dict(settings), dict[str, dict[str, Any]]()
+    if "alpha" in rest:
+        alpha = checks.probability("alpha", rest.pop("alpha"))
+        own["alpha"] = {"learning_rate": alpha}
+        if not tabular and alpha >= _HIGH_FOR_A_NETWORK:
+            advice = f"alpha {alpha:g} suits a tabular agent. A network needs about 0.001"
+            warnings.warn(advice, checks.QcadeWarning, stacklevel=1)
+    if "epsilon" in rest:
+        epsilon = checks.probability("epsilon", rest.pop("epsilon"))
+        ends = dict.fromkeys(("exploration_initial_eps", "exploration_final_eps"), epsilon)
+        own["epsilon"] = {"exploration": f"epsilon-greedy={epsilon}"} if tabular else ends
+        if rest.get("exploration") == "epsilon-greedy":  # it only names the rule
+            del rest["exploration"]
+    for name, meant in own.items():
+        if both := meant.keys() & rest.keys():
+            raise ValueError(f"give {name} or {min(both).replace('_', '-')}, not both")
+        rest |= meant
+    return rest

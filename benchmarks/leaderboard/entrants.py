@@ -19,7 +19,7 @@ import qcade.evaluation
 import qcade.mdp
 import qcade.rng
 from qcade import checks
-from qcade.agents.registry import LEARNERS, tabular_kinds
+from qcade.agents.registry import LEARNERS, tabular_kinds, with_constants
 from qcade.agents.tabular import TabularAgent
 from qcade.agents.tabular.exploration import exploration_named
 from qcade.benchmarks.leaderboard.sources import Sources, gather, submission, submissions_in
@@ -29,7 +29,7 @@ from qcade.runs.saving import SHIPPED
 
 TABULAR = tabular_kinds()
 NETWORKS = (*(name for name in LEARNERS if name not in TABULAR), "sb3-ppo", "pretrained-dqn")
-_TABULAR_SETTINGS = ("gamma", "learning_rate", "exploration")
+_TABULAR_SETTINGS = ("gamma", "alpha", "learning_rate", "epsilon", "exploration")
 _OPTIONS = [name for kind in TABULAR.values() for name in kind.options]
 
 
@@ -92,6 +92,8 @@ def entrants_for(agents: Sequence[str], settings: dict[str, list[Any]]) -> list[
         for values in itertools.product(*(settings[own[name]] for name in taken)):
             chosen = dict(zip(taken, values, strict=True))
             label = " ".join([family.name, *(f"{key}={value}" for key, value in chosen.items())])
+            if family.sources is None:  # a user's agent gets its settings as they are
+                chosen = with_constants(chosen, family.is_tabular)
             entrants.append(replace(family, name=label, settings=chosen))
     if unused:
         entry, _, setting = min(unused).rpartition(":")
@@ -156,4 +158,6 @@ def _entered_as(text: str) -> Iterator[tuple[Entrant, str]]:
 def _takes(agent: str, setting: str) -> bool:
     if agent in TABULAR:
         return setting in (*_TABULAR_SETTINGS, *TABULAR[agent].options)
+    if setting == "epsilon":  # PPO has none, and pretraining chooses its own
+        return agent not in ("sb3-ppo", "pretrained-dqn")
     return agent not in NETWORKS or setting not in ("exploration", *_OPTIONS)

@@ -3,19 +3,20 @@
 import atexit
 import contextlib
 import gc
-import importlib
+import glob
 import os
+import pkgutil
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import gymnasium as gym
 import tyro
 
 import qcade
-from qcade.cli import output
+from qcade.cli import options, output
 from qcade.runs import stopping
 
 COMMANDS = {
@@ -38,6 +39,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         gc.set_threshold(200_000)
         atexit.register(_skip_last_collection)
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if sys.platform == "win32":  # its shells leave `submissions/*` to the program
+        arguments = expand_wildcards(arguments)
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # it would spoil the JSON
     if arguments == ["--version"]:
         print(f"qcade {qcade.__version__}")
@@ -62,22 +65,40 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     sys.exit(status)
 
 
+def expand_wildcards(words: Sequence[str]) -> list[str]:
+    """As a POSIX shell does, which keeps a pattern that matches nothing."""
+    return [
+        match for word in words for match in ("*" in word and sorted(glob.glob(word))) or [word]
+    ]
+
+
 def _skip_last_collection() -> None:
     if "torch" not in sys.modules:  # its CUDA build would list what is left as leaks
         gc.freeze()
 
 
 def _run(arguments: list[str]) -> int:
-    commands = {}
-    # A command that is named is the only one imported, so that each starts fast.
-    for name in [arguments[0]] if arguments[0] in COMMANDS else COMMANDS:
-        module, attribute = COMMANDS[name].split(".")
-        commands[name] = getattr(importlib.import_module(f"qcade.cli.{module}"), attribute)
-    command = tyro.extras.subcommand_cli_from_dict(
-        commands,
+    from qcade.cli.compiling import notice_when_slow  # `--version` needs no Numba
+
+    command = parse(arguments)
+    with notice_when_slow():
+        return command.run() or 0
+
+
+def parse(arguments: Sequence[str]) -> Any:
+    """The command, ready to run. For `--help` or a wrong option, it prints and exits."""
+    name, *rest = arguments
+    if name in COMMANDS:  # it is the only one imported, and errors point to its own help
+        return tyro.cli(_command(name), prog=f"qcade {name}", args=rest, config=options.CONFIG)
+    return tyro.extras.subcommand_cli_from_dict(
+        {name: _command(name) for name in COMMANDS},
         prog="qcade",
-        description="Reinforcement-learning worlds with an answer key.",
+        description="Reinforcement-learning environments with an answer key. "
+        "`qcade COMMAND --help` lists a command's options.",
         args=arguments,
-        config=(tyro.conf.FlagCreatePairsOff,),
+        config=options.CONFIG,
     )
-    return command.run() or 0
+
+
+def _command(name: str) -> Any:
+    return pkgutil.resolve_name(f"qcade.cli.{COMMANDS[name]}")

@@ -13,8 +13,9 @@ import tyro
 
 from qcade import checks
 from qcade.cli import level_files, output
-from qcade.cli.reporting import show_report
-from qcade.cli.worlds import WorldOptions, has_views, is_folder
+from qcade.cli.options import Count, File, Flag, Number, Seed, shown_as
+from qcade.cli.reporting import ScoringOptions, show_report
+from qcade.cli.worlds import WorldCommand, has_views, is_folder
 from qcade.evaluation.diagnosis.explanation import explain
 from qcade.evaluation.diagnosis.values import value_error
 from qcade.evaluation.evaluator import evaluate
@@ -24,7 +25,7 @@ from qcade.evaluation.inspection import held_out, inspect_env, training_facts
 from qcade.evaluation.policies import Policy, as_policy
 from qcade.evaluation.thresholds import GAMMAS
 from qcade.runs.csv_files import begin_csv
-from qcade.runs.folders import MANIFEST
+from qcade.runs.folders import MANIFEST, is_clutter
 from qcade.runs.saving import OtherWorld, SavedRun
 from qcade.runs.stopping import on_stop, under_way, uninterrupted
 
@@ -52,40 +53,41 @@ class _Entry:
 
 
 @dataclass
-class Evaluate(WorldOptions):
-    """Recompute what saved runs earn, or grade a class's. No code in a run is ever executed."""
+class EvaluationOptions(ScoringOptions):
+    gamma: Number = None
+    """The discount γ at which values are compared with V*. Default: the run's own, or 0.99."""
+    episodes: Count = None
+    """How many episodes to play where the return cannot be computed exactly. Default: 1,000."""
+    seed: Seed = 0
+    """The random seed of those episodes."""
 
-    runs: Annotated[list[Path], tyro.conf.Positional, tyro.conf.arg(metavar="RUN ...")]
-    """Run folders, tables saved as .npy, .csv or .json, or folders of those."""
-    world: str | None = None
-    """The world that the runs must be for. By default each rebuilds its own. Tables need it.
+
+@dataclass
+class Evaluate(WorldCommand):
+    """Recompute the returns of saved agents, or grade a class's. No code in them is ever run."""
+
+    runs: Annotated[list[Path], tyro.conf.Positional, shown_as("RUN ...")]
+    """Run folders, Q-tables or policies saved as .npy, .csv or .json, or folders of those."""
+    scoring: EvaluationOptions
+    world: Annotated[str | None, shown_as("WORLD")] = None
+    """The environment to grade on, which Q-tables and policies need. Default: each run's own.
     A folder of level files gives a row for each level, and a total."""
-    gamma: float | None = None
-    """The discount at which values are graded. By default it is a run's own, or 0.99."""
-    csv: Path | None = None
-    """Write a row for each run to this file. With --world and several runs, the default is a new
-    grades.csv."""
-    explain: bool = False
-    """Name the decisions that cost most, and the likely cause."""
-    episodes: int | None = None
-    """How many episodes to play where the return cannot be computed. The default is 1,000."""
-    seed: int = 0
-    """The seed of those episodes."""
-    optimum: bool = False
-    """Solve each level for the regret, even after --no-optimum. That is the default."""
-    no_optimum: bool = False
-    """On a set of levels, leave out the regret, which takes seconds under slip or sticky."""
-    json: bool = False
+    explain: Flag = False
+    """Show the decisions that lose the most return, and the likely cause."""
+    csv: File = None
+    """Write a row for each run to this new file. Default: grades.csv, with --world and several."""
+    json: Flag = False
     """Print each report as one line of JSON."""
 
     def run(self) -> int:
         if not self.runs:
             raise ValueError("name at least one run folder or table")
-        if (self.set or self.level is not None) and self.world is None:
+        if (self.environment.set or self.environment.level is not None) and self.world is None:
             raise ValueError("--set and --level need --world")
-        checks.integer("seed", self.seed)
-        checks.integer("episodes", 1 if self.episodes is None else self.episodes, 1, 10_000_000)
-        checks.probability("gamma", self.gamma or 0)
+        checks.integer("seed", self.scoring.seed)
+        if self.scoring.episodes is not None:
+            checks.integer("episodes", self.scoring.episodes, 1, 10_000_000)
+        checks.probability("gamma", self.scoring.gamma or 0)
         self.runs = [found for path in self.runs for found in _submissions(path.expanduser())]
         if self.world is not None and is_folder(self.world):
             return self._on_level_files(level_files.level_files(Path(self.world)))
@@ -126,8 +128,10 @@ class Evaluate(WorldOptions):
 
     def _play_file(self, run: SavedRun, file: Path) -> dict[str, Any]:
         env = self.make(str(file), tabular=run.learner.tabular, defaults=dict(run.view))
-        report = evaluate(run.agent(env), env, episodes=self.episodes, seed=self.seed)
-        if self.no_optimum and not self.optimum:
+        report = evaluate(
+            run.agent(env), env, episodes=self.scoring.episodes, seed=self.scoring.seed
+        )
+        if not self.scoring.finds_optimum:
             report.find_optima = None
         return report.to_dict()
 
@@ -173,13 +177,14 @@ class Evaluate(WorldOptions):
             output.say(f"{path}: {entry.title}", "bold")
         extras: dict[str, Any] = {"run": str(path)}
         extras |= {"read_as": entry.table.read_as} if entry.table else {}
-        if for_csv or entry.table or self.gamma is not None:
+        if for_csv or entry.table or self.scoring.gamma is not None:
             extras |= self._value_error(entry)
         figures = show_report(
             entry.agent, entry.env, self.json, extras, draw=len(self.runs) == 1, notes=entry.notes,
-            explain=path.resolve().name if self.explain else None, gamma=self.gamma,
-            max_episode_steps=self.max_episode_steps, episodes=self.episodes, seed=self.seed,
-            optimum=self.optimum or not self.no_optimum,
+            explain=path.resolve().name if self.explain else None, gamma=self.scoring.gamma,
+            max_episode_steps=self.environment.max_episode_steps,
+            episodes=self.scoring.episodes, seed=self.scoring.seed,
+            optimum=self.scoring.finds_optimum,
         )  # fmt: skip
         if for_csv and not self.explain and inspect_env(entry.env).tabular:
             figures |= self._diagnosis(entry, figures)
@@ -190,7 +195,8 @@ class Evaluate(WorldOptions):
         policy = as_policy(entry.agent, entry.env)
         if not (policy.has_values and policy.facts.mdp):
             return {}
-        gamma, limit = self._gamma_of(policy), policy.facts.episode_limit(self.max_episode_steps)
+        gamma = self._gamma_of(policy)
+        limit = policy.facts.episode_limit(self.environment.max_episode_steps)
         try:
             error = value_error(policy, gamma, limit, entry.table.v if entry.table else None)
         except ValueError as cause:  # the return still stands
@@ -203,13 +209,15 @@ class Evaluate(WorldOptions):
 
     def _diagnosis(self, entry: _Entry, figures: dict[str, Any]) -> dict[str, Any]:
         try:
-            found = explain(entry.agent, entry.env, self.gamma, self.max_episode_steps)
+            found = explain(
+                entry.agent, entry.env, self.scoring.gamma, self.environment.max_episode_steps
+            )
         except ValueError as cause:
             return {"notes": [*figures["notes"], f"no explanation: {cause}"]}
         return {"explanation": found.to_dict()}
 
     def _gamma_of(self, policy: Policy | None) -> float:
-        choices = self.gamma, policy and policy.gamma, GAMMAS[0]
+        choices = self.scoring.gamma, policy and policy.gamma, GAMMAS[0]
         return next(gamma for gamma in choices if isinstance(gamma, float | int))
 
     def _teachers_world(self, tabular: bool, view: tuple[tuple[str, Any], ...]) -> gym.Env:
@@ -238,5 +246,6 @@ def _submissions(path: Path, depth: int = _DEEPEST) -> list[Path]:
         or any(path.glob("*.safetensors"))
     ):
         return [path]
-    inside = sorted(each for each in path.iterdir() if not each.name.startswith((".", "__")))
+    shown = (each for each in path.iterdir() if not each.name.startswith((".", "__")))
+    inside = sorted(each for each in shown if not is_clutter(each))
     return [found for each in inside for found in _submissions(each, depth - 1)] or [path]

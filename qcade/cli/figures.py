@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
+
+import tyro
 
 from qcade import checks
 from qcade.cli import output
@@ -11,9 +14,9 @@ from qcade.cli import output
 class Figures:
     """Draw the textbook's cliff, wind, maximisation bias, Dyna maze, random walk and Blackjack."""
 
-    seeds: int = 100
-    """How many seeds. Maximisation bias takes ten times as many."""
-    out: Path = Path("figures")
+    seeds: Annotated[int, tyro.conf.arg(metavar="N")] = 100
+    """How many seeds to average over. Maximisation bias takes ten times as many."""
+    out: Annotated[Path, tyro.conf.arg(metavar="FOLDER")] = Path("figures")
     """The folder for the six pictures."""
 
     def run(self) -> None:

@@ -50,6 +50,7 @@ class KeyboardGame:
         levels = itertools.cycle(self.game.levels if self.game else [None])
         level = next(levels)
         try:
+            self._compile(level)
             while not self.window.closed:
                 options = None if level is None else {"level": level}
                 self._observation, _ = self.env.reset(seed=seed, options=options)
@@ -60,6 +61,12 @@ class KeyboardGame:
             self.window.close()
             self._keep_episode()
             wait(self._optima.values(), timeout=10)  # LLVM aborts if Python ends while it compiles
+
+    def _compile(self, level: int | None) -> None:
+        """An unrecorded step before the window opens, which would otherwise freeze at a key."""
+        self.facts.env.reset(options=None if level is None else {"level": level})
+        self.facts.env.step(0)
+        next(step_pictures(self.facts, 1))
 
     def _keep_episode(self) -> None:
         if self.recorder is not None:

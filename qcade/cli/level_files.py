@@ -10,7 +10,8 @@ import gymnasium as gym
 import tyro
 
 from qcade.cli import output
-from qcade.cli.worlds import WorldOptions, game_of
+from qcade.cli.options import Flag, shown_as
+from qcade.cli.worlds import WorldCommand, game_of
 from qcade.envs.layout import OutOfReach
 from qcade.evaluation.evaluator import evaluate
 from qcade.evaluation.optimal import OptimalPolicy
@@ -20,12 +21,12 @@ _OUT_OF_REACH, _FAILED = "cannot be finished", "error"
 
 
 @dataclass
-class Check(WorldOptions):
+class Check(WorldCommand):
     """Say of each level whether it can be finished, where it cannot, and its optimum."""
 
-    levels: Annotated[list[Path], tyro.conf.Positional, tyro.conf.arg(metavar="LEVEL ...")]
+    levels: Annotated[list[Path], tyro.conf.Positional, shown_as("LEVEL ...")]
     """Level files, or folders of them."""
-    json: bool = False
+    json: Flag = False
     """Print each level's result as one line of JSON."""
 
     def run(self) -> int:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from qcade.agents.registry import LEARNERS
 from qcade.cli import output
+from qcade.cli.options import Flag
 from qcade.cli.worlds import SHORT_NAMES
 from qcade.envs.registration import SUMMARIES
 
@@ -20,7 +21,7 @@ TOY_TEXT = {
 class List:
     """Show the worlds that can be solved exactly, and the agents."""
 
-    json: bool = False
+    json: Flag = False
     """Print JSON."""
 
     def run(self) -> None:

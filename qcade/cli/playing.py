@@ -1,25 +1,24 @@
 """`qcade play`"""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from qcade import checks
-from qcade.cli.worlds import World, WorldOptions
+from qcade.cli.options import Count, Folder, World
+from qcade.cli.worlds import WorldCommand
 from qcade.evaluation.inspection import inspect_env
 from qcade.runs.recorder import Recorder
 
 
 @dataclass
-class Play(WorldOptions):
-    """Play a world by keyboard, with your return beside the optimum. Esc quits."""
+class Play(WorldCommand):
+    """Play an environment by keyboard, with your return beside the optimum. Esc quits."""
 
     world: World
-    """A short name, a Gymnasium id or a map file."""
-    seed: int | None = None
-    """The seed of the first episode."""
-
-    record: Path | None = None
-    """A folder to add your episodes to, as demonstrations for `qcade pretrain`."""
+    """A name from `qcade list`, any Gymnasium id, or a map file."""
+    seed: Count = None
+    """The random seed of the first episode. Default: a new one each time."""
+    record: Folder = None
+    """Add your episodes to this folder, as demonstrations for `qcade pretrain`."""
 
     def run(self) -> None:
         from qcade.cli.keyboard import KeyboardGame

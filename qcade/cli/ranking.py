@@ -20,105 +20,128 @@ from qcade.benchmarks.leaderboard.sweep import Sweep
 from qcade.benchmarks.leaderboard.tables import Table, tables_of
 from qcade.benchmarks.leaderboard.tasks import TIME_LIMIT, TRACKS, Task, task_for
 from qcade.cli import output
-from qcade.cli.worlds import WorldOptions, identify, literal
+from qcade.cli.options import Count, File, Flag, Repeated, Steps, shown_as
+from qcade.cli.worlds import WorldCommand, WorldOptions, identify, literal
 from qcade.progress import progress_bar
 from qcade.runs.stopping import on_stop
 
-Repeated = Annotated[list[list[str]], tyro.conf.UseAppendAction]
+
+@dataclass
+class BenchmarkOptions:
+    track: Literal["finite", "pixel"] = "finite"
+    """The set of tasks to run, unless --task names some."""
+    task: Annotated[Repeated, tyro.conf.arg(metavar="TASK ...")] = field(default_factory=list)
+    """Tasks of either track, or any environments with an answer key, such as a map file."""
+    seeds: Count = None
+    """How many seeds to run each agent with.
+    Default: 30 for qcade's tabular agents, 10 for files on finite tasks, and otherwise 3."""
+    steps: Steps = None
+    """How many steps each run may learn from. Default: 500,000, or 2,000,000 on pixels."""
 
 
 @dataclass
-class Leaderboard(WorldOptions):
-    """Run agents on tasks, and rank them by the answer key. It resumes where it stopped."""
-
-    track: Literal["finite", "pixel"] = "finite"
-    """The tasks to run where --task names none."""
-    task: Annotated[Repeated, tyro.conf.arg(metavar="TASK ...")] = field(default_factory=list)
-    """Tasks of either track, or any worlds with an answer key, such as a map file."""
+class AgentOptions:
     agent: Annotated[Repeated, tyro.conf.arg(metavar="[NAME=]AGENT ...")] = field(
         default_factory=list
     )
-    """Names from `qcade list`, sb3-ppo or pretrained-dqn; `tabular` and `networks` stand for all of
-    ours of that kind. Or your own, which run with your rights: a Python file, FILE.py:factory,
-    module:factory, or a folder with a file or a folder for each submission."""
+    """Names from `qcade list`, sb3-ppo, pretrained-dqn, or the groups `tabular` and `networks`.
+    Or your own: a Python file, FILE.py:factory, module:factory, or a folder of submissions.
+    Their code runs with your rights."""
+    alpha: Annotated[Repeated, tyro.conf.arg(metavar="X ...")] = field(default_factory=list)
+    """Constant learning rates α to compare. It is short for `--setting alpha=X`."""
+    epsilon: Annotated[Repeated, tyro.conf.arg(metavar="X ...")] = field(default_factory=list)
+    """Constant values of ε to compare, for ε-greedy. It is short for `--setting epsilon=X`."""
     setting: Annotated[Repeated, tyro.conf.arg(metavar="[ENTRY:]NAME=A,B ...")] = field(
         default_factory=list
     )
-    """Settings of all agents, or of one. Each combination is an entry, as in
-    `learning_rate=0.1,0.5` or `dqn:gamma=0.9`."""
+    """Settings of all agents or of one, as in `gamma=0.9,0.99` or `dqn:batch_size=64`.
+    Each combination of values is an entry on the board."""
     only: Annotated[Repeated, tyro.conf.arg(metavar="ENTRY=TASK,TASK ...")] = field(
         default_factory=list
     )
     """Run an entry on only some of the tasks."""
-    seeds: int | None = None
-    """How many seeds. The default is 30 for our tabular agents, 10 for files on finite tasks, and
-    otherwise 3."""
-    steps: float | None = None
-    """The budget of each run: by default 500,000, and 2,000,000 on pixels."""
-    time_limit: float = TIME_LIMIT
-    """The processor seconds for which one run may learn. Then it is scored where it stands. Our
-    tabular agents have no limit."""
-    deadline: float | None = None
-    """The seconds on the clock after which such a run counts as hung, and fails. The default is
-    1,800, or six times the time limit if that is more."""
-    workers: int | None = None
-    """How many processes. The default is one for each core."""
-    scheduler: Annotated[str | None, tyro.conf.arg(metavar="ADDRESS")] = None
+
+
+@dataclass
+class ComputingOptions:
+    time_limit: Annotated[float, tyro.conf.arg(metavar="SECONDS")] = TIME_LIMIT
+    """The processor time for which one run may learn, after which it is scored as it stands.
+    It does not apply to qcade's tabular agents."""
+    deadline: Annotated[float | None, shown_as("SECONDS")] = None
+    """The wall-clock time after which such a run counts as hung, and fails.
+    Default: 1,800, or six times the time limit if that is more."""
+    workers: Count = None
+    """How many processes to run at once. Default: one for each core."""
+    scheduler: Annotated[str | None, shown_as("ADDRESS")] = None
     """Run on the workers of this Dask scheduler."""
-    out: Path = Path("leaderboard")
-    """The folder for finished runs and for the JSON, CSV, Markdown and HTML."""
-    name: str = "leaderboard"
+
+
+@dataclass
+class OutputOptions:
+    out: Annotated[Path, tyro.conf.arg(metavar="FOLDER")] = Path("leaderboard")
+    """The folder for finished runs, and for the board as JSON, CSV, Markdown and HTML."""
+    name: Annotated[str, tyro.conf.arg(metavar="NAME")] = "leaderboard"
     """The name of those files."""
-    title: str = standings.TITLE
+    title: Annotated[str, tyro.conf.arg(metavar="TEXT")] = standings.TITLE
     """The heading of the page."""
-    figure: Path | None = None
-    """Also draw the curves, into this .pdf, .svg or .png file."""
-    show: Path | None = None
-    """Show a board's JSON file, and run nothing."""
-    json: bool = False
+    figure: File = None
+    """Also draw the learning curves, into this .pdf, .svg or .png file."""
+
+
+@dataclass
+class Leaderboard(WorldCommand):
+    """Run agents on tasks, and rank them by the answer key. It resumes where it stopped."""
+
+    benchmark: BenchmarkOptions
+    agent: AgentOptions
+    computing: ComputingOptions
+    output: OutputOptions
+    show: File = None
+    """Show the board in this JSON file, and run nothing."""
+    json: Flag = False
     """Print the board as JSON."""
 
     def run(self) -> int:
-        if self.figure and self.figure.suffix.lower() not in (".pdf", ".svg", ".png"):
-            raise ValueError(f"--figure takes a .pdf, .svg or .png file, not {self.figure}")
+        if self.output.figure and self.output.figure.suffix.lower() not in (".pdf", ".svg", ".png"):
+            raise ValueError(f"--figure takes a .pdf, .svg or .png file, not {self.output.figure}")
         if self.show is not None:
             try:
                 self._present(standings.read(self.show.expanduser()), [])
             except (LookupError, TypeError, AttributeError) as error:
                 raise ValueError(f"{self.show} is damaged: {error!r}") from None
             return 0
-        if Path(self.name).name != self.name or not self.name:
-            raise ValueError(f"--name is a file's name, with no folder, not {self.name!r}")
-        workers = -1 if self.workers is None else checks.integer("workers", self.workers, 1, 1024)
-        time_limit = checks.number("time_limit", self.time_limit, 0.01, 1e6)
-        deadline = max(1800, 6 * time_limit) if self.deadline is None else self.deadline
+        name = self.output.name
+        if Path(name).name != name or not name:
+            raise ValueError(f"--name is a file's name, with no folder, not {name!r}")
+        workers, deadline = self.computing.workers, self.computing.deadline
+        workers = -1 if workers is None else checks.integer("workers", workers, 1, 1024)
+        time_limit = checks.number("time_limit", self.computing.time_limit, 0.01, 1e6)
+        deadline = max(1800, 6 * time_limit) if deadline is None else deadline
         tasks = [replace(task, time_limit=time_limit) for task in self._tasks()]
-        entrants, folder = (
-            entrants_for(self._agents(tasks), self._settings()),
-            self.out.expanduser(),
-        )
-        sweep = Sweep(tasks, entrants, self.seeds, deadline, self._only(tasks, entrants))
+        entrants = entrants_for(self._agents(tasks), self._settings())
+        folder = self.output.out.expanduser()
+        sweep = Sweep(tasks, entrants, self.benchmark.seeds, deadline, self._only(tasks, entrants))
 
         with progress_bar("solving the tasks", None):
             references = {task.name: references_of(task) for task in tasks}
         kept = f"stopped. The finished runs are in {folder}, and the same command goes on"
         with on_stop(lambda: output.show_warning(kept)), progress_bar("running", 1) as show:
             results = sweep.run(
-                folder, workers, self.scheduler,
+                folder, workers, self.computing.scheduler,
                 lambda done, total: show(done / total, f"{done:,} of {total:,} runs"),
                 output.show_warning,
             )  # fmt: skip
-        board = standings.standings(sweep, results, references, self._command(), self.title)
+        board = standings.standings(sweep, results, references, self._command(), self.output.title)
         returns = standings.raw_returns(sweep, results, references)
-        self._present(board, files.write_all(board, returns, folder, self.name))
+        self._present(board, files.write_all(board, returns, folder, name))
         return 0
 
     def _present(self, board: standings.Board, written: list[Path]) -> None:
         self._print(board)
-        if self.figure:
+        if self.output.figure:
             from qcade.benchmarks.leaderboard.figure import draw  # matplotlib is slow to import
 
-            written = [*written, draw(board, self.figure.expanduser())]
+            written = [*written, draw(board, self.output.figure.expanduser())]
         if written:
             output.show_note(f"wrote {', '.join(map(str, written))}")
 
@@ -128,33 +151,35 @@ class Leaderboard(WorldOptions):
         return shlex.join(["qcade", "leaderboard", *words])
 
     def _tasks(self) -> list[Task]:
-        own = bool(self.set or self.level is not None or self.max_episode_steps is not None)
-        if own and not self.task:
+        own = self.environment != WorldOptions()
+        if own and not self.benchmark.task:
             raise ValueError("--set, --level and --max-episode-steps need --task")
         listed = _by_name([task for track in TRACKS.values() for task in track])
         tasks = []
-        for name in dict.fromkeys(name for group in self.task for name in group):
+        for name in dict.fromkeys(_words(self.benchmark.task)):
             if name.lower() in listed and not own:
                 tasks.append(listed[name.lower()])
             else:
                 identify(name, also=[task.name for task in listed.values()])
                 self.make(name)  # for its plain errors
-                label = " ".join([Path(name).name, *(text for group in self.set for text in group)])
+                label = " ".join([Path(name).name, *_words(self.environment.set)])
                 tasks.append(task_for(label, *self.arguments(name)))
-        if self.steps is None:
-            return tasks or TRACKS[self.track]
-        steps = checks.integer("steps", self.steps, 2, 10**12)
-        return [replace(task, steps=steps) for task in tasks or TRACKS[self.track]]
+        if self.benchmark.steps is None:
+            return tasks or TRACKS[self.benchmark.track]
+        steps = checks.integer("steps", self.benchmark.steps, 2, 10**12)
+        return [replace(task, steps=steps) for task in tasks or TRACKS[self.benchmark.track]]
 
     def _agents(self, tasks: list[Task]) -> list[str]:
         usual = ["networks" if any(task.pixels for task in tasks) else "tabular"]
         groups = {"tabular": list(tabular_kinds()), "networks": list(NETWORKS)}
-        names = [name for group in self.agent for name in group] or usual
+        names = _words(self.agent.agent) or usual
         return [agent for name in names for agent in groups.get(name, [name])]
 
     def _settings(self) -> dict[str, list[Any]]:
         settings: dict[str, list[Any]] = {}
-        for text in (text for group in self.setting for text in group):
+        texts = [f"alpha={value}" for value in _words(self.agent.alpha)]
+        texts += [f"epsilon={value}" for value in _words(self.agent.epsilon)]
+        for text in texts + _words(self.agent.setting):
             name, equals, values = text.partition("=")
             if not equals or not values or values.endswith(","):
                 raise ValueError(f"--setting takes NAME=VALUE,VALUE with no spaces, not {text!r}")
@@ -168,7 +193,7 @@ class Leaderboard(WorldOptions):
     def _only(self, tasks: list[Task], entrants: list[Entrant]) -> dict[str, list[str]]:
         only: dict[str, list[str]] = {}
         known = _by_name(tasks)
-        for text in (text for group in self.only for text in group):
+        for text in _words(self.agent.only):
             entry, equals, names = text.rpartition("=")
             if not equals:
                 raise ValueError(f"--only takes ENTRY=TASK,TASK with no spaces, not {text!r}")
@@ -190,6 +215,10 @@ class Leaderboard(WorldOptions):
                 output.console().print(_part_of(table, places), soft_wrap=False)
             for note in table.notes:
                 output.say(note)
+
+
+def _words(repeated: list[list[str]]) -> list[str]:
+    return [word for group in repeated for word in group]
 
 
 def _columns_that_fit(table: Table, width: int) -> list[list[int]]:

@@ -1,15 +1,29 @@
 """Evaluating a policy and printing the result, for every command that does."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import gymnasium as gym
 
 from qcade.cli import output
 from qcade.cli.drawing import draw_policy
+from qcade.cli.options import Flag
 from qcade.evaluation.evaluator import evaluate
 from qcade.evaluation.policies import as_policy
 from qcade.progress import progress_bar
+
+
+@dataclass
+class ScoringOptions:
+    optimum: Flag = False
+    """Solve each level, to report the regret. This is the default, and overrides --no-optimum."""
+    no_optimum: Flag = False
+    """On a set of levels, leave out the regret. That saves seconds under slip or sticky actions."""
+
+    @property
+    def finds_optimum(self) -> bool:
+        return self.optimum or not self.no_optimum
 
 
 def show_report(

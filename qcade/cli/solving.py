@@ -1,14 +1,14 @@
 """`qcade solve`"""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 import gymnasium as gym
 
 from qcade.cli import output
+from qcade.cli.options import Count, File, Flag, Number, Seed, World
 from qcade.cli.reporting import show_report
-from qcade.cli.worlds import World, WorldOptions, game_of
+from qcade.cli.worlds import WorldCommand, game_of
 from qcade.evaluation.inspection import inspect_env
 from qcade.evaluation.optimal import OptimalPolicy
 from qcade.evaluation.planning import sweeps
@@ -17,52 +17,67 @@ from qcade.progress import progress_bar
 
 
 @dataclass
-class Solve(WorldOptions):
-    """Find a world's optimal policy, and show what it earns."""
+class PlanningOptions:
+    gamma: Number = None
+    """The discount γ, from 0 to 1. Default: 0.99, or 1 in a scrolling game."""
+    method: Literal["value_iteration", "policy_iteration"] = "value_iteration"
+    """The algorithm. Both give the same values."""
+    evaluation_sweeps: Count = None
+    """With --watch and policy_iteration, evaluate each policy by this many sweeps, not exactly."""
+
+
+@dataclass
+class DisplayOptions:
+    watch: Flag = False
+    """Step through the algorithm in a window, sweep by sweep."""
+    play: Flag = False
+    """Show an episode of the optimal policy in a window."""
+    gif: File = None
+    """Save such an episode as a GIF or, with --watch, the sweeps."""
+    seed: Seed = 0
+    """The random seed of that episode."""
+
+
+@dataclass
+class Solve(WorldCommand):
+    """Find an environment's optimal policy, and show its return."""
 
     world: World
-    """A short name, a Gymnasium id or a map file."""
-    gamma: float | None = None
-    """The discount, from 0 to 1. The default is 0.99, and 1 for the scrolling games."""
-    method: Literal["value_iteration", "policy_iteration"] = "value_iteration"
-    """Both give the same values."""
-    watch: bool = False
-    """Step through that method in a window, sweep by sweep. With --gif, save the sweeps instead."""
-    evaluation_sweeps: int | None = None
-    """When watching policy_iteration: evaluate each policy by this many sweeps, not exactly."""
-    play: bool = False
-    """Show an optimal episode in a window."""
-    gif: Path | None = None
-    """Save an optimal episode as a GIF or, with --watch, the sweeps."""
-    seed: int = 0
-    """The seed of that episode."""
-    json: bool = False
+    """A name from `qcade list`, any Gymnasium id, or a map file."""
+    planning: PlanningOptions
+    display: DisplayOptions
+    json: Flag = False
     """Print the report as JSON."""
 
     def run(self) -> None:
-        if self.evaluation_sweeps is not None and not self.watch:
+        if self.planning.evaluation_sweeps is not None and not self.display.watch:
             raise ValueError("--evaluation-sweeps is for --watch")
-        gifs = [self.gif] if self.gif and not self.watch else []
-        drawing = {"render_mode": "rgb_array"} if self.play or gifs else {}
+        gifs = [self.display.gif] if self.display.gif and not self.display.watch else []
+        drawing = {"render_mode": "rgb_array"} if self.display.play or gifs else {}
         game = game_of(self.world)
-        if game is None or game.small_levels or self.watch or self.method != "value_iteration":
+        needs_mdp = self.display.watch or self.planning.method != "value_iteration"
+        if game is None or game.small_levels or needs_mdp:
             best, env = self._solve_mdp(drawing)
         else:
             best, env = self._solve_level(drawing, game.splits["test"][0])
         if drawing:
             from qcade.viewer.replay import watch
 
-            for gif in [*gifs, *[None] * self.play]:
-                watch(best, env, self.seed, gif, plain=True)
+            for gif in [*gifs, *[None] * self.display.play]:
+                watch(best, env, self.display.seed, gif, plain=True)
 
     def _solve_mdp(self, defaults: dict[str, Any]) -> tuple[Any, gym.Env]:
         with progress_bar("solving", None):
             env = self.make(self.world, tabular=True, defaults=defaults)
             facts = inspect_env(env)
             mdp, usual = facts.require_mdp(), facts.settings.solve_gamma
-            best = solve_mdp(mdp, usual if self.gamma is None else self.gamma, self.method)
-            how: Any = {"method": self.method, "evaluation_sweeps": self.evaluation_sweeps}
-            watched = sweeps(facts, best.gamma, **how) if self.watch else None
+            gamma = usual if self.planning.gamma is None else self.planning.gamma
+            best = solve_mdp(mdp, gamma, self.planning.method)
+            how: Any = {
+                "method": self.planning.method,
+                "evaluation_sweeps": self.planning.evaluation_sweeps,
+            }
+            watched = sweeps(facts, best.gamma, **how) if self.display.watch else None
         starts = mdp.start > 0
         value = float(mdp.start[starts] @ best.v[starts])
         if not self.json:
@@ -75,7 +90,7 @@ class Solve(WorldOptions):
         if watched is not None:
             from qcade.viewer.sweeps import watch_sweeps
 
-            watch_sweeps(watched, best, self.gif, f"qcade: {self.world}")
+            watch_sweeps(watched, best, self.display.gif, f"qcade: {self.world}")
         return best, env
 
     def _solve_level(self, defaults: dict[str, Any], usual_level: int) -> tuple[Any, gym.Env]:
@@ -84,7 +99,9 @@ class Solve(WorldOptions):
             facts = inspect_env(env)
             if len(facts.require_key().levels) > 1:
                 raise ValueError("each level is solved on its own. Choose one, as in --level 0")
-            gamma = facts.settings.solve_gamma if self.gamma is None else self.gamma
+            gamma = (
+                facts.settings.solve_gamma if self.planning.gamma is None else self.planning.gamma
+            )
             best = OptimalPolicy(env, gamma)
             value = best.start_value()
         if not self.json:

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import gymnasium as gym
 
 from qcade import checks
-from qcade.agents.registry import LEARNERS
+from qcade.agents.registry import LEARNERS, with_constants
 from qcade.agents.tabular import TabularAgent
 from qcade.agents.tabular.exploration import exploration_named
 from qcade.cli import output
-from qcade.cli.running import RunOptions, refuse_changes
+from qcade.cli.options import Count, File, Flag, Name, Number, Steps, shown_as
+from qcade.cli.running import LearningOptions, RunCommand, refuse_changes
 from qcade.cli.worlds import game_of
 from qcade.evaluation.inspection import held_out, inspect_env, limited
 from qcade.evaluation.report import Report
@@ -22,51 +23,70 @@ from qcade.runs.stopping import Checkpoints, on_stop
 if TYPE_CHECKING:
     from qcade.viewer.pacing import Pacer
 
+_SETTINGS = ("seed", "gamma", "alpha", "learning_rate", "epsilon", "exploration")
 _OPTIONS = ("trace_decay", "planning_steps")  # that only some agents have
 
 
 @dataclass
-class Train(RunOptions):
-    """Train an agent, save it, and show how far from optimal it is. Ctrl-C keeps the work."""
+class TrainingOptions(LearningOptions):
+    agent: Name = None
+    """An algorithm from `qcade list`. Default: q-learning, or pqn in a scrolling game."""
+    steps: Steps = None
+    """How many environment steps to learn from, as in 5000 or 1e6. With --resume, how many more.
+    Default: 1,000,000 for a tabular agent, and from 150,000 to several million for a network.
+    A network that was stopped and is resumed finishes the steps that it was given."""
+    alpha: Number = None
+    """A constant learning rate α, such as 0.1 for a tabular agent or 0.001 for a network.
+    Default: the agent's own, which for a tabular agent decays."""
+    learning_rate: Number = None
+    """Another name for --alpha."""
+    epsilon: Number = None
+    """Explore ε-greedily with this constant chance of a random action, from 0 to 1.
+    Default: an ε that decays."""
+    exploration: Annotated[str | None, shown_as("RULE[=X]")] = None
+    """How a tabular agent explores: epsilon-greedy (the default), softmax or confidence-bonus.
+    The amount decays, unless you give a constant, as in softmax=2."""
+    trace_decay: Number = None
+    """λ, for sarsa-lambda and q-lambda (default: 0.7) and for pqn."""
+    planning_steps: Count = None
+    """Planning updates after each real step, for dyna-q (default: 5) and r-max (default: 8)."""
 
-    agent: str | None = None
-    """One from `qcade list`. The default is pqn for the scrolling games, else q-learning."""
-    steps: float | None = None
-    """How many steps to learn from. By default that suits the agent and the world: 1,000,000 for a
-    table, and from 150,000 to several million for a network."""
-    resume: bool = False
-    """Go on with the run in --out, with its own settings, for --steps more. Without --steps, a
-    network that was stopped finishes what it began. --max-episode-steps changes its limit."""
-    learning_rate: float | None = None
-    """A constant step size, in place of the agent's own."""
-    exploration: str | None = None
-    """For a table: epsilon-greedy (the default), softmax or confidence-bonus. It decays, unless you
-    give a constant, as in epsilon-greedy=0.1."""
-    trace_decay: float | None = None
-    """λ, for sarsa-lambda and q-lambda (0.7 by default) and for pqn."""
-    planning_steps: int | None = None
-    """For dyna-q, where the default is 5, and r-max, where it is 8."""
-    watch: bool = False
+
+@dataclass
+class DisplayOptions:
+    watch: Flag = False
     """Show the learning in a window. Closing it lets the rest run at full speed."""
-    gif: Path | None = None
+    gif: File = None
     """Save the same view as a GIF, with no window."""
 
+
+@dataclass(kw_only=True)
+class Train(RunCommand):
+    """Train an agent, save it, and show how far from optimal it is. Ctrl-C keeps the work."""
+
+    learning: TrainingOptions
+    display: DisplayOptions
+
     def run(self) -> None:
-        if self.watch and self.gif:
+        if self.display.watch and self.display.gif:
             raise ValueError("give --watch or --gif, not both")
         usual = "q-learning"
-        if self.agent is None and game_of(self.world):
+        if self.learning.agent is None and game_of(self.world):
             usual = inspect_env(self.make(self.world)).settings.agent
-        name = checks.choice("agent", (self.agent or usual).lower(), LEARNERS)
-        with self.reserved_folder(name, self.resume) as folder:
-            saved = SavedRun(folder) if self.resume else None
+        name = checks.choice("agent", (self.learning.agent or usual).lower(), LEARNERS)
+        with self.reserved_folder(name) as folder:
+            saved = SavedRun(folder) if self.saving.resume else None
             if saved is not None:
-                refuse_changes(agent=(self.agent and name, saved.agent_name))
+                refuse_changes(agent=(self.learning.agent and name, saved.agent_name))
                 name = saved.agent_name
             for option in self._given(*_OPTIONS):
                 if option not in getattr(LEARNERS[name].kind, "options", ()):
                     raise ValueError(f"{name} has no --{option.replace('_', '-')}")
-            steps = None if self.steps is None else checks.integer("steps", self.steps)
+            steps = (
+                None
+                if self.learning.steps is None
+                else checks.integer("steps", self.learning.steps)
+            )
             train = self._train_table if LEARNERS[name].tabular else self._train_network
             if pacer := train(name, folder, saved, steps):
                 pacer.finish()
@@ -105,8 +125,8 @@ class Train(RunOptions):
     def _train_network(
         self, name: str, folder: Path, saved: SavedRun | None, steps: int | None
     ) -> "Pacer | None":
-        if self.exploration is not None:
-            raise ValueError("--exploration is for the tabular agents")
+        if self.learning.exploration is not None:
+            raise ValueError("--exploration is for the tabular agents. A network takes --epsilon")
         from stable_baselines3.common.logger import Logger
 
         from qcade.agents.deep.learner import training_envs
@@ -117,7 +137,7 @@ class Train(RunOptions):
         )
         env, eval_env = (limited(self.make(self.world, defaults={**view})) for _ in range(2))
         if saved is None:
-            model = self._learner(name, None, env, device=self.device)
+            model = self._learner(name, None, env, device=self.learning.device)
         else:
             limit = self._asked_limit()
             saved.check_same_world(env, *["max_episode_steps"] * bool(limit))
@@ -140,42 +160,52 @@ class Train(RunOptions):
             show(now - before, f"{now:,} steps, best {best.mean_return:.3g}")
 
         pacer = self._pacer(env, model.gamma, steps)
-        keep_best = KeepBest(folder, eval_env, self.resume, after_step)
+        keep_best = KeepBest(folder, eval_env, self.saving.resume, after_step)
         callbacks: list[Any] = [keep_best]
         if pacer is not None:
             from qcade.viewer.deep import ViewerCallback
 
             callbacks.append(ViewerCallback(pacer, keep_best))
         with on_stop(keep), progress_bar(name, steps) as show:
-            steps -= refill(model, steps) if self.resume else 0
+            steps -= refill(model, steps) if self.saving.resume else 0
             model.learn(steps, callback=callbacks, reset_num_timesteps=False)
-        best = load(folder, eval_env, self.device)
+        best = load(folder, eval_env, self.learning.device)
         self.report(best, held_out(eval_env, "test"), folder, keep_best.checks)
         return pacer
 
     def _learner(self, name: str, saved: SavedRun | None, env: Any, **more: Any) -> Any:
         """A new one, or the saved one if no setting that was given differs from its own."""
-        settings = self._given("seed", "gamma", "learning_rate", *_OPTIONS)
-        if self.exploration is not None:
-            settings["exploration"] = exploration_named(self.exploration)
+        given = self._given(*_SETTINGS, *_OPTIONS)
+        settings = _settings(name, given)
         if saved is None:
             return LEARNERS[name].make(env, **{"seed": 0, **settings, **more})
-        agent = saved.agent(env, self.device)
-        refuse_changes(**{key: (value, getattr(agent, key)) for key, value in settings.items()})
+        agent = saved.agent(env, self.learning.device)
+        for option, value in given.items():
+            for key in _settings(name, {option: value}):
+                refuse_changes(**{option: (settings[key], getattr(agent, key))})
         return agent
 
     def _given(self, *names: str) -> dict[str, Any]:
-        return {name: value for name in names if (value := getattr(self, name)) is not None}
+        values = vars(self.learning)
+        return {name: values[name] for name in names if values[name] is not None}
 
     def _asked_limit(self) -> int | None:
         return self.arguments(self.world)[1].get("max_episode_steps")
 
     def _pacer(self, env: gym.Env, gamma: float, steps: int) -> "Pacer | None":
-        if not (self.watch or self.gif):
+        if not (self.display.watch or self.display.gif):
             return None
         from qcade.viewer.pacing import pacer_for
 
-        return pacer_for(inspect_env(env), gamma, steps, self.gif, f"qcade: {self.world}")
+        return pacer_for(inspect_env(env), gamma, steps, self.display.gif, f"qcade: {self.world}")
+
+
+def _settings(name: str, options: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of that agent's constructor."""
+    settings = with_constants(options, LEARNERS[name].tabular)
+    if "exploration" in settings:
+        settings["exploration"] = exploration_named(settings["exploration"])
+    return settings
 
 
 def _tell_of_stop(steps: int, folder: Path) -> None:

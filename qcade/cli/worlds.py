@@ -14,44 +14,48 @@ from gymnasium.envs.registration import load_env_creator
 
 from qcade import checks
 from qcade.cli import output
+from qcade.cli.options import Count, Repeated
 from qcade.envs import layout_files
 from qcade.envs.registration import SUMMARIES
 from qcade.envs.solvable import SolvableEnv
 
 SHORT_NAMES = {gym.spec(env_id).name: env_id for env_id in SUMMARIES}
-World = Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="WORLD")]
+
+
+@dataclass
+class WorldOptions:
+    set: Annotated[Repeated, tyro.conf.arg(metavar="NAME=VALUE ...")] = field(default_factory=list)
+    """The environment's arguments, as in `--set slip=0.1 edges=wall legend=x:hole wind=0,1,2`."""
+    level: Count = None
+    """Use only this level, in a game with levels."""
+    max_episode_steps: Count = None
+    """Cut each episode off after this many steps.
+    Default: the environment's own limit, or else 200 with an answer key and 200,000 without."""
 
 
 @dataclass(kw_only=True)
-class WorldOptions:
-    set: Annotated[
-        list[list[str]], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="NAME=VALUE ...")
-    ] = field(default_factory=list)
-    """Arguments of the world, as in `--set slip=0.1 edges=wall legend=x:hole wind=0,1,2`."""
-    level: int | None = None
-    """The one level to use, in a game with levels."""
-    max_episode_steps: int | None = None
-    """The time limit. By default it is the world's own. Where it has none, it is 200 for a world
-    with an answer key, and otherwise 200,000."""
+class WorldCommand:
+    environment: WorldOptions
 
     def arguments(
         self, world: str, levels: str | list[int] | None = None, tabular: bool = False
     ) -> tuple[str, dict[str, Any]]:
         """In a game with levels, `levels` is the default split, and `tabular` asks for one MDP."""
         env_id, arguments = identify(world)
-        arguments.update(_setting(text) for group in self.set for text in group)
+        arguments.update(_setting(text) for group in self.environment.set for text in group)
         game = game_of(world)
         if "legend" in arguments and identify(world)[1]:
             env_id, game = layout_files.GRID, None  # whose legend may give - a meaning
-        if self.level is not None:
+        if self.environment.level is not None:
             if game is None:
                 raise ValueError(f"--level is for a game with levels, not for {world}")
-            arguments["levels"] = [self.level]
+            arguments["levels"] = [self.environment.level]
         if game and (levels or tabular) and not {"levels", "layout"} & arguments.keys():
             arguments["levels"] = [game.splits["test"][0]] if tabular else levels
         if game and tabular:
             arguments = {**game.tabular_arguments, **arguments}
-        if (limit := arguments.pop("max_episode_steps", self.max_episode_steps)) is not None:
+        limit = arguments.pop("max_episode_steps", self.environment.max_episode_steps)
+        if limit is not None:
             arguments["max_episode_steps"] = checks.integer("max_episode_steps", limit, 1)
         return env_id, arguments
 

@@ -10,6 +10,7 @@ import hashlib
 import json
 import os
 import shutil
+import time
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,9 +26,11 @@ VERSIONS = {RUN: 1, DEMONSTRATIONS: 2}  # those written; every earlier one is re
 MANIFEST = "run.json"
 MAX_MANIFEST_BYTES = 200_000_000
 
+_CLUTTER = (".DS_Store", "._*", "desktop.ini", "Thumbs.db", "~$*")  # of file managers and Excel
 _REREADINGS = 20
 _LOCK, _SCRATCH = ".qcade-lock", ".saving-"
 _PATIENCE = 30  # the seconds that one save waits for another
+_REPLACING = 2  # the seconds that it waits for a file which someone has open
 _NAMES = {RUN: "a run", DEMONSTRATIONS: "demonstrations"}
 
 Arrays = dict[str, np.ndarray]
@@ -98,14 +101,36 @@ def write(
             scratch.mkdir(exist_ok=True)
             name = _fill(scratch, {"format": kind, "version": VERSIONS[kind], **manifest}, arrays)
             for each in (name, MANIFEST):
-                os.replace(scratch / each, folder / each)
+                replace(scratch / each, folder / each)
             for path in set(folder.glob(_arrays_name("*"))) - {folder / name}:
-                path.unlink()
+                discard(path)
         except (OSError, safetensors.SafetensorError) as error:
             cause = getattr(error, "strerror", None) or str(error).rpartition("I/O error: ")[2]
             raise OSError(f"cannot save to {folder}: {cause}") from None
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
+
+
+def replace(source: Path, target: Path) -> None:
+    """Windows refuses while the target is open, as it is for a moment in a virus scanner."""
+    ends = time.monotonic() + _REPLACING
+    while time.monotonic() < ends:
+        with contextlib.suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(0.01)
+    raise PermissionError(
+        f"{target} cannot be replaced. If it is open in a program such as Excel, close it"
+    )
+
+
+def discard(path: Path) -> None:
+    """Remove a file that is out of date. One that is open on Windows stays until the next save."""
+    with contextlib.suppress(FileNotFoundError, PermissionError):
+        path.unlink()
+
+
+def is_clutter(path: Path) -> bool:
+    return any(map(path.match, _CLUTTER))
 
 
 def _fill(scratch: Path, manifest: dict[str, Any], arrays: Arrays) -> str:
@@ -115,11 +140,12 @@ def _fill(scratch: Path, manifest: dict[str, Any], arrays: Arrays) -> str:
     digest = _digest(path)
     text = json.dumps({**manifest, "arrays_sha256": digest}, indent=2, allow_nan=False) + "\n"
     (scratch / MANIFEST).write_bytes(text.encode())
-    shutil.copymode(scratch / MANIFEST, path)  # safetensors would let only the owner read it
+    with contextlib.suppress(OSError):  # a mounted drive may have no modes
+        shutil.copymode(scratch / MANIFEST, path)  # safetensors would let only the owner read it
     for each in (path, scratch / MANIFEST):
         with each.open("r+b") as file:
             os.fsync(file.fileno())
-    return path.rename(scratch / _arrays_name(digest)).name
+    return path.replace(scratch / _arrays_name(digest)).name
 
 
 def remove(folder: Path) -> None:
@@ -134,7 +160,7 @@ def read(folder: Path, kind: str = RUN) -> tuple[dict[str, Any], Arrays]:
     if folder.name == MANIFEST and folder.is_file():
         folder = folder.parent
     for _ in range(_REREADINGS):  # a save may replace the arrays just as they are read
-        with contextlib.suppress(_Missing):
+        with contextlib.suppress(_Missing, PermissionError):  # the latter on Windows
             return _read(folder, kind)
     return _read(folder, kind)
 
@@ -200,7 +226,7 @@ def _holds_other_files(folder: Path) -> bool:
     """Anything but what a save makes, or leaves when it is killed."""
     ours = (MANIFEST, _LOCK, f"{_SCRATCH}*", _arrays_name("?" * 12))
     names = glob.glob("*", root_dir=folder, include_hidden=True)
-    return not all(any(map(Path(name).match, ours)) for name in names)
+    return not all(is_clutter(path) or any(map(path.match, ours)) for path in map(Path, names))
 
 
 def _arrays_name(digest: str) -> str:

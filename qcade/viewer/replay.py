@@ -96,7 +96,8 @@ def _show_episode(policy: Policy, seed: int, gif: Path | None, plain: bool) -> N
         return
 
     window, paused = Window(env.spec.id if env.spec else "qcade"), False
-    for pictures in steps:
+    first = [*itertools.islice(steps, 2)]  # whatever a step compiles, before the window opens
+    for pictures in itertools.chain(first, steps):
         for picture in pictures:
             window.show(picture, fps)
         while not window.closed and (paused or window.presses):

@@ -1,5 +1,6 @@
 """Watching a tabular agent learn. Watching changes nothing of what it learns."""
 
+import copy
 import math
 import time
 from collections.abc import Callable
@@ -8,7 +9,7 @@ from typing import Any
 from qcade.agents.tabular import TabularAgent
 from qcade.agents.tabular.agent import Update
 from qcade.mdp.returns import exact_optimum
-from qcade.viewer.pacing import Pacer
+from qcade.viewer.pacing import Live, Pacer
 from qcade.viewer.pen import brief
 from qcade.viewer.screen import Moment
 
@@ -27,6 +28,8 @@ class TabularView:
         self, evaluate_every: int | None, callback: Callable[[Any], object] | None = None
     ) -> None:
         agent = self.agent
+        if isinstance(self._pacer, Live) and agent.steps < self.until:
+            _compile(agent)
         while agent.steps < self.until:
             steps = min(self._pacer.next_steps(), self.until - agent.steps)
             agent.learn_quietly(steps - 1, evaluate_every, callback)
@@ -62,6 +65,13 @@ class TabularView:
         if due or last < agent.steps == self.until:
             self._points.append((agent.steps, agent.greedy_return()))
             self._measure_at = began + 10 * (time.perf_counter() - began) * (last >= 0)
+
+
+def _compile(agent: TabularAgent) -> None:
+    """A copy learns before the window opens, which would otherwise freeze at the first steps."""
+    twin = copy.deepcopy(agent, {id(shared): shared for shared in (agent.facts, agent.env)})
+    twin.step()
+    twin.learn_quietly(1)
 
 
 def equation(agent: TabularAgent, update: Update, names: tuple[str, ...]) -> list[str]:

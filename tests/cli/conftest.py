@@ -3,7 +3,7 @@ from typing import NamedTuple
 
 import pytest
 
-from qcade.cli import main
+from qcade.cli import compiling, main
 
 
 class Result(NamedTuple):
@@ -20,6 +20,7 @@ class Result(NamedTuple):
 def qcade(capsys, tmp_path, monkeypatch):
     """Runs a command line in an empty folder."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(compiling, "PATIENCE", 3600)  # so that no output depends on the cache
 
     def run(line):
         with pytest.raises(SystemExit) as stopped:

@@ -15,15 +15,17 @@ import pytest
 import torch
 
 from qcade import Demonstrations, QLearning, load
-from qcade.cli import evaluating, running, training
+from qcade.cli import evaluating, parse, running, training
 from qcade.runs import folders, stopping
 from qcade.runs.recorder import Recorder
+
+HANG_UP = "SIGBREAK" if sys.platform == "win32" else "SIGHUP"  # when the terminal is closed
 
 
 @pytest.fixture(autouse=True)
 def hear_ctrl_c():
     """A job in the background inherits it as ignored, and one under nohup a hang-up too."""
-    usual = {signal.SIGINT: signal.default_int_handler, signal.SIGHUP: signal.SIG_DFL}
+    usual = {signal.SIGINT: signal.default_int_handler, signal.Signals[HANG_UP]: signal.SIG_DFL}
     before = {number: signal.signal(number, handler) for number, handler in usual.items()}
     yield
     for number, handler in before.items():
@@ -56,7 +58,7 @@ def wait_for(condition):
     return found
 
 
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", HANG_UP])
 def test_a_table_is_saved_even_if_the_signal_comes_again(qcade, send, name):
     send(signal.Signals[name], training, "_remark", 2)
     send(signal.Signals[name], folders, "_fill", 1)
@@ -126,13 +128,16 @@ def test_grading_keeps_its_rows_so_far(qcade, send):
 
 
 def test_eight_at_a_time_each_get_a_folder_and_a_sheet(qcade):
+    train = parse(["train", "Mushrooms", "--steps", "999", "--json"])
+    evaluate = parse(["evaluate", "first", "first", "--world", "Mushrooms", "--json"])
+
     def work(_):
-        training.Train("Mushrooms", steps=999, json=True).run()
-        evaluating.Evaluate([Path("first")] * 2, "Mushrooms", json=True).run()
+        train.run()
+        evaluate.run()
 
     qcade("train Mushrooms --steps 99 --out first")
     with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(8) as pool:
-        patch.setattr(running.RunOptions, "report", lambda *_: None)  # plots need one thread
+        patch.setattr(running.RunCommand, "report", lambda *_: None)  # plots need one thread
         list(pool.map(work, range(8)))
     assert [load(run).steps for run in Path("runs").iterdir()] == [999] * 8
     assert [len(path.read_bytes().splitlines()) for path in Path().glob("grades*")] == [3] * 8
@@ -175,7 +180,7 @@ def make(env, seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("name", ["terminate", "kill"])
 def test_no_worker_outlives_its_sweep(tmp_path, name):
     def lives(process):
         try:
@@ -190,7 +195,8 @@ def test_no_worker_outlives_its_sweep(tmp_path, name):
             wait_for(lambda: len(list(tmp_path.glob("*.began"))) == 2)
             family = sweep.children(recursive=True)
         finally:
-            sweep.send_signal(signal.Signals[name])
-    assert sweep.returncode == {"SIGTERM": 143, "SIGKILL": -9}[name]
+            getattr(sweep, name)()
+    if sys.platform != "win32":  # there both end it outright
+        assert sweep.returncode == {"terminate": 143, "kill": -9}[name]
     assert len(family) >= 4
     wait_for(lambda: not any(map(lives, family)))

@@ -14,6 +14,7 @@ import pytest
 from PIL import Image
 
 from qcade import Demonstrations, QLearning, load
+from qcade.cli.compiling import NOTICE
 
 
 @pytest.fixture
@@ -44,7 +45,7 @@ def play(world, keys):
         xdotool(keys)
         line = next(line for line in game.stdout if " after " in line)  # past a map's summary
         xdotool("keyup Right keyup space key Escape")
-        assert game.communicate() == ("", "")
+        assert game.communicate() in [("", ""), ("", f"{NOTICE}\n")]
     assert game.returncode == 0
     return line
 

@@ -153,7 +153,7 @@ def test_the_command_teaches_every_difficulty_on_the_stored_view(played, monkeyp
         return stopped.value.code
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("qcade.cli.running.RunOptions.report", lambda *_: None)
+    monkeypatch.setattr("qcade.cli.running.RunCommand.report", lambda *_: None)
     assert command("--updates 10 --out all") == 0
     assert {group[0] for group in played} == {"easy", "normal", "hard"}
     assert qcade.load("all").observation_space.shape == (4, 48, 48)
