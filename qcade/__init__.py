@@ -3,7 +3,13 @@
 Importing qcade only registers its Gymnasium ids. The names in `__init__.pyi` load on first use.
 """
 
+import os
+
 import lazy_loader
+
+# In a clone on Windows, git makes text files of the links to envs/, agents/ and benchmarks/.
+if os.path.isfile(os.path.join(__path__[0], "envs")):
+    __path__.append(os.path.dirname(__path__[0]))
 
 from qcade.envs.registration import register
 

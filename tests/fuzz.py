@@ -7,7 +7,6 @@ import copy
 import hashlib
 import json
 import random
-import resource
 import sys
 import tempfile
 import time
@@ -128,7 +127,10 @@ def attempt(reader, seed, folder):
 
 
 if __name__ == "__main__":
-    resource.setrlimit(resource.RLIMIT_DATA, (4 << 30, 4 << 30))
+    if sys.platform == "linux":  # no other system enforces the cap
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (4 << 30, 4 << 30))
     end, outcomes = time.monotonic() + float(sys.argv[2]), []
     with tempfile.TemporaryDirectory() as scratch:
         while (began := time.monotonic()) < end:

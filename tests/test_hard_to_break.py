@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import random
-import resource
 import runpy
 import subprocess
 import sys
@@ -18,6 +17,7 @@ import pytest
 import qcade
 
 forks = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
 
 
 def command(line, **options):
@@ -33,6 +33,7 @@ def test_spoiled_input_works_or_is_refused(reader, tmp_path):
 
 @pytest.mark.slow
 def test_a_full_disk_leaves_the_old_run_whole(tmp_path):
+    resource = pytest.importorskip("resource", reason="Windows cannot limit a file's size")
     command("train Mushrooms --steps 99 --out run", cwd=tmp_path)
     before = sorted((tmp_path / "run").iterdir())
     full = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (20_000, 20_000))
@@ -44,6 +45,7 @@ def test_a_full_disk_leaves_the_old_run_whole(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows does not put caches under HOME")
 def test_a_home_that_cannot_be_written(tmp_path):
     (tmp_path / "home").touch()  # nothing can be made below a file, even by root
     env = {
@@ -62,6 +64,7 @@ def with_threads(seed):
 
 
 @forks
+@on_linux
 def test_a_forked_worker_gets_the_same_results():
     here = with_threads(1)  # so that threads have run before the fork
     with multiprocessing.get_context("fork").Pool(1) as pool:
@@ -69,6 +72,7 @@ def test_a_forked_worker_gets_the_same_results():
 
 
 @forks
+@on_linux
 def test_a_kill_during_a_save_leaves_a_whole_run(tmp_path):
     env, rng = gym.make("qcade/Mushrooms-v0"), random.Random(0)
     run = qcade.save(qcade.QLearning(env, seed=0).learn(100), tmp_path / "run")

@@ -16,7 +16,9 @@ def modules_after(code):
 
 
 def test_every_subpackage_is_listed_for_the_wheel():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"][
+        "packages"
+    ]
     found = {
         ".".join(["qcade", *path.parent.relative_to(ROOT).parts]).replace("qcade.qcade", "qcade")
         for top in ("qcade", "envs", "agents", "benchmarks")

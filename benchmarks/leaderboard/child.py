@@ -73,6 +73,9 @@ def _run_seed(job: Job, folder: Path) -> None:
     log, hung = (folder / "log").open("ab"), (folder / "hung").open("w")
     os.dup2(log.fileno(), 1)
     os.dup2(log.fileno(), 2)
+    # On Windows the old streams would still write to the console, or could not encode an ε.
+    sys.stdout = os.fdopen(1, "w", encoding="utf-8", errors="replace", closefd=False)
+    sys.stderr = os.fdopen(2, "w", 1, encoding="utf-8", errors="replace", closefd=False)
     faulthandler.dump_traceback_later(job.deadline, file=hung, exit=True)
     jobs.end_after(_wait_for_parent)
     # SB3 would leave a temporary folder behind for each call to `learn`.

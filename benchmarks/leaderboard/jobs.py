@@ -66,13 +66,13 @@ def mean_or_none(values: Any) -> float | None:
 
 def lead_group() -> None:
     """So that `kill_group` can end whatever this process starts."""
-    if hasattr(os, "setsid"):
+    if sys.platform != "win32":
         os.setsid()
 
 
 def kill_group(leader: int) -> None:
     """A child with whatever it started, where the system has groups of processes."""
-    if hasattr(os, "killpg"):
+    if sys.platform != "win32":
         with suppress(OSError):
             os.killpg(leader, signal.SIGKILL)
 
@@ -132,7 +132,8 @@ def _in_a_child(job: Job) -> Result:
     except IndexError:
         child = _start_child()
     answer = ""
-    with tempfile.TemporaryDirectory() as folder:
+    # On Windows, a process that an entry has left behind may still hold the log.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         Path(folder, "job").write_bytes(pickle.dumps(job))
         try:
             with suppress(OSError):  # it has been killed
@@ -151,9 +152,10 @@ def _start_child() -> subprocess.Popen[str]:
         "MPLBACKEND": "agg",  # `plt.show` must not wait
         "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # so that a fork can still use a card
     }
+    # Ctrl-C is for the sweep. POSIX keeps it from a new session, and Windows from a new group.
     return subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env,
-        text=True, start_new_session=True,
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, text=True,
+        start_new_session=True, creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )  # fmt: skip
 
 

@@ -17,6 +17,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from qcade.runs.folders import is_clutter
+
 MOST_BYTES = 50_000_000
 _ATTRIBUTES = ("given", "num_envs", "autoreset_mode", "obs")  # by which a factory says its needs
 _WANTED = "a function make(env, seed), a class with learn and predict, or a function train(env)"
@@ -85,7 +87,9 @@ def gather(spec: str) -> Sources:
 
 def submissions_in(folder: Path) -> tuple[list[Path], list[Path]]:
     """Its Python files and its folders, and then what else it holds."""
-    listed = sorted(path for path in folder.iterdir() if _is_meant(path.name))
+    listed = sorted(
+        path for path in folder.iterdir() if _is_meant(path.name) and not is_clutter(path)
+    )
     entered = [path for path in listed if path.suffix.lower() == ".py" or path.is_dir()]
     return entered, [path for path in listed if path not in entered]
 

@@ -1,7 +1,6 @@
 """How both sides are timed. Each measurement runs in a process of its own and prints JSON."""
 
 import json
-import resource
 import sys
 import time
 from collections.abc import Callable
@@ -67,6 +66,12 @@ def frames(env: Any, count: int = 500) -> float:
 
 
 def peak_megabytes() -> float:
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset / 1e6
+    import resource
+
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak / (1e6 if sys.platform == "darwin" else 1e3)
 

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import IO, Any
 
+from qcade.runs.folders import replace
+
 
 def begin_csv(file: IO[str], columns: Sequence[str]) -> Callable[[dict[str, Any]], object]:
     """Write the header, and return a function that writes a row."""
@@ -29,8 +31,9 @@ def write_whole(path: Path, text: str) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".saving-{secrets.token_hex(6)}")
     try:
-        scratch.write_text(text, "utf-8", "replace")
-        return scratch.replace(path)
+        scratch.write_text(text, "utf-8", "replace", newline="\n")
+        replace(scratch, path)
+        return path
     finally:
         scratch.unlink(missing_ok=True)
 

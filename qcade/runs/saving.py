@@ -36,7 +36,7 @@ def save(agent: Any, path: str | os.PathLike[str], overwrite: bool = False) -> P
     folders.write(folder, {"agent": description, "world": world}, arrays | mdp, overwrite)
     # These belong to the run that has been replaced, and resuming would go on from its checkpoint.
     for name in PICTURES:
-        (folder / f"qcade-{name}.png").unlink(missing_ok=True)
+        folders.discard(folder / f"qcade-{name}.png")
     if (folder / CHECKPOINT / folders.MANIFEST).exists():
         folders.remove(folder / CHECKPOINT)
     return folder

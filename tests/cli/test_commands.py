@@ -60,7 +60,8 @@ def test_settings_reach_the_world_and_the_agent(qcade):
 
 def test_a_second_run_gets_a_folder_of_its_own(qcade):
     folders = [qcade("train Mushrooms --steps 99 --json").json["run"] for _ in range(2)]
-    assert folders == ["runs/Mushrooms-q-learning-seed0", "runs/Mushrooms-q-learning-seed0-2"]
+    first = str(Path("runs/Mushrooms-q-learning-seed0"))
+    assert folders == [first, f"{first}-2"]
 
 
 def test_resume(qcade):

@@ -3,6 +3,7 @@ import json
 import os
 import pickle
 import shutil
+import sys
 from pathlib import Path
 
 import gymnasium as gym
@@ -165,7 +166,9 @@ def named(qcade):
 
 
 def test_names_stay_text_in_markdown_and_a_spreadsheet(named):
-    html = MarkdownIt("commonmark").enable("table").render(named.with_suffix(".md").read_text())
+    html = (
+        MarkdownIt("commonmark").enable("table").render(named.with_suffix(".md").read_text("utf-8"))
+    )
     assert "<td>&lt;b&gt;x&lt;/b&gt;|=1+1</td>" in html
     assert "<b>" not in html
     assert {NAME, "'=SUM(A1)"} < {row["name"] for row in sheet(named.with_suffix(".csv"))}
@@ -187,7 +190,7 @@ def test_the_page_sorts_in_a_browser_with_no_network(named):
     for flag in [
         *flags.split(),
         "host-resolver-rules=MAP * ~NOTFOUND",
-        *["no-sandbox"] * (os.geteuid() == 0),
+        *["no-sandbox"] * (sys.platform == "linux" and os.geteuid() == 0),
     ]:
         options.add_argument(f"--{flag}")
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as page:
@@ -275,7 +278,10 @@ def test_the_board_says_that_entries_learned_on_their_judges_levels(qcade):
     Path("mine.py").write_text(AGENTS)
     task = "--task Platformer --set levels=[400,401] --max-episode-steps 5"
     out = qcade(f"leaderboard {task} --agent mine:Picker --steps 8 --seeds 1").out
-    for text in (out, *(path.read_text() for path in Path("leaderboard").glob("leaderboard.*"))):
+    for text in (
+        out,
+        *(path.read_text("utf-8") for path in Path("leaderboard").glob("leaderboard.*")),
+    ):
         assert "it learned on the levels that it is judged on" in text
 
 

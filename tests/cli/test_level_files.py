@@ -41,4 +41,4 @@ def test_evaluate_gives_a_row_for_each_level_and_a_total(qcade, levels):
     flat, wide, total = rows(qcade("evaluate run --world levels --json --csv scores.csv"))
     assert flat["mean_return"] == total["mean_return"] == alone["mean_return"]
     assert (wide["status"], total["levels"]) == ("cannot be finished", 1)
-    assert len(Path("scores.csv").read_text().splitlines()) == 4
+    assert len(Path("scores.csv").read_text("utf-8").splitlines()) == 4

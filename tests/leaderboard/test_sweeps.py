@@ -1,7 +1,6 @@
 """However a sweep is run, stopped or shared, its results are the same."""
 
 import multiprocessing
-import os
 import random
 import signal
 import subprocess
@@ -11,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import gymnasium as gym
+import psutil
 import pytest
 
 import qcade
@@ -50,7 +50,7 @@ def test_two_processes_agree_with_one_when_a_worker_is_killed(small, tmp_path):
             killed.extend(
                 child for child in multiprocessing.active_children() if "Loky" in child.name
             )
-            os.kill(killed[0].pid, signal.SIGKILL)
+            psutil.Process(killed[0].pid).kill()
 
     spread = small.run(tmp_path / "two", 2, show=kill_one)
     assert len(killed) == 2
@@ -83,7 +83,7 @@ def test_a_dask_cluster_agrees_when_a_worker_is_killed(small, tmp_path):
             scheduler=address,
             show=lambda done, _: done > 20 and cluster[1].kill(),
         )
-        assert cluster[1].wait(10) == -signal.SIGKILL
+        assert cluster[1].wait(10) == (1 if sys.platform == "win32" else -signal.SIGKILL)
     finally:
         for process in cluster:
             process.kill()
@@ -93,6 +93,7 @@ def test_a_dask_cluster_agrees_when_a_worker_is_killed(small, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
 def test_twenty_kills_lose_no_finished_job(small, tmp_path):
     began = time.perf_counter()
     whole, context = small.run(tmp_path / "whole", 1), multiprocessing.get_context("fork")
