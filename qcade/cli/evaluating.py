@@ -75,7 +75,8 @@ class Evaluate(WorldCommand):
     explain: Flag = False
     """Show the decisions that lose the most return, and the likely cause."""
     csv: File = None
-    """Write a row for each run to this new file. Default: grades.csv, with --world and several."""
+    """Write a row for each run to this new file.
+    Default: grades.csv, when several runs are graded on one --world."""
     json: Flag = False
     """Print each report as one line of JSON."""
 
