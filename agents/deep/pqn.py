@@ -36,7 +36,7 @@ def lambda_returns(
 
 
 class PQN(PQNSetup):
-    """Q(λ) with a network, on many envs at once. `learn` alternates the two methods below.
+    """Q(λ) with a network, on many envs at once. It alternates `collect_rollouts` and `train`.
 
     Args:
         policy: "MlpPolicy", "CnnPolicy", or "MultiInputPolicy" for Dict and Tuple observations.

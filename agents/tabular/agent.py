@@ -57,16 +57,21 @@ class Update(NamedTuple):
 
 
 class TabularAgent:
-    """Learns the action values `q` [S, A] from zeros.
+    """The base class of the tabular agents. It learns a Q-table, starting from zeros.
 
     Args:
         env: A Gymnasium env with discrete observations and Discrete actions.
-        gamma: The discount, from 0 to 1.
-        learning_rate: A constant, or a `Decay` over each pair's visits: `Decay(1, 10, 0.6)`.
+        gamma: The discount factor, from 0 to 1.
+        learning_rate: A constant, or a `Decay` over the visits to each state and action. By
+            default `Decay(1, 10, 0.6)`.
         exploration: An `EpsilonGreedy` (the default), a `Softmax` or a `ConfidenceBonus`.
         seed: Fixes all that is random in learning. By default a fresh one.
-        max_episode_steps: Cuts training episodes. By default the env's limit or, with none, 200
-            where a transition model shows that the env has no clock, and otherwise 200,000.
+        max_episode_steps: The time limit of training episodes, by default the env's. If it has
+            none: 200 where its transition model shows that it has no timer, and otherwise 200,000.
+
+    Attributes:
+        q: [S, A], the Q-table.
+        visits: [S, A], how often each action was taken in each state.
     """
 
     name: ClassVar[str]
@@ -157,22 +162,23 @@ class TabularAgent:
 
     @property
     def episode_returns(self) -> np.ndarray:
-        """Each one's undiscounted return or, past two million episodes, each block's mean."""
+        """Each training episode's undiscounted return. Past two million, the means of blocks."""
         return self.history.returns[: entries(self.progress[0])]
 
     @property
     def episode_ends(self) -> np.ndarray:
-        """The step at which each of those episodes or blocks ended."""
+        """The step at which each entry of `episode_returns` ended."""
         return self.history.ends[: entries(self.progress[0])]
 
     @property
     def episode_counts(self) -> np.ndarray:
-        """How many episodes each of those entries stands for."""
+        """How many episodes each entry of `episode_returns` stands for."""
         block = 1 << int(self.progress[0]["block_bits"])
         return np.minimum(np.arange(self.episodes, 0, -block), block)
 
     @property
     def curve(self) -> Curve:
+        """The greedy policy's exact `returns` at the `steps` that `evaluate_every` picked."""
         points = np.array(self.curve_points).reshape(-1, 2)
         return Curve(points[:, 0].astype(np.int64), points[:, 1])
 
@@ -190,9 +196,12 @@ class TabularAgent:
         """Learn from that many more steps. Ctrl-C keeps what was learned.
 
         Args:
-            steps: Of the env.
+            steps: How many steps to take in the env.
             evaluate_every: Adds a point to `curve` at each multiple of this many steps.
             callback: Called with the agent every few milliseconds. Returning False stops it.
+
+        Returns:
+            The agent itself.
         """
         self.learn_quietly(steps, evaluate_every, callback)
         out_of_reach = self.facts.warn_if_too_short(self.max_episode_steps)
@@ -201,7 +210,15 @@ class TabularAgent:
         return self
 
     def step(self, evaluate_every: int | None = None) -> Update:
-        """Learn from one more step of the transition model, and tell what was learned."""
+        """Learn from one more step, sampled from the transition model.
+
+        Args:
+            evaluate_every: As for `learn`.
+
+        Returns:
+            The step's `state`, `action`, `reward`, `next_state` and `terminated`, and the update's
+            `learning_rate` and `old`, `bootstrap` and `new` values.
+        """
         self._prepare(1)
         model = self._require_mdp().table
         if not self.compiled:

@@ -80,7 +80,7 @@ def double_q_learning(agent: Learner, now: Progress, step: Transition) -> Estima
 
 
 class DoubleQLearning(TabularAgent):
-    """Two Q-tables, so that lucky values are not both chosen and believed. `q` is their mean.
+    """One Q-table picks the next action, and a second gives its value. `q` is their mean.
 
     Its arguments are `TabularAgent`'s, but `learning_rate` is by default `Decay(0.3, 100, 0.6)`.
     """

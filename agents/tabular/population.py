@@ -19,7 +19,7 @@ class Population(list["TabularAgent"]):
 
     @property
     def q(self) -> np.ndarray:
-        """[agents, S, A]"""
+        """The agents' Q-tables, [agents, S, A]."""
         return np.stack([agent.q for agent in self])
 
     def learn(self, steps: int, evaluate_every: int | None = None) -> Self:

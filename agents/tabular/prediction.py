@@ -125,9 +125,10 @@ class Prediction:
         v: [S], the estimated values.
         visits: [S], the updates of each.
         exact: [S], the policy's true values, as `policy_values` gives them.
-        states: Those in which the policy can come to act. The others' `v` is 0.
-        episodes: [points], from 0: every count, or 1,000 evenly spaced ones where there are more.
-        errors: [points], the root mean square of `v` − `exact` over `states`, after so many.
+        states: The states in which the policy can act. The others' `v` is 0.
+        episodes: [points], the episode counts at which the error was measured: every count from
+            0, or 1,000 evenly spaced ones where there are more.
+        errors: [points], the root mean square of `v` − `exact` over `states`, at each count.
     """
 
     v: np.ndarray
@@ -160,6 +161,9 @@ def predict_values(
         seed: Fixes the episodes, which are the same for every method. By default a fresh one.
         runs: If given, it makes that many runs, with the seeds `seed`, `seed` + 1 and so on.
         max_episode_steps: Cuts episodes. By default the env's limit, or 200. At most a million.
+
+    Returns:
+        A `Prediction`.
     """
     episodes, n = checks.integer("episodes", episodes, 0, 2**50), checks.integer("n", n, 1, 2**50)
     usual = Decay(1.0, 10, 0.8)

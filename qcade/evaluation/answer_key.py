@@ -38,6 +38,9 @@ def solve(
         gamma: The discount factor, from 0 to 1.
         method: "value_iteration" or "policy_iteration".
         tolerance: For γ < 1, the most that `error` may be, if float64 can resolve that much.
+
+    Returns:
+        A `Solution`, with the optimal `q`, `v` and `policy`.
     """
     if isinstance(world, MDP):
         return solve_mdp(world, gamma, method, tolerance)
@@ -92,16 +95,16 @@ class AnswerKey:
         self._solved = SolvedLevels(solve_level, checks.number("max_bytes", max_bytes, 0))
 
     def state(self) -> np.ndarray:
-        """Where the env is now, as int64 that can be stored: [K], or [N, K] for a batch."""
+        """The env's current state, as K integers that can be stored: [K], or [N, K] for a batch."""
         return self._read_state()
 
     def q(self, states: Any = None, policy: Any = None) -> np.ndarray:
         """Q*, as [..., A] for states [..., K].
 
         Args:
-            states: From `state`, in any stack. By default, where the env is now.
-            policy: For its Q in place of Q*. Its choice must depend on the state alone. It is
-                asked in every state of each level, so ask about many states at a time.
+            states: An array of results of `state`. By default, the env's current state.
+            policy: Give this policy's Q instead of Q*. It must depend only on the state. It is
+                called in every state of each level, so ask about many states at a time.
         """
         given = self._read_state() if states is None else self._checked(states)
         rows = given.reshape(-1, given.shape[-1])

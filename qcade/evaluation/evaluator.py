@@ -27,7 +27,7 @@ def evaluate(
     seed: int = 0,
     sample: bool = False,
 ) -> Report:
-    """A policy's undiscounted return, with the optimum and the regret where the env has a key.
+    """Measure a policy's undiscounted return and, if the env has an answer key, its regret.
 
     Args:
         policy: An object with SB3's `predict`, a function of the observation, a torch module that
@@ -36,8 +36,11 @@ def evaluate(
         max_episode_steps: The time limit. By default it is the env's own. An env without one is cut
             at 200 steps if its transition model shows that it has no clock, and else at 200,000.
         episodes: How many to play where the return is sampled: 1,000, or 200 on a set of levels.
-        seed: Of those episodes.
+        seed: The seed of those episodes.
         sample: Play episodes even where the return could be computed.
+
+    Returns:
+        A `Report`, which can be printed.
     """
     policy = as_policy(policy, env, checks.integer("seed", seed))
     facts = policy.facts

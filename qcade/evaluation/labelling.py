@@ -14,7 +14,7 @@ from qcade.jit import kernel
 def with_answer_key(
     env: Any, gamma: float = 0.99, noise: float = 0.0, max_bytes: float = MAX_BYTES
 ) -> Any:
-    """The env, with two more entries in `info`, and its `AnswerKey` as `answer_key`.
+    """Wrap an env so that `info` has exact labels. Its `AnswerKey` is `env.answer_key`.
 
     `q_star` is Q* for the observation that is returned: [A], or [N, A]. After a step,
     `action_regret` is V* - Q* of the action that was chosen, in the state that it was chosen in.

@@ -41,7 +41,7 @@ def sweeps(
     world: Any, gamma: float = 0.99, method: str = "value_iteration", tolerance: float = 1e-6,
     policy: Any = None, evaluation_sweeps: int | None = None,
 ) -> Sweeps:  # fmt: skip
-    """Each `Sweep` of value iteration or policy iteration, from values of 0 until they settle.
+    """Yield each `Sweep` of value or policy iteration, from values of 0 until they settle.
 
     After k sweeps of value iteration, `v` is the most that k steps can earn. In policy iteration,
     each sweep holds the exact values of a policy, and its greedy `policy` is the next one.
@@ -52,7 +52,7 @@ def sweeps(
         gamma: The discount factor, from 0 to 1.
         method: "value_iteration" or "policy_iteration".
         tolerance: Values have settled once a sweep moves none by more.
-        policy: Policy iteration's first: any that `policy_values` takes. By default a random one.
+        policy: The first policy of policy iteration. By default it is uniformly random.
         evaluation_sweeps: If given, policy iteration evaluates each policy by at most this many
             sweeps, and yields every one.
     """

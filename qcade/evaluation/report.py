@@ -23,18 +23,20 @@ def regret_of(earned: Any, optimum: Any) -> np.ndarray:
 
 @dataclass(repr=False, eq=False)
 class Report:
-    """Undiscounted returns within `max_episode_steps`.
+    """What `evaluate` returns. Returns are undiscounted, and within `max_episode_steps`.
+
+    The optimum, the regret and the score are computed when first read. They are None without an
+    answer key.
 
     Attributes:
-        mean_return: What the policy earns in an episode.
-        exact: Whether that was computed. If not, it was sampled.
+        mean_return: The policy's expected return in one episode.
+        exact: Whether that was computed exactly. If not, it was sampled.
+        max_episode_steps: The time limit.
         interval: The 95% interval of a sampled return.
         episodes: How many were played.
         success_rate: The share of episodes that end with `info["is_success"]`, if the env tells.
         notes: What a reader should know of these figures.
         level_returns: In a game with levels, the mean return on each.
-        optimal_return, regret, score, level_regrets: Computed when first read, and None without
-            an answer key.
     """
 
     mean_return: float
@@ -50,10 +52,12 @@ class Report:
 
     @cached_property
     def level_optima(self) -> dict[int, float] | None:
+        """The optimum of each level, by its number."""
         return self.find_optima() if self.find_optima else None
 
     @property
     def level_regrets(self) -> dict[int, float] | None:
+        """The regret on each level, by its number."""
         if self.level_returns is None or (optima := self.level_optima) is None:
             return None
         return {n: float(regret_of(earned, optima[n])) for n, earned in self.level_returns.items()}
@@ -65,6 +69,7 @@ class Report:
 
     @property
     def regret(self) -> float | None:
+        """`optimal_return` minus `mean_return`. It is 0 for an optimal policy."""
         if self.optimal_return is None:
             return None
         return float(regret_of(self.mean_return, self.optimal_return))
@@ -97,6 +102,7 @@ class Report:
         return 1 - self.regret / (self.optimal_return - self.baseline)
 
     def to_dict(self) -> dict[str, Any]:
+        """The main fields by name, as `--json` prints them."""
         return {key: getattr(self, key) for key in KEYS}
 
     def _is_optimal(self, value: float) -> bool:

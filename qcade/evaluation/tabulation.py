@@ -25,7 +25,7 @@ def tabulate(
     env: gym.Env, key: Key | None = None, max_states: int = 100_000, check_steps: int = 20_000,
     progress: bool = True,
 ) -> gym.Env:  # fmt: skip
-    """An env with the same spaces, frames and time limit, and with an answer key.
+    """Return an env with the same spaces, frames and time limit, and with an answer key.
 
     It tries each action and each random draw in each state, on copies of the env. Then it plays
     the env against the result, and raises a ValueError at the first step that differs.
@@ -34,7 +34,8 @@ def tabulate(
         env: One with Discrete actions, whose chance comes from the `integers`, `choice`, `shuffle`
             and `permutation` of `np_random`. It is left as it is. If it has an answer key already
             and no `key` is given, it is returned.
-        key: From the env to its state: numbers, text, tuples or arrays. By default the observation.
+        key: A function from the env to its state, as numbers, text, tuples or arrays. By default
+            the state is the observation.
         max_states: It stops with an error once it has found more.
         check_steps: How many steps it plays against the result.
         progress: Whether to show progress on a terminal.

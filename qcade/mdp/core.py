@@ -37,6 +37,10 @@ class MDP:
         available: [S, A] booleans, by default all true. An action that is not available must
             repeat the outcomes of one that is, which the builders see to.
         states: [S], what each index stands for. By default the index itself.
+
+    Attributes:
+        num_states: The number of states, S.
+        num_actions: The number of actions, A.
     """
 
     ARRAYS = ("first", "probability", "next_state", "reward", "terminated", "start")
@@ -86,7 +90,7 @@ class MDP:
         order: str | None = None,
         available: ArrayLike | None = None,
     ) -> Self:
-        """From arrays of transition probabilities and rewards.
+        """Build an MDP from arrays of transition probabilities and rewards.
 
         Args:
             P: [A, S, S], dense or a list of sparse matrices.
@@ -102,7 +106,7 @@ class MDP:
 
     @classmethod
     def from_table(cls, P: Any, start: ArrayLike | None = None) -> Self:
-        """From the form of Gymnasium's toy_text.
+        """Build an MDP from a transition model in the form of Gymnasium's toy_text.
 
         Args:
             P: Lists or dicts, where `P[s][a]` lists (probability, next state, reward, terminated).
@@ -115,7 +119,7 @@ class MDP:
     def from_function(
         cls, step: reachable.Step, start: Any, num_actions: int, max_states: int = 1_000_000
     ) -> Self:
-        """From a function over hashable states. `states` lists them, sorted if they can be.
+        """Build an MDP from a step function. Its `states` are hashable, and sorted if possible.
 
         Args:
             step: `step(state, action)` lists (probability, next state, reward, terminated). An

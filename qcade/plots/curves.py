@@ -25,7 +25,7 @@ _TAKES = "plot_curves takes a tabular agent or an array of returns, a list of th
 
 
 def plot_curves(agents: Any, env: Any = None, ax: Any = None) -> Any:
-    """What was earned while learning, and what tabular agents' greedy policies were worth.
+    """Plot the training returns, and the exact returns of tabular agents' greedy policies.
 
     A band is the 95% interval over seeds or, below ten seeds, the range.
 

@@ -41,7 +41,7 @@ class _Content(NamedTuple):
 
 
 def plot_values(agent: Any, env: Any, gamma: float | None = None, ax: Any = None) -> Any:
-    """The value and greedy action of each state. States that were never visited are grey.
+    """Plot the value and greedy action of each state. States that were never visited are grey.
 
     Args:
         agent: State values, as floats [S], in the map's shape, in a dict or as an object's `v`. Or
@@ -59,7 +59,7 @@ def plot_values(agent: Any, env: Any, gamma: float | None = None, ax: Any = None
 
 
 def plot_errors(agent: Any, env: Any, gamma: float | None = None, ax: Any = None) -> Any:
-    """Each state's largest distance from Q*. A frame marks a greedy action that is worse.
+    """Plot each state's largest distance from Q*. A frame marks a suboptimal greedy action.
 
     Args:
         agent: As for `plot_values`. For state values it shows their distance from V*, and for a

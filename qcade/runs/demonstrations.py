@@ -22,7 +22,7 @@ _MOST_UNPACKED = 256 << 20  # of those that are learned from; any more stay comp
 
 @dataclass
 class Demonstrations:
-    """Episodes to learn from.
+    """A dataset of episodes, as `record` returns and `pretrain` takes.
 
     Args:
         episodes: A list of `Episode`, by default empty.
@@ -43,7 +43,7 @@ class Demonstrations:
 
     @classmethod
     def on(cls, env: gym.Env) -> Self:
-        """No episodes yet, for that env."""
+        """An empty dataset for episodes from `env`."""
         return cls([], environments.describe(inspect_env(env))[0])
 
     @classmethod
@@ -51,7 +51,7 @@ class Demonstrations:
         cls, observations: Any, actions: Any, rewards: Any, terminals: Any, timeouts: Any = None,
         next_observations: Any = None,
     ) -> Self:  # fmt: skip
-        """From N steps in a row, as D4RL lays them out. Each step is kept, and none is added.
+        """Read N consecutive steps in D4RL's layout. Each step is kept, and none is added.
 
         Args:
             observations: [N, ...], each from before its action.
@@ -68,12 +68,12 @@ class Demonstrations:
 
     @property
     def steps(self) -> int:
-        """In all the episodes together."""
+        """The number of steps in all the episodes."""
         return sum(len(episode.actions) for episode in self.episodes)
 
     @property
     def returns(self) -> np.ndarray:
-        """[episodes], undiscounted."""
+        """Each episode's undiscounted return, [episodes]."""
         return np.array([episode.rewards.sum() for episode in self.episodes])
 
     def observations_for(self, facts: EnvFacts) -> Rows:
@@ -172,7 +172,7 @@ class Demonstrations:
 
     @classmethod
     def from_minari(cls, dataset: Any) -> Self:
-        """From a dataset, or the id of a local one. The env that it names is never made."""
+        """Read a Minari `dataset`, or a local one by its id. The env that it names is not made."""
         return cls(*minari_datasets.read(dataset))
 
     def to_minari(self, dataset_id: str, env: Any, **metadata: Any) -> Any:

@@ -29,7 +29,7 @@ _CURVE_GROWTH, _CURVE_GAP = 1.05, 50
 
 
 class Tutor(gym.Wrapper):
-    """Watches your own loop change its table, works out the rule, and names its bugs.
+    """Watches your loop change its Q-table, works out the update rule, and names its bugs.
 
     It changes neither the env nor the table. Use it as the env, and then print `report()`.
 
@@ -147,6 +147,7 @@ class Tutor(gym.Wrapper):
         return Curve(np.array([*steps, self.steps]), np.array([*self._returns[: len(steps)], now]))
 
     def close(self) -> None:
+        """Close the env and the viewer's window, and save the GIF if `gif` was given."""
         view, self._view = self._view, None
         if view:
             view.finish()

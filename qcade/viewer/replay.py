@@ -44,9 +44,9 @@ def watch(
             Or what `sweeps` returns.
         env: An env in any `render_mode`, a vector env, an SB3 VecEnv or an `MDP`. By default, the
             one that the agent learns on.
-        seed: Of the episode.
+        seed: The seed of the episode.
         gif: A file in which to save it, with up to 500 steps of an episode. Nothing is shown then.
-        plain: Show the episode's world alone.
+        plain: Show only the env, without the action values.
         learn: Let the agent learn for this many more steps, and show that in place of an episode.
     """
     path = None if gif is None else Path(gif)

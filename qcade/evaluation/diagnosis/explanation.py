@@ -34,12 +34,12 @@ class Decision(NamedTuple):
 
 @dataclass(repr=False, eq=False)
 class Explanation:
-    """Why a policy falls short.
+    """What `explain` returns: where and why a policy falls short.
 
     Attributes:
-        parts: Of `regret`: one for each state or, for a network on a level, for each step.
+        parts: The regret split by state or, for a network on a level, by step.
         decisions: The five costliest at most, each as (cost, state, where, action, better).
-        cause: The likely one, or None for a policy that is good enough and values that are sound.
+        cause: The likely cause, or None if the policy is good enough and its values are sound.
         advice: What to change.
         frame: In a game with levels, the picture just before the costliest step.
     """
@@ -52,9 +52,11 @@ class Explanation:
 
     @property
     def regret(self) -> float:
+        """The sum of `parts`."""
         return float(self.parts.sum())
 
     def to_dict(self) -> dict[str, Any]:
+        """The explanation as plain data, for JSON."""
         decisions = [decision._asdict() for decision in self.decisions]
         return {"cause": self.cause, "advice": self.advice, "decisions": decisions}
 
@@ -79,6 +81,9 @@ def explain(
         gamma: The discount that it learned with. By default that is the agent's own, or is read off
             its values where they show it.
         max_episode_steps: The time limit. By default it is the env's own.
+
+    Returns:
+        An `Explanation`, which can be printed.
     """
     policy = as_policy(agent, env)
     facts = policy.facts
