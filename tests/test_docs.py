@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
+import qcade
+
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.slow
@@ -27,6 +29,12 @@ def test_the_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_the_api_reference_has_every_public_name():
+    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    listed = re.findall(r"^\.\. auto\w+:: qcade\.(\w+)$", page, re.MULTILINE)
+    assert sorted(listed) == sorted(qcade.__all__)
 
 
 @pytest.mark.parametrize("name", ["own_map", "own_mdp", "own_agent", "cliff"])
