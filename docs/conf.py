@@ -17,10 +17,9 @@ include_patterns = ["README.md", "CHANGELOG.md", "docs/*.md", f"{BOARDS}/*.md"]
 exclude_patterns = [".*", "build", "runs"]
 
 myst_heading_anchors = 4
-default_role = "code"
+default_role, smartquotes = "code", False
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
-autodoc_preserve_defaults = True
 napoleon_use_ivar = True
 
 html_theme, html_title = "furo", f"qcade {release}"
