@@ -17,7 +17,8 @@ include_patterns = ["README.md", "CHANGELOG.md", "docs/*.md", f"{BOARDS}/*.md"]
 exclude_patterns = [".*", "build", "runs"]
 
 myst_heading_anchors = 4
-default_role, smartquotes = "code", False
+default_role = "code"
+smartquotes_action = "D"  # dashes only, since quotes in docstrings are code
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 napoleon_use_ivar = True
