@@ -13,7 +13,7 @@ if os.path.isfile(os.path.join(__path__[0], "envs")):
 
 from qcade.envs.registration import register
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 register()

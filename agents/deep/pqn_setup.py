@@ -117,7 +117,7 @@ class PQNSetup(QLearner, OnPolicyAlgorithm):
         self._prepare()
 
     @property
-    def q_net(self) -> Any:  # type: ignore[override]
+    def q_net(self) -> Any:
         return self.policy.q_net
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:

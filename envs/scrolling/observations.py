@@ -31,7 +31,7 @@ class View(NamedTuple):
     @property
     def space(self) -> spaces.Box:
         high, dtype = (255, np.uint8) if self.camera else (1, np.float32)
-        return spaces.Box(0, high, self.shape, dtype)  # type: ignore[arg-type]
+        return spaces.Box(0, high, self.shape, dtype)
 
     @property
     def stacks_frames(self) -> bool:

@@ -65,7 +65,8 @@ class _Varied(Theme):
         self._look, self._shades = look[0], np.moveaxis(look["shades"], 0, -1)
         self._is_night = look["sky"].mean() < 128
         self.lettering = PALETTE["w" if self._is_night else "k"]
-        fade = np.linspace(*look["sky"].T, scenery.HIGH * _ART_CELL).astype(np.uint8)
+        top, bottom = look["sky"].T
+        fade = np.linspace(top, bottom, scenery.HIGH * _ART_CELL).astype(np.uint8)
         size = SIDE, scenery.HIGH * CELL
         self._sky = pygame.transform.scale(pygame.surfarray.make_surface(fade[None]), size)
         self._layers = [

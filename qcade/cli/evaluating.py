@@ -37,7 +37,7 @@ _COLUMNS = (
 _GRADED = "graded"
 _DEEPEST = 4  # folders within folders
 
-Worlds = Callable[[bool, tuple[tuple[str, Any], ...]], gym.Env]  # for a table or not, and a view
+Worlds = Callable[[bool, str | None], gym.Env]  # for a tabular agent or not, and with which `obs`
 
 
 @dataclass
@@ -95,7 +95,7 @@ class Evaluate(WorldCommand):
         worlds = functools.cache(self._teachers_world)
         if self.world is not None:
             # A fault in the teacher's world is not the runs'.
-            worlds(False, ())
+            worlds(False, None)
         path, graded = self._new_csv(), 0
 
         def tell() -> None:
@@ -134,6 +134,8 @@ class Evaluate(WorldCommand):
         )
         if not self.scoring.finds_optimum:
             report.find_optima = None
+        if not (self.json or self.csv or len(self.runs) > 1):  # only those show a score
+            report.find_baselines = None
         return report.to_dict()
 
     def _row(self, path: Path, worlds: Worlds, for_csv: bool) -> dict[str, Any]:
@@ -152,7 +154,7 @@ class Evaluate(WorldCommand):
     def _table(self, path: Path, worlds: Worlds) -> _Entry:
         if self.world is None:
             raise ValueError(f"{path} is no run folder. To grade a table, name its --world")
-        env = worlds(True, ())
+        env = worlds(True, None)
         table = read_saved_table(path, inspect_env(env), self._gamma_of(None))
         return _Entry(table.policy, env, f"read as {table.read_as}", table=table)
 
@@ -160,11 +162,11 @@ class Evaluate(WorldCommand):
         run, env, notes = SavedRun(folder), None, []
         if self.world is not None:
             try:
-                env = worlds(run.learner.tabular, tuple(run.view.items()))
+                env = worlds(run.learner.tabular, run.view.get("obs"))
             except ValueError as error:  # as a table on a set of levels
                 raise OtherWorld(f"the run in {folder} does not fit the world: {error}") from None
         agent = run.agent(env)
-        if env is not None and (changes := run.other_settings(env, "levels", "obs", *run.view)):
+        if env is not None and (changes := run.other_settings(env, "levels", "obs")):
             notes.append(f"it was made with {', '.join(changes)}")
         steps = agent.steps if run.learner.tabular else agent.num_timesteps
         taught = bool(getattr(agent, "pretraining", None))
@@ -221,10 +223,11 @@ class Evaluate(WorldCommand):
         choices = self.scoring.gamma, policy and policy.gamma, GAMMAS[0]
         return next(gamma for gamma in choices if isinstance(gamma, float | int))
 
-    def _teachers_world(self, tabular: bool, view: tuple[tuple[str, Any], ...]) -> gym.Env:
-        """It shows what the run was trained to see, where the world has such a choice."""
+    def _teachers_world(self, tabular: bool, obs: str | None) -> gym.Env:
+        """With the run's kind of observation, where there is a choice. All get the same look."""
         assert self.world is not None
-        return self.make(self.world, "test", tabular, dict(view) if has_views(self.world) else None)
+        view = {"obs": obs} if obs and has_views(self.world) else None
+        return self.make(self.world, "test", tabular, view)
 
     def _new_csv(self) -> Path | None:
         if self.csv is None:

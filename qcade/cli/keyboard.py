@@ -47,7 +47,10 @@ class KeyboardGame:
 
     def run(self, seed: int | None) -> None:
         """A level is repeated until it is cleared, or skipped with N."""
-        levels = itertools.cycle(self.game.levels if self.game else [None])
+        numbers: Any = self.game.levels if self.game else [None]
+        if self.game and self.game.endless:  # or everyone would record the same few
+            numbers = numbers[np.random.default_rng(seed).integers(len(numbers) // 2) :]
+        levels = (number for _ in itertools.count() for number in numbers)
         level = next(levels)
         try:
             self._compile(level)

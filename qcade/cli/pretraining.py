@@ -11,6 +11,7 @@ from qcade.agents.registry import LEARNERS
 from qcade.cli import output
 from qcade.cli.options import Count, Folder, Number, shown_as
 from qcade.cli.running import LearningOptions, RunCommand, refuse_changes
+from qcade.envs.solvable import VIEW_ARGUMENTS
 from qcade.evaluation.inspection import held_out, inspect_env, limited
 from qcade.runs.demonstrations import Demonstrations
 from qcade.runs.saving import CHECKPOINT, SavedRun, save
@@ -106,7 +107,7 @@ class Pretrain(RunCommand):
         if shown is None:
             return usual.settings.network_arguments
         recorded = (shown.world or {}).get("arguments") or {}
-        return {name: recorded[name] for name in ("obs", "look") if name in recorded}
+        return {name: recorded[name] for name in VIEW_ARGUMENTS if name in recorded}
 
     def _variants(self, env: gym.Env) -> Sequence[Mapping[str, Any]] | None:
         """All that the game has, on its training levels, unless one was chosen."""

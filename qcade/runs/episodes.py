@@ -58,7 +58,8 @@ class Episode:
         self.terminated = bool(flags.any())
         self.q_star = None if q_star is None else _labels(q_star, len(self.rows))
         self.gamma = None if gamma is None else checks.probability("gamma", gamma)
-        self.level = None if level is None else checks.integer("level", level, 0, 2**63 - 1)
+        number = checks.integer("level", -1 if level is None else level, -1, 2**63 - 1)
+        self.level = None if number < 0 else number  # a level from a layout has no number
 
     @property
     def observations(self) -> np.ndarray:

@@ -44,9 +44,9 @@ def watch(
             Or what `sweeps` returns.
         env: An env in any `render_mode`, a vector env, an SB3 VecEnv or an `MDP`. By default, the
             one that the agent learns on.
-        seed: Of the episode.
-        gif: A file in which to save it, with up to 1,000 steps of an episode. Nothing is shown.
-        plain: Show the episode's world alone.
+        seed: The seed of the episode.
+        gif: A file in which to save it, with up to 1,000 steps of an episode. Nothing is shown then.
+        plain: Show only the env, without the action values.
         learn: Let the agent learn for this many more steps, and show that in place of an episode.
     """
     path = None if gif is None else Path(gif)
