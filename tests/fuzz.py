@@ -1,6 +1,6 @@
 """Mutates sound input for our readers. Each must give a working result or a plain refusal.
 
-For a long run under a memory cap: python tests/fuzz.py map|level|run|table SECONDS
+For a long run under a memory cap: python tests/fuzz.py map|level|overworld|run|table SECONDS
 """
 
 import copy
@@ -22,7 +22,10 @@ from qcade.evaluation.grading.saved_table import read_saved_table
 from qcade.evaluation.inspection import inspect_env
 
 ROOT = Path(__file__).parents[1]
-SCRAPS = [*'.#HCGSTVWUFB,;\t \n\r"\0é\ufeff\u2028', "\r\n", "." * 99, "C" * 9]
+SCRAPS = [*'.#HCGSTVWUFB-X%MEyt09(,;\t \n\r"\0é\ufeff\u2028', "\r\n", "." * 99, "C" * 9]
+MAPS = [(ROOT / "examples" / "maze.txt").read_text("utf-8"), ". . . +1\n. # . -1\nS . . 0.5\n"]
+LEVEL = (ROOT / "examples" / "first.level").read_text("utf-8")
+SHARED_FORMAT = "----oo----Y---\n---%%%--------\n-------G------\nM--g-o---Tt-yF\nXXXXXX--XttXXX\n"
 VALUES = [None, True, -1, 0, 1, 2, 0.5, 10**9, 10**30, 1e308, float("nan"), "", "x", [], {}, [[1]]]
 
 
@@ -35,7 +38,7 @@ def spoil_text(rng, text):
 
 
 def read_layout(rng, folder, env_id, sample):
-    (folder / "file").write_bytes(spoil_text(rng, (ROOT / "examples" / sample).read_text()))
+    (folder / "file").write_bytes(spoil_text(rng, sample))
     env = gym.make(env_id, layout=folder / "file")
     env.reset(seed=0)
     return lambda: env.step(1)[0] in env.observation_space
@@ -108,8 +111,9 @@ def keys(node):
 
 
 READERS = {
-    "map": lambda rng, folder: read_layout(rng, folder, "qcade/CoinGrid-v0", "maze.txt"),
-    "level": lambda rng, folder: read_layout(rng, folder, "qcade/Platformer-v0", "first.level"),
+    "map": lambda rng, folder: read_layout(rng, folder, "qcade/CoinGrid-v0", rng.choice(MAPS)),
+    "level": lambda rng, folder: read_layout(rng, folder, "qcade/Platformer-v0", LEVEL),
+    "overworld": lambda rng, folder: read_layout(rng, folder, "qcade/Overworld-v0", SHARED_FORMAT),
     "run": read_run,
     "table": read_table,
 }

@@ -25,7 +25,7 @@ def command(line, **options):
     return subprocess.run(words, capture_output=True, text=True, timeout=300, **options)
 
 
-@pytest.mark.parametrize("reader", ["map", "level", "run", "table"])
+@pytest.mark.parametrize("reader", ["map", "level", "overworld", "run", "table"])
 def test_spoiled_input_works_or_is_refused(reader, tmp_path):
     attempt = runpy.run_path(Path(__file__).with_name("fuzz.py"))["attempt"]
     assert {attempt(reader, seed, tmp_path) for seed in range(200)} == {True, False}

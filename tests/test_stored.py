@@ -7,6 +7,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 
 import qcade
 from qcade.benchmarks.leaderboard import files, standings
@@ -29,6 +30,20 @@ def test_a_run_opens_and_goes_on(run):
         np.testing.assert_allclose(agent.learn(1000).q, fresh.learn(agent.steps).q)
     else:
         assert agent.learn(50).num_timesteps >= 50
+
+
+def test_a_pretrained_network_for_pixels_gives_its_values_and_goes_on():
+    model = qcade.load(STORED / "1" / "pretrained-pixels", device="cpu")
+    values = model.q_net(torch.arange(2 * 64 * 64).reshape(1, 2, 64, 64) % 256)
+    saved_with = [5.3233, 5.2249, 5.0567, 5.8986, 5.1969, 5.4283, 5.8393]
+    assert values[0].tolist() == pytest.approx(saved_with, abs=1e-3)
+    assert model.anchor["kind"] == "sample"
+    assert model.learn(16).num_timesteps == 16
+
+
+def test_a_leaderboard_with_each_seeds_returns_opens():
+    board = standings.read(STORED / "1" / "leaderboard-0.2.0.json")
+    assert "seeds: 1.000, 0.000" in files.as_markdown(board)
 
 
 def test_demonstrations_open():

@@ -45,7 +45,7 @@ def watch(
         env: An env in any `render_mode`, a vector env, an SB3 VecEnv or an `MDP`. By default, the
             one that the agent learns on.
         seed: The seed of the episode.
-        gif: A file in which to save it, with up to 1,000 steps of an episode. Nothing is shown then.
+        gif: A file in which to save it, with up to 1,000 steps of an episode. Nothing is shown.
         plain: Show only the env, without the action values.
         learn: Let the agent learn for this many more steps, and show that in place of an episode.
     """

@@ -42,3 +42,9 @@ def test_evaluate_gives_a_row_for_each_level_and_a_total(qcade, levels):
     assert flat["mean_return"] == total["mean_return"] == alone["mean_return"]
     assert (wide["status"], total["levels"]) == ("cannot be finished", 1)
     assert len(Path("scores.csv").read_text("utf-8").splitlines()) == 4
+
+
+def test_a_class_is_graded_under_one_look(qcade, levels):
+    assert qcade("train levels/flat.txt --set look=plain --steps 256 --out run").status == 0
+    notes = qcade("evaluate run --world levels/flat.txt --json").json["notes"]
+    assert any("it was made with look" in note for note in notes)

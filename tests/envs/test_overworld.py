@@ -212,3 +212,11 @@ def test_a_key_labels_episodes_under_any_look():
     [episode] = qcade.record(key, gym.make(ID, layout=FLAT, look=3), episodes=1).episodes
     assert episode.terminated
     assert episode.rewards.sum() > 10
+
+
+@pytest.mark.parametrize("env_id", [ID, "qcade/Platformer-v0"])
+def test_episodes_on_a_layout_are_recorded_with_no_level(env_id, tmp_path):
+    env = gym.make(env_id, layout=FLAT if env_id == ID else ["S....G", "######"])
+    qcade.record(lambda _: RUN, env, episodes=40, progress=False).save(tmp_path / "shown")
+    episodes = qcade.Demonstrations.load(tmp_path / "shown").episodes
+    assert [(each.level, each.terminated) for each in episodes] == [(None, True)] * 40
