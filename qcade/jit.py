@@ -11,9 +11,9 @@ import hashlib
 import os
 import pickle
 import sys
-import types
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
@@ -66,7 +66,7 @@ def by_class(function: Callable[..., Any]) -> Any:
     A kernel that was handed a function instead could not be cached.
     """
     generic = functools.singledispatch(function)
-    options = {**_OPTIONS, "forceinline": True}
+    options = {**_OPTIONS, "forceinline": True, "pipeline_class": _HelperCompiler}
     overload(generic, options, strict=False)(
         lambda *types: generic.dispatch(types[0].instance_class)
     )
@@ -210,7 +210,10 @@ def _is_own(definition: Any) -> bool:
 
 
 class _ForLinking(codegen.JITCodeLibrary):
-    """Code that only other kernels call. They optimise it, and make machine code of it."""
+    """Code that only other kernels call.
+
+    They optimise it and make machine code of it. Doing so here too took a third of a first run.
+    """
 
     def _optimize_final_module(self) -> None:
         pass
@@ -220,7 +223,7 @@ class _ForLinking(codegen.JITCodeLibrary):
 
     def get_pointer_to_function(self, name: str) -> int:
         self._ensure_finalized()
-        self._codegen = types.SimpleNamespace(set_env=lambda *_: None)
+        self._codegen = SimpleNamespace(set_env=lambda *_: None)  # there is no code to give one
         return 0
 
 
