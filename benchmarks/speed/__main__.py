@@ -89,7 +89,8 @@ def _figure(row: Comparison, measurement: Measurement) -> str:
     if row.unit == "%":
         return f"{figure:.0f} %"
     if row.unit == "s":
-        in_process = row.ours[0] not in ("added_import", "command", "viewer")
+        elsewhere = "added_import", "added_by_a_seed", "command", "first_run", "viewer"
+        in_process = row.ours[0] not in elsewhere
         return f"{figure:.3g} s" + f", {memory:,.0f} MB" * in_process
     size, prefix = next(pair for pair in ((1e6, "M"), (1e3, "k"), (1, "")) if figure >= pair[0])
     return f"{figure / size:.3g}{prefix}/s"

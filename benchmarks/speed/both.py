@@ -2,8 +2,11 @@
 
 import os
 import statistics
+import subprocess
+import sys
 import tempfile
 from functools import partial
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -11,6 +14,14 @@ import numpy as np
 import qcade
 
 from . import problems, timing
+
+_IDLE_ENTRY = """
+class make:
+    def __init__(self, env, seed): self.env = env
+    def learn(self, steps):
+        for _ in range(steps): self.env.reset(), self.env.step(0)
+    def predict(self, observation, deterministic=True): return observation * 0, None
+"""
 
 
 def level_values(by_key: bool) -> float:
@@ -50,6 +61,29 @@ def evaluate(kind: str, states: int) -> float:
 
     seconds(states // 4)  # compiles
     return seconds(states)
+
+
+def first_run(line: str) -> float:
+    with tempfile.TemporaryDirectory() as cache:
+        return time_command(line, cache)
+
+
+def added_by_a_seed() -> float:
+    """What the leaderboard takes for each further seed of an entry that hardly works."""
+    line = "leaderboard --task CoinGrid --agent idle:make --steps 100 --workers 1 --seeds"
+    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as folder:
+        Path(folder, "idle.py").write_text(_IDLE_ENTRY)
+        _, few, many = (time_command(f"{line} {n} --out {n}", cache, folder) for n in (1, 2, 12))
+    return (many - few) / 10
+
+
+def time_command(line: str, cache: str, folder: str | None = None) -> float:
+    """In that folder, or else in an empty one."""
+    words = [sys.executable, "-m", "qcade", *line.split()]
+    env = {**os.environ, "QCADE_CACHE_DIR": cache}
+    with tempfile.TemporaryDirectory() as empty:
+        run = partial(subprocess.run, words, cwd=folder or empty, env=env, capture_output=True)
+        return timing.once(lambda: run(check=True))
 
 
 if __name__ == "__main__":

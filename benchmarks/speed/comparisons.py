@@ -129,9 +129,17 @@ COMPARISONS = [
         Comparison(name, ("command", line, first_time), target, unit="s")
         for name, line, first_time, target in (
             ("start: qcade train CoinGrid", "train CoinGrid", False, 2),
-            ("start: the same, compiling", "train CoinGrid", True, 10),
             ("qcade figures, compiling", "figures", True, 30),
             ("qcade leaderboard, compiling", "leaderboard", True, 60),
+        )
+    ),
+    *(
+        Comparison(name, call, target, RELEASE, call, "s", "both")
+        for name, call, target in (
+            ("first run: qcade train CoinGrid", ("first_run", "train CoinGrid"), 2),
+            ("first run: qcade solve Platformer", ("first_run", "solve Platformer"), 2),
+            ("first run: qcade watch --gif", ("first_run", "watch --gif a.gif"), 2),
+            ("qcade leaderboard: a seed of your agent adds", ("added_by_a_seed",), 10),
         )
     ),
     Comparison("qcade leaderboard: the runner adds", ("runner_overhead",), 20, unit="%"),

@@ -16,6 +16,7 @@ import gymnasium as gym
 import joblib
 
 import qcade
+from qcade.benchmarks.speed.both import time_command
 
 from . import problems, timing
 
@@ -135,15 +136,6 @@ def runner_overhead() -> float:
             results = [json.loads(text) for [text] in store.execute("SELECT result FROM results")]
     work = sum(result["seconds"] + result["scoring_seconds"] for result in results)
     return 100 * (seconds * joblib.cpu_count() / work - 1)
-
-
-def time_command(line: str, cache: str, folder: str | None = None) -> float:
-    """In that folder, or else in an empty one."""
-    words = [sys.executable, "-m", "qcade", *line.split()]
-    env = {**os.environ, "QCADE_CACHE_DIR": cache}
-    with tempfile.TemporaryDirectory() as empty:
-        run = partial(subprocess.run, words, cwd=folder or empty, env=env, capture_output=True)
-        return timing.once(lambda: run(check=True))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ import tyro
 import qcade
 from qcade.agents.registry import tabular_kinds
 from qcade.benchmarks.columns import Row, print_columns
-from qcade.benchmarks.speed import ours, problems, timing
+from qcade.benchmarks.speed import both, problems, timing
 
 _MDPS = (
     ("random", 10, 2), ("random", 1000, 500), *(("random", 10**n, 4) for n in (5, 6, 7)),
@@ -92,7 +92,7 @@ def commands() -> dict[str, Row]:
         for number, line in enumerate(_COMMANDS):
             for column in columns.values():
                 shutil.rmtree(Path(folder, "leaderboard"), ignore_errors=True)
-                seconds = ours.time_command(line, f"{folder}/cache-{number}", folder)
+                seconds = both.time_command(line, f"{folder}/cache-{number}", folder)
                 column[f"`qcade {line}`"] = _brief(seconds)
     return columns
 
