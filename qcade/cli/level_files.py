@@ -98,7 +98,7 @@ def show_rows(files: Sequence[Path], row_of: Callable[[Path], Row], json: bool) 
     for file in files:
         try:
             if not _is_level(file):
-                what = "is no level: its rows must be unseparated and mostly -"
+                what = "is not a level: it needs one character a tile, and mostly - for air"
                 raise ValueError(f"{file} {what if file.exists() else 'does not exist'}")
             row = row_of(file)
         except OutOfReach as error:
