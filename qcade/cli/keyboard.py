@@ -129,15 +129,15 @@ class KeyboardGame:
         height, width, _ = picture.shape
         screen = pygame.Surface((max(width, _LEAST_WIDTH), height + _BAR))
         screen.fill(sprites.PALETTE["k"])
-        if pygame.K_v in self.window.presses:  # here, so that it does not start the episode
-            self.window.presses.remove(pygame.K_v)
-            self._shows_observation = not self._shows_observation
         seen = self._shows_observation and seen_picture(self._observation, (screen.width, height))
         image = seen or sprites.to_surface(picture)
         screen.blit(image, image.get_rect(center=(screen.width // 2, height // 2)))
         sprites.write(screen, self._standing(), 26, sprites.PALETTE["y"], topleft=(8, height + 7))
         sprites.write(screen, hint, 21, sprites.PALETTE["t"], topleft=(8, height + 31))
         self.window.show(sprites.to_array(screen), _FPS)
+        if pygame.K_v in self.window.presses:  # here, so that it does not start the episode
+            self.window.presses.remove(pygame.K_v)
+            self._shows_observation = not self._shows_observation
 
     def _standing(self) -> str:
         best = self._optimum.result() if self._optimum.done() else np.nan

@@ -15,6 +15,8 @@ from PIL import Image
 
 from qcade import Demonstrations, QLearning, load
 from qcade.cli.compiling import NOTICE
+from qcade.cli.keyboard import KeyboardGame
+from qcade.evaluation.inspection import inspect_env
 
 
 @pytest.fixture
@@ -192,3 +194,19 @@ def test_watching_in_a_named_world_takes_the_view_from_the_run(qcade):
     qcade("train CoinGrid --set obs=features --agent pqn --steps 0 --out run")
     assert qcade("watch run --world CoinGrid --max-episode-steps 2 --gif run.gif").status == 0
     assert Path("run.gif").exists()
+
+
+def test_v_shows_what_an_agent_sees_and_takes_no_step(monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    env = gym.make("qcade/Platformer-v0", levels=[0], render_mode="rgb_array")
+    game, pictures = KeyboardGame(inspect_env(env), "test", None), []
+    presses = iter([[pygame.K_v], [], [pygame.K_v], [pygame.K_ESCAPE]])
+
+    def show(picture, _):
+        pictures.append(picture[:400].astype(int))
+        game.window.presses += next(presses)
+
+    monkeypatch.setattr(game.window, "show", show)
+    game.run(0)
+    is_gray = [np.median(np.ptp(picture, axis=2)) == 0 for picture in pictures]
+    assert (is_gray, game.earned) == ([False, True, True, False], 0)
