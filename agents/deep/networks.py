@@ -42,7 +42,9 @@ class Patches(BaseFeaturesExtractor):
 
 def _as_bytes(images: Tensor) -> Tensor:
     if images.is_floating_point():
-        if images.is_cpu and images.amax() > 1:  # on a GPU, the check would wait for it
+        # A GPU would have to be waited for, and an export cannot branch on values.
+        traced = torch.jit.is_tracing() or torch.compiler.is_compiling()
+        if images.is_cpu and not traced and images.amax() > 1:
             raise ValueError("this network takes images as uint8, or as floats from 0 to 1")
         images = (images * 255).round().to(torch.uint8)
     return images.contiguous()
