@@ -59,6 +59,7 @@ class ScrollingEnv(rng.SeededOnFirstUse, SolvableEnv):
         self.action_space = gym.spaces.Discrete(NUM_ACTIONS)
         self._started = False
         self._step: Any = None
+        self._restart_kernel: Any = None
 
     def _seed(self, seed: int) -> None:
         self._streams, self.games.records["turn"] = rng.seeded(seed), -1
@@ -147,9 +148,15 @@ class ScrollingEnv(rng.SeededOnFirstUse, SolvableEnv):
         if seed is not None:
             super().reset(seed=checks.integer("seed", seed))
             self._seed(seed)
-        games.restart(self.games.arcade, 0, number, self._streams)
-        self._started = True
+        self._restart(number)
         return self._present()
+
+    def _restart(self, number: int) -> None:
+        arguments = self.games.arcade, 0, number, self._streams
+        if self._restart_kernel is None:
+            self._restart_kernel = specialised(games.restart, *arguments)
+        self._restart_kernel(*arguments)
+        self._started = True
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if type(action) is not int or not 0 <= action < NUM_ACTIONS:
@@ -170,10 +177,10 @@ class ScrollingEnv(rng.SeededOnFirstUse, SolvableEnv):
         if not isinstance(snapshot, Snapshot) or snapshot.world != self.world.arguments:
             raise ValueError("set_state takes what get_state gave, in an env with these arguments")
         record = np.frombuffer(snapshot.record, games.GAME)
-        games.restart(self.games.arcade, 0, int(record["level"][0]), self._streams)
+        self._restart(int(record["level"][0]))
         self.games.records[:] = record
         self.games.records["drawn"] -= STACK
-        self._streams[0], self._started = snapshot.stream, True
+        self._streams[0] = snapshot.stream
         return self._present()
 
     def picture(self, moment: float = 1.0) -> np.ndarray:
@@ -201,7 +208,7 @@ class ScrollingEnv(rng.SeededOnFirstUse, SolvableEnv):
         return self.games.observe()[0], info
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {**super().__getstate__(), "_step": None}
+        state = {**super().__getstate__(), "_step": None, "_restart_kernel": None}
         state.pop("_info", None)  # a view, which a copy would cut loose
         return state
 
