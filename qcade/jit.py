@@ -13,14 +13,13 @@ import pickle
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
 from llvmlite import ir
 from numba import extending
-from numba.core import caching, cgutils, codegen, compiler, imputils, registry, serialize
+from numba.core import caching, cgutils, imputils, serialize
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import intrinsic, overload
 
@@ -66,7 +65,7 @@ def by_class(function: Callable[..., Any]) -> Any:
     A kernel that was handed a function instead could not be cached.
     """
     generic = functools.singledispatch(function)
-    options = {**_OPTIONS, "forceinline": True, "pipeline_class": _HelperCompiler}
+    options = {**_OPTIONS, "forceinline": True}
     overload(generic, options, strict=False)(
         lambda *types: generic.dispatch(types[0].instance_class)
     )
@@ -209,50 +208,15 @@ def _is_own(definition: Any) -> bool:
     return str(definition.__module__).startswith("qcade.")
 
 
-class _ForLinking(codegen.JITCodeLibrary):
-    """Code that only other kernels call.
-
-    They optimise it and make machine code of it. Doing so here too took a third of a first run.
-    """
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-    def get_pointer_to_function(self, name: str) -> int:
-        self._ensure_finalized()
-        self._codegen = SimpleNamespace(set_env=lambda *_: None)  # there is no code to give one
-        return 0
-
-
-class _HelperCompiler(compiler.Compiler):
-    def compile_extra(self, function: Any) -> Any:
-        self.state.library = _ForLinking(self.state.targetctx.codegen(), function.__qualname__)
-        return super().compile_extra(function)
-
-
-class _Kernel(registry.CPUDispatcher):
-    """Python calls this, and other kernels call its `helper`."""
-
-    helper: Any
-
-    @property
-    def _numba_type_(self) -> Any:
-        return self.helper._numba_type_
-
-
 def _compile(function: Function, **options: bool) -> Function:
     compiled = numba.njit(**_OPTIONS, **options)(function)
     if numba.config.DISABLE_JIT:
         return cast(Function, compiled)
-    linked = {"no_cpython_wrapper": True, "pipeline_class": _HelperCompiler}
-    helper = numba.njit(**_OPTIONS, **options, **linked)(function)
     # Left alone, Numba compiles a helper again for each constant that it is called with.
-    template = helper.get_call_template
-    helper.get_call_template = lambda args, kws: template([*map(numba.types.unliteral, args)], kws)
-    compiled.__class__, compiled.helper = _Kernel, helper
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: template(
+        [*map(numba.types.unliteral, args)], kws
+    )
     # The cache does not tell code that checks its indices from code that does not.
     if numba.config.BOUNDSCHECK or not _is_own(function):
         return cast(Function, compiled)
