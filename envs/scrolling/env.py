@@ -178,8 +178,7 @@ class ScrollingEnv(rng.SeededOnFirstUse, SolvableEnv):
             raise ValueError("set_state takes what get_state gave, in an env with these arguments")
         record = np.frombuffer(snapshot.record, games.GAME)
         self._restart(int(record["level"][0]))
-        self.games.records[:] = record
-        self.games.records["drawn"] -= STACK
+        self.games.restore(slice(None), record)
         self._streams[0] = snapshot.stream
         return self._present()
 

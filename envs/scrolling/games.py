@@ -108,6 +108,11 @@ class Games:
     def level(self, index: int) -> np.ndarray:
         return self.arcade.levels[index % len(self.arcade.levels)]
 
+    def restore(self, chosen: Any, records: np.ndarray) -> None:
+        """Put earlier records back. The frames that are kept for those games are then stale."""
+        self.records[chosen] = records
+        self.records["drawn"][chosen] -= STACK
+
     def states(self) -> np.ndarray:
         """For each game: its level, the packed states of its four frames, and its last action."""
         records, states = self.records, np.empty((len(self.records), STACK + 2), np.int64)

@@ -10,7 +10,6 @@ from qcade import checks
 from qcade.envs.scrolling import games, views
 from qcade.envs.scrolling.env import ScrollingEnv
 from qcade.envs.scrolling.games import ANY_LEVEL, Games
-from qcade.envs.scrolling.observations import STACK
 from qcade.envs.scrolling.physics import NUM_ACTIONS
 from qcade.envs.vector import Info, NativeVectorEnv, Step
 from qcade.jit import specialised
@@ -65,8 +64,7 @@ class ScrollingVectorEnv(NativeVectorEnv):
 
     def restore(self, mask: np.ndarray, records: np.ndarray) -> None:
         """Take the masked envs back to earlier records of the episodes that they last played."""
-        self.games.records[mask] = records
-        self.games.records["drawn"][mask] -= STACK
+        self.games.restore(mask, records)
         self._elapsed[mask] = records["steps"]
 
     def _states_now(self) -> np.ndarray:
