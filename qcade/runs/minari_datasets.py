@@ -35,10 +35,11 @@ def read(dataset: Any) -> tuple[list[Episode], World]:
         seen = structured(dataset.observation_space, given.observations)
         count = len(seen) - int(np.sum(infos.get("repeated_observation", 0)))
         q_star = infos["q_star"][:count] if len(infos.get("q_star", ())) == len(seen) else None
+        level = _constant(infos, "level", "iu")
         episode = Episode(
             seen[:count], given.actions, given.rewards, given.terminations, q_star,
             None if q_star is None else _constant(infos, "gamma", "f"),
-            _constant(infos, "level", "iu"),
+            None if level is None or level < 0 else level,
         )  # fmt: skip
         episode.rows = compressed.joined([episode.rows])
         episodes.append(episode)
