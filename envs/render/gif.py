@@ -1,26 +1,69 @@
 """Pictures as an animation, with no display."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import Image
+from PIL import GifImagePlugin, Image
 
 MOST_PIXELS = 2_000_000_000
+_UNCHANGED = 255  # the colour through which the frame before shows
+_REST = 1500  # milliseconds on the last picture, before it loops
 
 
 def save_gif(pictures: Iterable[np.ndarray], path: Path | BinaryIO, fps: float) -> None:
-    frames: list[Image.Image] = []
-    for picture in pictures:
-        if len(frames) * picture.size // 3 > MOST_PIXELS:
-            raise ValueError(
-                f"the GIF passes the limit of {MOST_PIXELS:,} pixels in all. "
-                "Use a smaller world or a shorter time limit"
-            )
-        # With a colour to spare, Pillow stores only what has changed since the last frame.
-        frames.append(Image.fromarray(picture).quantize(255, Image.Quantize.FASTOCTREE))
-    durations = [1000 / fps] * (len(frames) - 1) + [1500]  # a rest on the last, before it loops
+    animation = _Animation(1000 / fps)
+    with ThreadPoolExecutor(1) as beside:  # one picture is compressed while the next is drawn
+        added = None
+        for count, picture in enumerate(pictures):
+            if count * picture.size // 3 > MOST_PIXELS:
+                raise ValueError(
+                    f"the GIF passes the limit of {MOST_PIXELS:,} pixels in all. "
+                    "Use a smaller world or a shorter time limit"
+                )
+            image = Image.fromarray(picture)
+            if added:
+                added.result()
+            added = beside.submit(animation.add, image)
+        assert added
+        added.result()
     if isinstance(path, Path):
         path.parent.mkdir(parents=True, exist_ok=True)
-    frames[0].save(path, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
+        path.write_bytes(animation.finish())
+    else:
+        path.write(animation.finish())
+
+
+class _Animation:
+    """Stores only what each frame changes. Pillow's `save_all` is far slower at finding it."""
+
+    def __init__(self, interval: float) -> None:
+        self._interval, self._duration = interval, 0.0
+        self._blocks: list[bytes] = []
+        self._shown: Any = None
+
+    def add(self, picture: Image.Image) -> None:
+        image = picture.quantize(_UNCHANGED, Image.Quantize.FASTOCTREE)
+        image.putpalette(bytes(image.getpalette() or ()).ljust(3 * 256, b"\0"))
+        colours = np.asarray(image.convert("RGBA")).view(np.uint32)[..., 0]
+        if self._shown is None:
+            self._blocks += GifImagePlugin.getheader(image.copy(), info={"loop": 0})[0]
+            self._frame = image, (0, 0)
+        elif box := Image.fromarray(changed := colours != self._shown).getbbox():
+            self._write()
+            image.paste(_UNCHANGED, mask=Image.fromarray(~changed))
+            self._frame = image.crop(box), box[:2]
+        self._shown = colours
+        self._duration += self._interval
+
+    def finish(self) -> bytes:
+        self._duration += _REST - self._interval
+        self._write()
+        return b"".join([*self._blocks, b";"])
+
+    def _write(self) -> None:
+        options = {"transparency": _UNCHANGED, "include_color_table": True}
+        self._blocks += GifImagePlugin.getdata(*self._frame, duration=self._duration, **options)
+        self._duration = 0.0
