@@ -13,13 +13,14 @@ import pickle
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
 from llvmlite import ir
 from numba import extending
-from numba.core import caching, cgutils, imputils, serialize
+from numba.core import caching, cgutils, codegen, compiler, imputils, registry, serialize
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import intrinsic, overload
 
@@ -55,8 +56,8 @@ def inlined(function: Function) -> Function:
 
 
 def outlined(function: Function) -> Function:
-    """A long kernel with many callers. A plain one is inlined if an inlined helper calls it."""
-    return _compile(function, forceinline=False)
+    """A long helper with many callers, which would take long to compile into each of them."""
+    return _compile(function, _Outlined, forceinline=False)
 
 
 def by_class(function: Callable[..., Any]) -> Any:
@@ -65,7 +66,7 @@ def by_class(function: Callable[..., Any]) -> Any:
     A kernel that was handed a function instead could not be cached.
     """
     generic = functools.singledispatch(function)
-    options = {**_OPTIONS, "forceinline": True}
+    options = {**_OPTIONS, "forceinline": True, "pipeline_class": _pipeline(_ForLinking)}
     overload(generic, options, strict=False)(
         lambda *types: generic.dispatch(types[0].instance_class)
     )
@@ -208,30 +209,84 @@ def _is_own(definition: Any) -> bool:
     return str(definition.__module__).startswith("qcade.")
 
 
-def _compile(function: Function, **options: bool) -> Function:
+class _ForLinking(codegen.JITCodeLibrary):
+    """Code that only other kernels call.
+
+    They optimise it and make machine code of it. Doing so here too took a third of a first run.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        self._codegen = SimpleNamespace(set_env=lambda *_: None)  # there is no code to give one
+        return 0
+
+
+class _Outlined(_ForLinking):
+    def add_ir_module(self, module: ir.Module) -> None:
+        for function in module.functions:
+            if not function.is_declaration:
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
+
+
+@functools.cache
+def _pipeline(library: type[_ForLinking]) -> type:
+    class Pipeline(compiler.Compiler):
+        def compile_extra(self, function: Any) -> Any:
+            self.state.library = library(self.state.targetctx.codegen(), function.__qualname__)
+            return super().compile_extra(function)
+
+    return Pipeline
+
+
+class _Kernel(registry.CPUDispatcher):
+    """Python calls this, and other kernels call its `helper`."""
+
+    helper: Any
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.helper._numba_type_
+
+
+def _compile(
+    function: Function, library: type[_ForLinking] = _ForLinking, **options: bool
+) -> Function:
     compiled = numba.njit(**_OPTIONS, **options)(function)
     if numba.config.DISABLE_JIT:
         return cast(Function, compiled)
+    linked = {"no_cpython_wrapper": True, "pipeline_class": _pipeline(library)}
+    helper = numba.njit(**_OPTIONS, **options, **linked)(function)
     # Left alone, Numba compiles a helper again for each constant that it is called with.
-    template = compiled.get_call_template
-    compiled.get_call_template = lambda args, kws: template(
-        [*map(numba.types.unliteral, args)], kws
-    )
+    template = helper.get_call_template
+    helper.get_call_template = lambda args, kws: template([*map(numba.types.unliteral, args)], kws)
+    compiled.__class__, compiled.helper = _Kernel, helper
     # The cache does not tell code that checks its indices from code that does not.
     if numba.config.BOUNDSCHECK or not _is_own(function):
         return cast(Function, compiled)
 
-    # Numba watches only a function's own file, so an edited helper would leave its callers stale.
-    # The cache is therefore named after all the source that the function can call into.
-    digest = _digest_for(function.__module__.split(".")[1])
     theirs = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(Path(theirs or cache_folder()) / "compiled" / digest)
+    numba.config.CACHE_DIR = str(compiled_folder(function.__module__.split(".")[1]))
     try:
         with contextlib.suppress(RuntimeError):  # nowhere to write: compile on each start
             compiled._cache = _Cache(function)
     finally:
         numba.config.CACHE_DIR = theirs
     return cast(Function, compiled)
+
+
+def compiled_folder(subpackage: str) -> Path:
+    """Named after all the source that its kernels can call into.
+
+    Numba watches only a function's own file, so an edited helper would leave its callers stale.
+    """
+    return Path(numba.config.CACHE_DIR or cache_folder()) / "compiled" / _digest_for(subpackage)
 
 
 @functools.cache

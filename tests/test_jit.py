@@ -53,6 +53,20 @@ def run(program, folder):
     return float(done.stdout)
 
 
+def test_a_helper_is_called_from_python_and_from_kernels():
+    @inlined
+    def double(x):
+        return 2 * x
+
+    @kernel
+    def quadruple(x):
+        return double(double(x))
+
+    assert quadruple(3) == 12
+    assert not double.signatures  # no machine code of its own yet
+    assert (double(1.5), quadruple(1.5)) == (3, 6)
+
+
 def truncate(files):
     for file in files:
         file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
@@ -148,4 +162,4 @@ def test_a_helper_is_compiled_once_for_all_constants():
         return double(1) + double(20)
 
     assert total() == 42
-    assert len(double.signatures) == 1
+    assert len(double.helper.signatures) == 1

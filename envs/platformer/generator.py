@@ -13,7 +13,7 @@ from qcade.envs.scrolling import tiles
 from qcade.envs.scrolling.levels import SET_SIZE, generate
 from qcade.envs.scrolling.luck import fork, roll
 from qcade.envs.scrolling.tiles import LEFT_MARGIN, NOTES, RIGHT_MARGIN, Level, finish
-from qcade.jit import inlined, kernel
+from qcade.jit import inlined, kernel, outlined
 from qcade.rng import Stream, scramble
 
 DIFFICULTIES = ("easy", "normal", "hard")
@@ -60,7 +60,7 @@ def _generate(level: Level, number: int, difficulty: int) -> int:
             return end
 
 
-@kernel
+@outlined
 def _fill(level: Level, at: int, width: int, top: int, bottom: int, tile: int) -> int:
     """Fill a rectangle, and return the column after it."""
     for column in range(at, at + width):

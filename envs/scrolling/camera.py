@@ -11,7 +11,7 @@ from qcade.envs.scrolling.physics import TOP_FALL, bit_of, place
 from qcade.envs.scrolling.rules import Rules
 from qcade.envs.scrolling.state import UNITS, State, is_taken, unpack
 from qcade.envs.scrolling.tiles import FINISHED, PLATFORM, TILE, Level, is_solid, is_thing
-from qcade.jit import Constants, inlined, kernel
+from qcade.jit import Constants, inlined, kernel, outlined
 from qcade.lanes import WIDTH, copy_bytes, full_bytes, store_bytes, where_set
 
 
@@ -148,7 +148,7 @@ def _last_column(camera: Camera, level: Level, left: int) -> int:
     return min((left + camera.side - 1) // camera.size, len(level) - 2)
 
 
-@inlined
+@outlined
 def _fill(camera: Camera, look: Any, kind: int, left: int, top: int, frame: np.ndarray) -> None:
     """As `_stamp`, for a tile that nothing shows through."""
     side, size = camera.side, camera.size
@@ -165,7 +165,7 @@ def _fill(camera: Camera, look: Any, kind: int, left: int, top: int, frame: np.n
                 copy_bytes(target + y * side + x, source + y * size + x, 1)
 
 
-@inlined
+@outlined
 def _stamp(camera: Camera, look: Any, kind: int, left: int, top: int, frame: np.ndarray) -> None:
     side, size = camera.side, camera.size
     for y in range(max(-top, 0), min(size, side - top)):
