@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 import gymnasium as gym
 
-from qcade.cli import output
+from qcade.cli import output, rehearsal
 from qcade.cli.options import Count, File, Flag, Number, Seed, World
 from qcade.cli.reporting import show_report
-from qcade.cli.worlds import WorldCommand, game_of
+from qcade.cli.worlds import WorldCommand, game_of, identify
 from qcade.evaluation.inspection import inspect_env
 from qcade.evaluation.optimal import OptimalPolicy
 from qcade.evaluation.planning import sweeps
@@ -55,6 +55,8 @@ class Solve(WorldCommand):
         gifs = [self.display.gif] if self.display.gif and not self.display.watch else []
         drawing = {"render_mode": "rgb_array"} if self.display.play or gifs else {}
         game = game_of(self.world)
+        if game:
+            rehearsal.start(rehearsal.report, identify(self.world)[0])
         needs_mdp = self.display.watch or self.planning.method != "value_iteration"
         if game is None or game.small_levels or needs_mdp:
             best, env = self._solve_mdp(drawing)

@@ -10,10 +10,10 @@ from qcade import checks
 from qcade.agents.registry import LEARNERS, with_constants
 from qcade.agents.tabular import TabularAgent
 from qcade.agents.tabular.exploration import exploration_named
-from qcade.cli import output
+from qcade.cli import output, rehearsal
 from qcade.cli.options import Count, File, Flag, Name, Number, Steps, shown_as
 from qcade.cli.running import LearningOptions, RunCommand, refuse_changes
-from qcade.cli.worlds import game_of
+from qcade.cli.worlds import game_of, identify
 from qcade.evaluation.inspection import held_out, inspect_env, limited
 from qcade.evaluation.report import Report
 from qcade.progress import progress_bar
@@ -70,6 +70,7 @@ class Train(RunCommand):
     def run(self) -> None:
         if self.display.watch and self.display.gif:
             raise ValueError("give --watch or --gif, not both")
+        rehearsal.start(rehearsal.report, identify(self.world)[0])
         usual = "q-learning"
         if self.learning.agent is None and game_of(self.world):
             usual = inspect_env(self.make(self.world)).settings.agent

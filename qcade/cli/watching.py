@@ -8,8 +8,9 @@ import gymnasium as gym
 import tyro
 
 from qcade import checks
+from qcade.cli import rehearsal
 from qcade.cli.options import File, Flag, Seed, shown_as
-from qcade.cli.worlds import WorldCommand, has_views
+from qcade.cli.worlds import WorldCommand, has_views, identify
 from qcade.evaluation.inspection import training_facts
 from qcade.runs.saving import SavedRun
 
@@ -36,6 +37,7 @@ class Watch(WorldCommand):
         if self.environment.set and not self.world:
             raise ValueError("--set is for the world that --world names")
         run = SavedRun(self.folder)
+        rehearsal.start(rehearsal.first_step, identify(self.world)[0] if self.world else run.env_id)
         view = run.view if self.world and has_views(self.world) else {}
         any_level = replace(self, environment=replace(self.environment, level=None))
         world = any_level.make(self.world, defaults=view) if self.world else None
