@@ -67,19 +67,19 @@ _STONES, _STAIRS, _DEAD_END, _KINDS = range(len(_SCENES) - 1, len(_SCENES) + 3)
 
 
 class Recipe(NamedTuple):
-    longest: int = LONGEST
+    """It has no settings. Its class picks this generator."""
 
 
 @generate.register(Recipe)
 def _(recipe: Recipe, level: Level, number: int) -> int:
-    return _generate(level, number, recipe.longest)
+    return _generate(level, number)
 
 
 @outlined
-def _generate(level: Level, number: int, longest: int) -> int:
+def _generate(level: Level, number: int) -> int:
     """A level's length, modulo 8, tells its set. So no two sets can share a level."""
     luck, own_set = scramble(np.uint64(number) + np.uint64(1 << 50)), min(number // SET_SIZE, 2)
-    most = longest if chance(luck, 1, 12) else SHORTEST + 48
+    most = LONGEST if chance(luck, 1, 12) else SHORTEST + 48
     length = SHORTEST + 8 * roll(luck, 2, 0, (most - SHORTEST) // 8 - 1)
     end = LEFT_MARGIN + length + (own_set if own_set < 2 else roll(luck, 3, 2, 7))
     for cell in range(level.size):
