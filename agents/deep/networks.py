@@ -9,7 +9,7 @@ from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import Tensor, nn
 from torch.nn import functional
 
-from qcade.agents.deep.patch_layer import PATCH, PatchEmbedding
+from qcade.agents.deep.patch_layer import PATCH, PatchEmbedding, is_traced
 
 
 class Patches(BaseFeaturesExtractor):
@@ -42,9 +42,7 @@ class Patches(BaseFeaturesExtractor):
 
 def _as_bytes(images: Tensor) -> Tensor:
     if images.is_floating_point():
-        # A GPU would have to be waited for, and an export cannot branch on values.
-        traced = torch.jit.is_tracing() or torch.compiler.is_compiling()
-        if images.is_cpu and not traced and images.amax() > 1:
+        if images.is_cpu and not is_traced() and images.amax() > 1:  # a GPU would be waited for
             raise ValueError("this network takes images as uint8, or as floats from 0 to 1")
         images = (images * 255).round().to(torch.uint8)
     return images.contiguous()

@@ -20,6 +20,11 @@ SHADES = 16  # a byte's upper half. The darkest adds nothing
 _GAIN = 6  # a weight is used only where its shade is, so it needs larger steps than the rest
 
 
+def is_traced() -> bool:
+    """Whether torch is recording a graph, which can neither branch on values nor call a kernel."""
+    return bool(torch.jit.is_tracing() or torch.compiler.is_compiling())
+
+
 class PatchEmbedding(nn.Linear):
     """From bytes [images, frames, height, width] to [images, patches × channels]."""
 
@@ -38,7 +43,7 @@ class PatchEmbedding(nn.Linear):
         lines = input.contiguous().view(count, frames, height // PATCH, PATCH, width)
         weight = self.weight * _GAIN
         fits = input.is_cpu and len(weight) == WIDTH and weight.dtype == torch.float32
-        if fits and not (torch.jit.is_tracing() or torch.compiler.is_compiling()):
+        if fits and not is_traced():
             words = lines.numpy().view(np.int32)  # four pixels move as one
             return _Compiled.apply(words, weight, self.bias).view(count, -1)
         patches = lines.unflatten(-1, (-1, PATCH)).permute(0, 2, 4, 1, 3, 5).flatten(3)
