@@ -46,7 +46,10 @@ def describe(
     if odd := [name for name in weights if not name.endswith((".weight", ".bias"))]:
         raise _unnamed(f"a parametrised or added layer ({odd[0]})")
     if model.get_vec_normalize_env() is not None:
-        raise _unnamed("VecNormalize's statistics")
+        raise ValueError(
+            "a run folder cannot hold VecNormalize's statistics. Use model.save(), and save the "
+            "VecNormalize beside it"
+        )
     description = {
         "name": name,
         "policy": class_name("policy", model.policy_class),
@@ -194,7 +197,9 @@ def _plain_rate(rate: Any) -> Any:
     if isinstance(rate, LinearSchedule):
         return vars(rate)
     if callable(rate):
-        raise _unnamed("a learning rate that is a function of your own; LinearSchedule can be")
+        raise _unnamed(
+            "your own learning-rate function", "Use SB3's LinearSchedule, or model.save()"
+        )
     return rate
 
 
@@ -204,8 +209,8 @@ def _number(value: Any) -> Any:
     return value.item()
 
 
-def _unnamed(what: str) -> ValueError:
-    return ValueError(f"a run folder holds no code, so it cannot hold {what}. model.save() can")
+def _unnamed(what: str, advice: str = "Use model.save() instead") -> ValueError:
+    return ValueError(f"a run folder holds no code, so it cannot hold {what}. {advice}")
 
 
 def _arrays(tensors: dict[str, Any]) -> Arrays:
