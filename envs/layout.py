@@ -72,10 +72,8 @@ def read_layout(source: Source, legend: dict[str, str]) -> Layout:
 
 def parse_layout(origin: str, text: str, legend: dict[str, str]) -> Layout:
     """Each character is a cell, unless it is a separator."""
+    refuse_empty(origin, text)
     lines = [(n, line) for n, line in enumerate(text.splitlines(), 1) if _CELL.search(line)]
-    if not lines:
-        raise ValueError(f"{origin} is empty")
-
     symbols = "".join(symbol for symbol in legend if len(symbol) == 1)
     unknown = re.compile(f"[^{re.escape(symbols + symbols.lower())}]")
     margin = min(_leading_cells(line) for _, line in lines)  # a spreadsheet's empty first columns
@@ -106,6 +104,12 @@ def parse_layout(origin: str, text: str, legend: dict[str, str]) -> Layout:
                 warnings.warn(str(doubt), QcadeWarning, stacklevel=2)
                 break
     return layout
+
+
+def refuse_empty(origin: str, text: str) -> None:
+    """Spaces and separators alone count as empty."""
+    if not _CELL.search(text):
+        raise ValueError(f"{origin} is empty")
 
 
 def unknown_symbol(symbol: str, legend: dict[str, str], origin: str, text: str) -> str:

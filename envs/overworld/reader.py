@@ -5,7 +5,7 @@ The two agree on every symbol that they share, so one table reads both.
 
 import numpy as np
 
-from qcade.envs.layout import Layout, Source, read_text, unknown_symbol
+from qcade.envs.layout import Layout, Source, read_text, refuse_empty, unknown_symbol
 from qcade.envs.overworld.rules import LEVEL_ROWS, ROWS
 from qcade.envs.scrolling import tiles
 from qcade.envs.scrolling.levels import check_size, spelled
@@ -56,10 +56,9 @@ def write_level(columns: np.ndarray) -> str:
 
 def _parse(origin: str, text: str) -> Layout:
     """A short row goes on as air."""
+    refuse_empty(origin, text)
     numbered = enumerate(text.removeprefix("\ufeff").splitlines(), 1)
     lines = [(number, line.rstrip()) for number, line in numbered if line.strip()]
-    if not lines:
-        raise ValueError(f"{origin} is empty")
     blank = next((i for i, (_, line) in enumerate(lines) if line.strip("-")), 0)
     lines = lines[min(blank, max(len(lines) - LEVEL_ROWS, 0)) :]
     width = max(len(line) for _, line in lines)

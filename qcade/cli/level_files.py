@@ -12,7 +12,7 @@ import tyro
 from qcade.cli import output
 from qcade.cli.options import Flag, shown_as
 from qcade.cli.worlds import WorldCommand, game_of
-from qcade.envs.layout import OutOfReach
+from qcade.envs.layout import OutOfReach, read_text, refuse_empty
 from qcade.evaluation.evaluator import evaluate
 from qcade.evaluation.optimal import OptimalPolicy
 
@@ -62,6 +62,16 @@ def _is_level(file: Path) -> bool:
     return file.is_file() and game_of(str(file.absolute())) is not None
 
 
+def _require_level(file: Path) -> None:
+    if _is_level(file):
+        return
+    if not file.exists():
+        raise ValueError(f"{file} does not exist")
+    if file.is_file():  # reading a pipe could wait for ever
+        refuse_empty(*read_text(file))
+    raise ValueError(f"{file} is not a level: it needs one character a tile, and mostly - for air")
+
+
 def evaluate_on_files(
     run: Path, files: Sequence[Path], play: Callable[[Path], Row], json: bool
 ) -> list[Row]:
@@ -97,9 +107,7 @@ def show_rows(files: Sequence[Path], row_of: Callable[[Path], Row], json: bool) 
     rows, width = [], max(len(str(file)) for file in files)
     for file in files:
         try:
-            if not _is_level(file):
-                what = "is not a level: it needs one character a tile, and mostly - for air"
-                raise ValueError(f"{file} {what if file.exists() else 'does not exist'}")
+            _require_level(file)
             row = row_of(file)
         except OutOfReach as error:
             row = {"status": _OUT_OF_REACH, "column": error.column}

@@ -48,3 +48,11 @@ def test_a_class_is_graded_under_one_look(qcade, levels):
     assert qcade("train levels/flat.txt --set look=plain --steps 256 --out run").status == 0
     notes = qcade("evaluate run --world levels/flat.txt --json").json["notes"]
     assert any("it was made with look" in note for note in notes)
+
+
+@pytest.mark.parametrize("name", ["blank.txt", "blank.level", "blank.csv"])
+@pytest.mark.parametrize("text", ["", " \n\n", "\ufeff,,\r\n"])
+def test_an_empty_file_is_called_empty(qcade, name, text):
+    Path(name).write_text(text, "utf-8")
+    assert qcade(f"check {name} --json").json["error"] == f"{name} is empty"
+    assert f"{name} is empty" in qcade(f"solve {name}").err
