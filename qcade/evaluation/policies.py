@@ -27,7 +27,7 @@ class FunctionPolicy(Policy):
                 f"the agent is for a different world: it learned on {trained_on}, not on {space}"
             )
         self._function, self._memory = getattr(source, "predict", source), None
-        self._keywords = _keywords(self._function)
+        self._keywords = _keywords(self._function, _is_predict(source))
         actions, self._rng = facts.env.action_space, np.random.default_rng(seed)
         self._count = int(actions.n) if isinstance(actions, gym.spaces.Discrete) else 0
         self._batches: bool | None = None
@@ -156,11 +156,17 @@ def as_policy(source: Any, env: Any, seed: int = 0) -> Policy:
     return TablePolicy(source, source, facts, seed)
 
 
-def _keywords(function: Any) -> set[str]:
-    """Those of SB3's that `predict` takes. Only `deterministic` is passed through to `**kwargs`."""
+def _is_predict(source: Any) -> bool:
+    """Whether it follows SB3's convention: an object with `predict`, or that method itself."""
+    name = getattr(getattr(source, "func", source), "__name__", None)  # perhaps of a partial
+    return hasattr(source, "predict") or name == "predict"
+
+
+def _keywords(function: Any, is_predict: bool) -> set[str]:
+    """The keywords that it names. The `**kwargs` of a `predict` also take `deterministic`."""
     with contextlib.suppress(ValueError):  # a built-in function may not tell
         parameters = inspect.signature(function).parameters
         takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
         chosen = function.keywords if isinstance(function, partial) else ()  # these stand
-        return {*parameters, *["deterministic"] * takes_any} - {*chosen}
+        return {*parameters, *["deterministic"] * (takes_any and is_predict)} - {*chosen}
     return set()

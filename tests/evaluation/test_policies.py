@@ -241,3 +241,19 @@ def test_wrapped_levels_keep_the_regret():
     expected = qcade.evaluate(lambda seen: 4, env).regret
     for wrapped in (gray, gym.wrappers.FrameStackObservation(gray, 4)):
         assert qcade.evaluate(lambda seen: 4, wrapped, episodes=2).regret == pytest.approx(expected)
+
+
+def test_only_predict_gets_deterministic_through_its_kwargs():
+    def decorated(*arguments, **keywords):
+        return (lambda _: 1)(*arguments, **keywords)
+
+    def named(_, deterministic=False):
+        return int(deterministic)
+
+    class Agent:
+        def predict(self, _, **keywords):
+            return int(keywords["deterministic"]), None
+
+    bandit = qcade.MDP.from_arrays([[[1]], [[1]]], [[0, 3]])
+    for policy in (decorated, named, Agent(), Agent().predict):
+        assert qcade.evaluate(policy, bandit, max_episode_steps=2).mean_return == 2 * 3
