@@ -93,12 +93,13 @@ class MDP:
         """Build an MDP from arrays of transition probabilities and rewards.
 
         Args:
-            P: [A, S, S], dense or a list of sparse matrices.
+            P: [A, S, S] or [S, A, S], dense or a list of sparse matrices.
             R: [S, A], or P's shape, or [S] for a reward on each step from a state. With [S], a
                 terminal state pays its own reward once, on one last step.
             start: A state or [S] probabilities. By default, any state that is not terminal.
             terminal: The states that end an episode, as a list or an [S] mask. By default, none.
-            order: "action-first" (the default), or "state-first" for a P of [S, A, S].
+            order: "action-first" for a P of [A, S, S], or "state-first" for [S, A, S]. By default
+                P's shape tells, so it is needed only with as many states as actions.
             available: An [S, A] mask. An action is also unavailable where its row of P is None
                 or all 0, or its reward is -inf. It acts as its state's first available action.
         """

@@ -20,7 +20,9 @@ _ORDER_ADVICE = (
 def from_arrays(
     P: Any, R: Any, start: Any, terminal: Any, order: str | None, available: ArrayLike | None
 ) -> dict[str, Any]:
-    axes = checks.choice("order", "action-first" if order is None else order, ORDERS)
+    P = P if _is_sparse_list(P) else _numbers("P", P, missing=0)
+    order = _order_of(P, R, terminal, available) if order is None else order
+    axes = checks.choice("order", order, ORDERS)
     moves = _by_pair("P", P, axes)
     num_states = moves.shape[1]
     shape = (num_states, moves.shape[0] // num_states)
@@ -28,11 +30,8 @@ def from_arrays(
     rewards, per_state = _rewards(R, shape, axes)
 
     pairs, reward = _outcome_rewards(moves, rewards)
-    allowed = np.ones(shape, bool) if available is None else _mask("available", available, shape)
-    allowed = allowed & (np.diff(moves.indptr) > 0).reshape(shape)
+    allowed = _available_mask(available, shape) & (np.diff(moves.indptr) > 0).reshape(shape)
     allowed.flat[pairs[reward == -np.inf]] = False
-    if order is None and shape[0] == shape[1] and not _is_sparse_list(P):
-        _check_order(moves.toarray().reshape(*shape, -1), rewards, allowed, is_terminal)
     if not per_state and (is_terminal.any() or not allowed.all()):
         _check_unpaid(rewards, moves, allowed if available is None else None, is_terminal)
 
@@ -128,18 +127,46 @@ def _live(
     return live if live.any() else ~live
 
 
-def _check_order(P: np.ndarray, rewards: Any, allowed: np.ndarray, terminal: np.ndarray) -> None:
-    """With as many states as actions, only the values can tell whether P[s, a] was read right."""
-    swapped = P.swapaxes(0, 1)
-    if rewards.ndim == 1 and np.array_equal(P, swapped, equal_nan=True):
-        return
+def _order_of(P: Any, R: Any, terminal: Any, available: ArrayLike | None) -> str:
+    """The order of P's axes, where none is given."""
+    shape = _shape("P", P)
+    fitting = [order for order in ORDERS if _fits(shape, order)]
+    if not fitting:
+        raise ValueError(f"P must have the shape {' or '.join(ORDERS.values())}, not {shape}")
+    if len(fitting) == 1 or _is_sparse_list(P):  # by convention, a matrix for each action
+        return fitting[0]
+    rewards, per_state = _rewards(R, shape[:2], "action-first")
+    cubes = [P] if rewards.ndim == 1 else [P, rewards.toarray().reshape(shape)]
+    if all(np.array_equal(cube, cube.swapaxes(0, 1), equal_nan=True) for cube in cubes):
+        return "action-first"  # either gives the same MDP
+    allowed = _available_mask(available, shape[:2])
+    if rewards.ndim == 1:
+        allowed = allowed & (rewards != -np.inf).reshape(shape[:2])
+    return _order_by_values(P, allowed, _terminal_mask(terminal, len(P)), per_state)
+
+
+def _order_by_values(
+    P: np.ndarray, allowed: np.ndarray, terminal: np.ndarray, per_state: bool
+) -> str:
+    """With as many states as actions, only P's empty rows and terminal states can show it."""
+    readings = {"action-first": P.swapaxes(0, 1) != 0, "state-first": P != 0}  # both [S, A, S]
+    needed = allowed & ~terminal[:, None]
+    complete = [order for order, steps in readings.items() if steps.any(axis=2)[needed].all()]
+    if len(complete) == 1:
+        return complete[0]
     elsewhere = ~np.eye(len(P), dtype=bool)[:, None]
-    absorbs, would_absorb = (~((each != 0) & elsewhere).any(axis=(1, 2)) for each in (P, swapped))
+    absorbs, would_absorb = (~(steps & elsewhere).any(axis=(1, 2)) for steps in readings.values())
+    if complete and terminal.any():
+        only_this_absorbs = absorbs[terminal].all() and not would_absorb[terminal].all()
+        if only_this_absorbs or would_absorb.all():  # or no step could reach a terminal state
+            return "action-first"
     doubt = f"P has as many states as actions, so its shape hides its order. {_ORDER_ADVICE}"
-    if not allowed[~terminal].all() or (terminal & would_absorb & ~absorbs).any():
+    # Release 0.1.0 knew only action-first, and its calls must go on working.
+    valid_in_first_release = complete and allowed.all() and not per_state
+    if not valid_in_first_release or (terminal & would_absorb & ~absorbs).any():
         raise ValueError(doubt)
-    if len(P) > 1 and (would_absorb.any() or not absorbs.any()):
-        warnings.warn(f"{doubt}. It was read as action-first", checks.QcadeWarning, stacklevel=4)
+    warnings.warn(f"{doubt}. It was read as action-first", checks.QcadeWarning, stacklevel=5)
+    return "action-first"
 
 
 def _check_unpaid(
@@ -199,10 +226,8 @@ def _without_none(value: Any, missing: float) -> Any:
 
 def _by_pair(name: str, matrices: Any, order: str) -> sparse.csr_array:
     """A fresh sparse matrix with a row for each (state, action), and a column for each state."""
-    if not _is_sparse_list(matrices):
-        matrices = _numbers(name, matrices, missing=0)
     shape = _shape(name, matrices)
-    if len(shape) != 3 or 0 in shape or shape[2] != shape[1 if order == "action-first" else 0]:
+    if not _fits(shape, order):
         raise ValueError(
             f"{name} must have the shape {ORDERS[order]}, not {shape}. {_ORDER_ADVICE}"
         )
@@ -212,6 +237,11 @@ def _by_pair(name: str, matrices: Any, order: str) -> sparse.csr_array:
     stacked.sum_duplicates()
     stacked.eliminate_zeros()
     return stacked
+
+
+def _fits(shape: tuple[int, ...], order: str) -> bool:
+    states_axis = 1 if order == "action-first" else 0
+    return len(shape) == 3 and 0 not in shape and shape[states_axis] == shape[2]
 
 
 def _shape(name: str, matrices: Any) -> tuple[int, ...]:
@@ -260,6 +290,10 @@ def _mask(name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:
     if mask.shape != shape:
         raise ValueError(f"{name} must be a mask of the shape {shape}, not {mask.shape}")
     return mask
+
+
+def _available_mask(available: ArrayLike | None, shape: tuple[int, int]) -> np.ndarray:
+    return np.ones(shape, bool) if available is None else _mask("available", available, shape)
 
 
 def _terminal_mask(terminal: ArrayLike | None, num_states: int) -> np.ndarray:

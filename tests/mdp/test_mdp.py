@@ -141,17 +141,52 @@ def test_a_table_starts_in_no_terminal_state():
     assert MDP.from_table(back_to_start).start.tolist() == [0.5, 0.5]
 
 
-def test_the_other_order_is_never_misread_unsaid():
-    with pytest.raises(ValueError, match='order="state-first"'):
-        MDP.from_arrays(FORK.swapaxes(0, 1), PAYOFFS)
-    with pytest.warns(QcadeWarning, match='order="state-first"'):
-        MDP.from_arrays(P, R)
-    absorbing = np.array([[[0.9, 0.1], [0, 1]], [[0.2, 0.8], [0, 1]]])
-    assert MDP.from_arrays(absorbing, [1, 0], 0, [1]).P[0][1][0][0] == 0.2
-    with pytest.raises(ValueError, match='order="state-first"'):
-        MDP.from_arrays(absorbing.swapaxes(0, 1), [1, 0], 0, [1])
-    with pytest.raises(ValueError, match='order="state-first"'):
-        MDP.from_arrays([[[1, 0], None], [[0, 1], [1, 0]]], [1, 0])
+def test_the_shape_shows_the_order():
+    for given in (FORK.swapaxes(0, 1), [sparse.csr_array(each) for each in FORK.swapaxes(0, 1)]):
+        mdp = MDP.from_arrays(given, PAYOFFS, terminal=[1, 2])
+        assert qcade.solve(mdp, 0.9).v == pytest.approx([-0.5 + 0.9 * 7, -3, 7])
+    with pytest.raises(ValueError, match=r"or \[states, actions, states\], not \(3, 3, 2\)"):
+        MDP.from_arrays(FORK.T, PAYOFFS)
+
+
+ABSORBING = np.array([[[0.9, 0.1], [0, 1]], [[0.2, 0.8], [0, 1]]])
+EMPTIED = ABSORBING * [[1], [0]]
+GAP = np.array([[[0.9, 0.1], [0, 0]], [[0.2, 0.8], [1, 0]]])  # state 1 lacks action 0
+
+
+@pytest.mark.parametrize(
+    ("given", "more"),
+    [
+        (ABSORBING, {"terminal": [1]}),  # the example of release 0.1.0
+        (EMPTIED, {"terminal": [1]}),
+        (EMPTIED.swapaxes(0, 1), {"terminal": [1]}),
+        (GAP, {"available": [[1, 1], [0, 1]]}),
+        (GAP.swapaxes(0, 1), {"available": [[1, 1], [0, 1]]}),
+    ],
+)
+def test_with_as_many_states_as_actions_the_values_may_show_the_order(given, more):
+    mdp = MDP.from_arrays(given, [[1, 0], [0, 0]], start=0, **more)
+    assert [outcome[:2] for outcome in mdp.P[0][1]] == [(0.2, 0), (0.8, 1)]
+
+
+def test_actions_may_name_the_state_that_they_lead_to():
+    mdp = MDP.from_arrays([[[1, 0], [1, 0]], [[0, 1], [0, 1]]], [[0, 5], [0, 0]], terminal=[1])
+    assert mdp.P[0][1] == [(1, 1, 5, True)]
+
+
+@pytest.mark.parametrize(
+    "arguments", [(P, [1, 0]), (GAP, R), (ABSORBING.swapaxes(0, 1), [[1, 0], [0, 0]], 0, [1])]
+)
+def test_an_unclear_order_is_refused(arguments):
+    with pytest.raises(ValueError, match=r'as many states as actions.*order="state-first"'):
+        MDP.from_arrays(*arguments)
+
+
+@pytest.mark.parametrize("given", [P, ABSORBING])
+def test_an_unclear_call_of_the_first_release_keeps_its_meaning(given):
+    with pytest.warns(QcadeWarning, match="as many states as actions") as told:
+        mdp = MDP.from_arrays(given, R)
+    assert (mdp.P[0][1][0][0], told[0].filename) == (given[1, 0, 0], __file__)
 
 
 def test_every_way_to_leave_an_action_out_gives_the_same_mdp():
