@@ -25,7 +25,7 @@ class Settings:
     network_arguments: Mapping[str, Any] = field(default_factory=dict)
     networks: Mapping[str, Any] = field(default_factory=dict)  # `policy_kwargs` by policy name
     label_noise: float = 0.0  # the chance of a random action under which pretraining solves it
-    # And at no shorter a sight than this, since under noise a short-sighted teacher stands still.
+    # Pretraining raises a default γ to this: under noise a short-sighted teacher stands still.
     least_label_gamma: float = 0.0
     label_temperature: float | None = None  # by default, the usual gap between action values
     # A worse action is taught as only this bad, or the fear of it would keep a network standing.

@@ -87,7 +87,7 @@ class DQN(QLearner, stable_baselines3.DQN):
             del defaults["exploration_steps"]
         if self.replay_buffer_class is not None or self.replay_buffer_kwargs:
             del defaults["n_steps"]
-        vars(self).update({name: value for name, value in defaults.items() if name not in given})
+        self._take_defaults(defaults, given)
         if given.get("policy_kwargs") is None:
             self.policy_kwargs = default_network(facts, self.observation_space, policy)
         if self.dueling:

@@ -26,9 +26,11 @@ class QLearner(BaseAlgorithm):
     anchor: dict[str, Any] | None  # plain data, so that stock SB3 can load the zip
     pretraining: dict[str, Any] | None
     mixed_precision: bool
+    gamma: float
     lifetime_steps = 0  # over all calls to `learn`
     reward_clip: float | None = None
     reward_clip_doubling = 150_000
+    default_gamma: float | None = None  # the γ that the defaults chose, if the user gave none
     reseed_on_learn = False  # set by `qcade.load`, which leaves the global generators be
 
     @staticmethod
@@ -41,6 +43,10 @@ class QLearner(BaseAlgorithm):
     def set_random_seed(self, seed: int | None = None) -> None:
         self.reseed_on_learn &= seed is None
         super().set_random_seed(seed)
+
+    def _take_defaults(self, defaults: dict[str, Any], given: dict[str, Any]) -> None:
+        vars(self).update({name: value for name, value in defaults.items() if name not in given})
+        self.default_gamma = None if "gamma" in given else self.gamma
 
     def _check_shared_settings(self) -> None:
         if not callable(self.learning_rate):

@@ -89,7 +89,8 @@ class PQNSetup(QLearner, OnPolicyAlgorithm):
         facts = training_facts(self)
         defaults = pqn_settings(facts, self.observation_space)
         defaults["n_steps"] = max(defaults.pop("rollout_size") // self.n_envs, LEAST_STEPS)
-        vars(self).update(defaults | given)
+        vars(self).update(given)
+        self._take_defaults(defaults, given)
         self.exploration_rate = self.exploration_initial_eps
         if network is None:
             self.policy_kwargs = default_network(facts, self.observation_space, policy)

@@ -14,6 +14,7 @@ from qcade.agents.pretraining import sources
 from qcade.agents.pretraining.rounds import Trainer
 from qcade.agents.pretraining.sources import Source
 from qcade.agents.pretraining.students import Student, student_of
+from qcade.evaluation.networks import is_module
 from qcade.progress import progress_bar
 from qcade.runs.demonstrations import Demonstrations
 from qcade.runs.stopping import uninterrupted
@@ -68,6 +69,9 @@ def pretrain(
         progress: Whether to show a progress bar.
         callback: Called with the updates so far, every 250 and at the end. It may save the model.
     """
+    earlier = getattr(model, "pretraining", None)
+    if resume and gamma is None and is_module(model) and isinstance(earlier, dict):
+        gamma = earlier.get("gamma")
     student = student_of(model, env, gamma, seed)
     if teacher is not None and demonstrations is not None:
         raise ValueError("give a teacher or demonstrations, not both")
@@ -81,7 +85,7 @@ def pretrain(
         "variants": variants, "anchor": anchor,
     }  # fmt: skip
     if resume:
-        record = _resumed(getattr(model, "pretraining", None), record)
+        record = _resumed(earlier, record)
         if updates:
             record["schedule_start"] = record["updates"]
         updates = updates or record["planned_updates"] - record["updates"]

@@ -41,8 +41,7 @@ class Student:
         if not weights:
             raise ValueError("the module has no weights that learn")
         self.module = self.network = module
-        self.facts, self.envs, self.seed = facts, envs, seed
-        self.gamma = gamma if facts.tabular else max(gamma, facts.settings.least_label_gamma)
+        self.facts, self.envs, self.gamma, self.seed = facts, envs, gamma, seed
         self.space, self.device = facts.env.observation_space, weights[0].device
         self._dtype = weights[0].dtype
 
@@ -88,7 +87,10 @@ class ModelStudent(Student):
         if model.env is None:
             raise ValueError("pretrain needs the model's env")
         seed = int(np.random.randint(2**31)) if model.seed is None else model.seed  # noqa: NPY002
-        super().__init__(model.q_net, training_facts(model), model.env, model.gamma, seed)
+        facts, gamma = training_facts(model), model.gamma
+        if gamma == getattr(model, "default_gamma", None) and not facts.tabular:
+            gamma = max(gamma, facts.settings.least_label_gamma)
+        super().__init__(model.q_net, facts, model.env, gamma, seed)
         self.model, self.space = model, model.observation_space
         self.mixed_precision = getattr(model, "mixed_precision", True)
         self.network = QFunction(model.q_net, self.mixed_precision)

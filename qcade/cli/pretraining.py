@@ -20,6 +20,8 @@ from qcade.runs.stopping import Checkpoints, on_stop
 
 @dataclass
 class PretrainingOptions(LearningOptions):
+    gamma: Number = None
+    """The discount γ, from 0 to 1. Default: 0.99."""
     agent: Annotated[Literal["dqn", "pqn", "sb3-dqn"] | None, shown_as("{dqn,pqn,sb3-dqn}")] = None
     """The network: qcade's DQN (the default) or PQN, or the stock DQN of Stable-Baselines3."""
     updates: Count = None

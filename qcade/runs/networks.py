@@ -59,6 +59,7 @@ def describe(
         },
         "settings": {name: getattr(model, name) for name in settings},
         "learning_rate": _plain_rate(model.learning_rate),
+        "default_gamma": getattr(model, "default_gamma", None),
         "n_envs": model.n_envs,
         "counters": {name.lstrip("_"): getattr(model, name) for name in counters},
         "exploration_rate": model.exploration_rate,
@@ -103,6 +104,8 @@ def rebuild(
         model.env.seed(resuming_seed(model))
     if isinstance(model, QLearner):
         model.reseed_on_learn = True
+        if description.get("default_gamma") == model.gamma:
+            model.default_gamma = model.gamma
         if description["anchor"] is not None:
             model.anchor = {**description["anchor"], "arrays": below("anchor", arrays) or weights}
             anchor.check(model.anchor, model)

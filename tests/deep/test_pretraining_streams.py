@@ -204,3 +204,22 @@ def test_a_wrapper_of_rewards_keeps_the_default_network():
     assert clipped.policy_kwargs == qcade.PQN("CnnPolicy", env).policy_kwargs != {}
     with pytest.raises(ValueError, match="floats from 0 to 1"):
         clipped.q_net.features_extractor(torch.full((1, 4, 48, 48), 255.0))
+
+
+@pytest.mark.parametrize("kind", [qcade.DQN, qcade.PQN])
+@pytest.mark.parametrize(("given", "expected"), [({}, 0.99), ({"gamma": 0.95}, 0.95)])
+def test_only_a_default_gamma_is_raised(kind, given, expected, tmp_path):
+    made = kind("CnnPolicy", game(), seed=0, **given)
+    for each in (qcade.load(qcade.save(made, tmp_path / "run")), made):
+        assert qcade.pretrain(each, updates=2, noise=0).gamma == expected
+    [part] = datasets.restore(made.anchor["arrays"], made.anchor["origin"])
+    levels, keys = 400 + part.packed["levels"], part.packed["keys"]
+    states = np.column_stack([levels, keys, np.zeros_like(levels)])
+    np.testing.assert_allclose(part.q, qcade.AnswerKey(game(), expected).q(states), atol=1e-5)
+
+
+def test_a_modules_gamma_is_kept_and_resumed():
+    module = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(4 * 48 * 48, 7))
+    qcade.pretrain(module, env=game(), gamma=0.5, updates=2)
+    qcade.pretrain(module, env=game(), resume=True, updates=2)
+    assert (module.pretraining["gamma"], module.pretraining["updates"]) == (0.5, 4)
