@@ -220,8 +220,13 @@ class DQN(QLearner, stable_baselines3.DQN):
         self, replay_buffer: Any, buffer_action: Any, new_obs: Any, reward: Any, dones: Any,
         infos: Any,
     ) -> None:  # fmt: skip
-        reward = self._clipped(reward)
+        reward, normalizer = self._clipped(reward), self._vec_normalize_env
+        if normalizer is not None:  # SB3 stores the env's rewards, which it takes from there
+            unclipped = normalizer.old_reward
+            normalizer.old_reward = self._clipped(unclipped)
         super()._store_transition(replay_buffer, buffer_action, new_obs, reward, dones, infos)
+        if normalizer is not None:
+            normalizer.old_reward = unclipped
 
     def _on_step(self) -> None:
         self.lifetime_steps += self.n_envs

@@ -79,7 +79,7 @@ class PQN(PQNSetup):
                 if infos[i].get("TimeLimit.truncated"):  # `new_obs` is already of the next episode
                     last = self.policy.obs_to_tensor(infos[i]["terminal_observation"])[0]
                     next_values[i], truncated[i] = network.values(last).max(), True
-            rewards = self._clipped(rewards)
+            rewards = self._learned_rewards(rewards)
             rollout.record(t, actions, rewards, next_values, dones & ~truncated, truncated)
         callback.on_rollout_end()
         return True

@@ -173,6 +173,14 @@ class PQNSetup(QLearner, OnPolicyAlgorithm):
         actions = greedy if deterministic else self._explore(greedy)
         return (actions + self._first_action).reshape(-1 if is_batch else ()), state
 
+    def _learned_rewards(self, rewards: np.ndarray) -> np.ndarray:
+        """The bound is in the env's own units, so it comes before a `VecNormalize`'s scaling."""
+        if (normalizer := self._vec_normalize_env) is None:
+            return self._clipped(rewards)
+        own = normalizer.get_original_reward()
+        clipped = self._clipped(own)
+        return np.where(clipped == own, rewards, normalizer.normalize_reward(clipped))
+
     def _explore(self, greedy: np.ndarray) -> np.ndarray:
         explores = np.random.random(len(greedy)) < self.exploration_rate  # noqa: NPY002
         return np.where(explores, np.random.randint(self._num_actions, size=len(greedy)), greedy)  # noqa: NPY002

@@ -204,3 +204,14 @@ def test_a_layer_learns_only_while_it_is_not_frozen():
         before = layer.requires_grad_(learns).weight.detach().clone()
         model.train(8, model.batch_size)
         assert torch.equal(layer.weight, before) != learns
+
+
+@pytest.mark.parametrize("kind", [qcade.DQN, qcade.PQN])
+def test_rewards_are_clipped_before_they_are_normalized(kind):
+    envs = VecNormalize(make_vec_env("CartPole-v1"), training=False)
+    envs.ret_rms.var = np.array(4.0)
+    model = kind("MlpPolicy", envs, reward_clip=0.1, reward_clip_doubling=10**9, n_steps=1).learn(8)
+    replay = getattr(model, "replay_buffer", None)
+    learned = replay.sample(8, envs).rewards.cpu() if replay else model.rollout_buffer.rewards
+    np.testing.assert_allclose(learned, 0.1 / 4**0.5, rtol=1e-5)
+    assert envs.get_original_reward() == [1]
