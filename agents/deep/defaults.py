@@ -77,8 +77,22 @@ def _layered(
     return settings
 
 
-def default_network(facts: EnvFacts, space: spaces.Space, policy: Any) -> dict[str, Any]:
-    """The `policy_kwargs` of a model that was given none."""
+def network_settings(
+    facts: EnvFacts, space: spaces.Space, policy: Any, given: dict[str, Any] | None
+) -> dict[str, Any]:
+    """A model's `policy_kwargs`: those given, over the default network's.
+
+    An empty dict asks for SB3's own network. The default layers suit only the default features
+    extractor, and that takes only normalised images.
+    """
+    if given is None:
+        return _default_network(facts, space, policy)
+    if not given or "features_extractor_class" in given or not given.get("normalize_images", True):
+        return given
+    return _default_network(facts, space, policy) | given
+
+
+def _default_network(facts: EnvFacts, space: spaces.Space, policy: Any) -> dict[str, Any]:
     tuned = copy.deepcopy(facts.settings.networks.get(policy, {}))
     if name := tuned.get("features_extractor_class"):  # it is built for the env's own frames
         if facts.observation_wrappers or space != facts.env.unwrapped.observation_space:

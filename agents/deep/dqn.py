@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from qcade import checks
 from qcade.agents.deep import devices
-from qcade.agents.deep.defaults import default_network, default_settings
+from qcade.agents.deep.defaults import default_settings, network_settings
 from qcade.agents.deep.learner import CLIPPING, QLearner, check_states
 from qcade.agents.deep.networks import DuelingPolicy
 from qcade.agents.deep.optimizer import clip_gradients, fuse_adam
@@ -88,8 +88,8 @@ class DQN(QLearner, stable_baselines3.DQN):
         if self.replay_buffer_class is not None or self.replay_buffer_kwargs:
             del defaults["n_steps"]
         self._take_defaults(defaults, given)
-        if given.get("policy_kwargs") is None:
-            self.policy_kwargs = default_network(facts, self.observation_space, policy)
+        network = given.get("policy_kwargs")
+        self.policy_kwargs = network_settings(facts, self.observation_space, policy, network)
         if self.dueling:
             if self.policy_class not in (DQNPolicy, CnnPolicy, MultiInputPolicy):
                 raise ValueError("dueling needs MlpPolicy, CnnPolicy or MultiInputPolicy")

@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from qcade import checks
 from qcade.agents.deep import devices, pqn_policies
 from qcade.agents.deep.adapter import VecEnvAdapter
-from qcade.agents.deep.defaults import default_network, pqn_settings
+from qcade.agents.deep.defaults import network_settings, pqn_settings
 from qcade.agents.deep.learner import CLIPPING, QLearner, check_states, training_envs
 from qcade.agents.deep.optimizer import fuse_adam
 from qcade.agents.deep.rollout import Rollout
@@ -92,8 +92,7 @@ class PQNSetup(QLearner, OnPolicyAlgorithm):
         vars(self).update(given)
         self._take_defaults(defaults, given)
         self.exploration_rate = self.exploration_initial_eps
-        if network is None:
-            self.policy_kwargs = default_network(facts, self.observation_space, policy)
+        self.policy_kwargs = network_settings(facts, self.observation_space, policy, network)
 
     @staticmethod
     def _wrap_env(env: Any, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:

@@ -215,3 +215,20 @@ def test_rewards_are_clipped_before_they_are_normalized(kind):
     learned = replay.sample(8, envs).rewards.cpu() if replay else model.rollout_buffer.rewards
     np.testing.assert_allclose(learned, 0.1 / 4**0.5, rtol=1e-5)
     assert envs.get_original_reward() == [1]
+
+
+@pytest.mark.parametrize("kind", [qcade.DQN, qcade.PQN])
+@pytest.mark.parametrize(
+    ("given", "extractor", "widths"),
+    [
+        ({"net_arch": [8]}, Fovea, [8]),
+        ({"activation_fn": torch.nn.Tanh}, Fovea, [192, 192]),
+        ({}, NatureCNN, []),
+        ({"features_extractor_class": NatureCNN}, NatureCNN, []),
+        ({"normalize_images": False}, NatureCNN, []),
+    ],
+)
+def test_policy_kwargs_change_only_what_they_name(kind, given, extractor, widths, tmp_path):
+    model = kind("CnnPolicy", gym.make("qcade/Platformer-v0"), policy_kwargs=given)
+    for each in (model, qcade.load(qcade.save(model, tmp_path / "run"))):
+        assert (type(each.q_net.features_extractor), each.q_net.net_arch) == (extractor, widths)
