@@ -8,7 +8,7 @@ from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.utils import LinearSchedule
 
-from qcade.agents.deep.networks import BYTE_EXTRACTORS
+from qcade.agents.deep.networks import BYTE_EXTRACTORS, scalar_network
 from qcade.evaluation.inspection import EnvFacts
 
 _ANY_ENV: dict[str, Any] = {
@@ -85,11 +85,11 @@ def network_settings(
     An empty dict asks for SB3's own network. The default layers suit only the default features
     extractor, and that takes only normalised images.
     """
-    if given is None:
-        return _default_network(facts, space, policy)
-    if not given or "features_extractor_class" in given or not given.get("normalize_images", True):
-        return given
-    return _default_network(facts, space, policy) | given
+    replaces = given is not None and (
+        not given or "features_extractor_class" in given or not given.get("normalize_images", True)
+    )
+    default = {} if replaces else _default_network(facts, space, policy)
+    return scalar_network(space) | default | (given or {})
 
 
 def _default_network(facts: EnvFacts, space: spaces.Space, policy: Any) -> dict[str, Any]:

@@ -4,7 +4,11 @@ from typing import Any
 
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.torch_layers import (
+    BaseFeaturesExtractor,
+    CombinedExtractor,
+    FlattenExtractor,
+)
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import Tensor, nn
 from torch.nn import functional
@@ -101,6 +105,38 @@ class Fovea(BaseFeaturesExtractor):
         starts = starts + left.view(-1, 1, 1, 1)
         lines = stacks.view(-1).unfold(0, self.COLUMNS, 1).index_select(0, starts.view(-1))
         return lines.view(count, -1, frames, PATCH, self.COLUMNS)
+
+
+class ScalarExtractor(FlattenExtractor):
+    """For a Box of shape (), whose batches have no axis for SB3 to flatten."""
+
+    def forward(self, observations: Tensor) -> Tensor:
+        return observations.reshape(-1, 1)
+
+
+class CombinedScalarExtractor(CombinedExtractor):
+    """For a Dict that holds such a Box."""
+
+    def forward(self, observations: dict[str, Tensor]) -> Tensor:
+        return super().forward(
+            {key: part[:, None] if part.ndim == 1 else part for key, part in observations.items()}
+        )
+
+
+def scalar_network(space: spaces.Space) -> dict[str, Any]:
+    """The `policy_kwargs` without which SB3's policies fail on a Box of shape ()."""
+    parts = parts_of(space)
+    if not any(isinstance(part, spaces.Box) and part.shape == () for part in parts):
+        return {}
+    extractor = ScalarExtractor if isinstance(space, spaces.Box) else CombinedScalarExtractor
+    return {"features_extractor_class": extractor}
+
+
+def parts_of(space: spaces.Space) -> list[Any]:
+    """The spaces in a Dict or a Tuple, or else the space itself."""
+    if isinstance(space, spaces.Dict):
+        return [*space.values()]
+    return [*space] if isinstance(space, spaces.Tuple) else [space]
 
 
 class DuelingHead(nn.Linear):

@@ -18,7 +18,13 @@ from qcade import checks
 from qcade.agents.deep import anchor
 from qcade.agents.deep.datasets import below
 from qcade.agents.deep.learner import QLearner, resuming_seed
-from qcade.agents.deep.networks import DuelingPolicy, Fovea, Patches
+from qcade.agents.deep.networks import (
+    CombinedScalarExtractor,
+    DuelingPolicy,
+    Fovea,
+    Patches,
+    ScalarExtractor,
+)
 from qcade.agents.deep.optimizer import fuse_adam
 from qcade.agents.deep.pqn_policies import PQNCnnPolicy, PQNMultiInputPolicy, PQNPolicy
 from qcade.agents.registry import LEARNERS
@@ -30,7 +36,10 @@ _CLASSES: dict[str, tuple[type, ...]] = {
         PQNMultiInputPolicy,
     ),
     "replay_buffer_class": (ReplayBuffer, NStepReplayBuffer, DictReplayBuffer),
-    "features_extractor_class": (FlattenExtractor, NatureCNN, CombinedExtractor, Fovea, Patches),
+    "features_extractor_class": (
+        FlattenExtractor, NatureCNN, CombinedExtractor, Fovea, Patches, ScalarExtractor,
+        CombinedScalarExtractor,
+    ),
     "activation_fn": (nn.ReLU, nn.Tanh, nn.ELU, nn.GELU, nn.LeakyReLU, nn.SiLU, nn.Sigmoid),
     "optimizer_class": (optim.Adam, optim.AdamW, optim.RMSprop, optim.SGD),
 }  # fmt: skip

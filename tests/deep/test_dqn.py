@@ -16,7 +16,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import qcade
-from qcade.agents.deep import zoo
+from qcade.agents.deep import models, zoo
 from qcade.agents.deep.networks import Fovea
 from qcade.envs.registration import SUMMARIES
 
@@ -232,3 +232,31 @@ def test_policy_kwargs_change_only_what_they_name(kind, given, extractor, widths
     model = kind("CnnPolicy", gym.make("qcade/Platformer-v0"), policy_kwargs=given)
     for each in (model, qcade.load(qcade.save(model, tmp_path / "run"))):
         assert (type(each.q_net.features_extractor), each.q_net.net_arch) == (extractor, widths)
+
+
+class Sign(gym.Env):
+    """Shows ±1 as a Box of shape (), and pays 1 for naming the sign."""
+
+    observation_space, action_space = gym.spaces.Box(-1, 1, ()), gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.shown = np.array(self.np_random.choice([-1, 1]), np.float32)
+        return self.shown, {}
+
+    def step(self, action):
+        return self.shown, float(action == (self.shown > 0)), True, False, {}
+
+
+def in_a_dict(env):
+    space = gym.spaces.Dict(sign=env.observation_space, other=gym.spaces.Discrete(2))
+    return gym.wrappers.TransformObservation(env, lambda x: {"sign": x, "other": 0}, space)
+
+
+@pytest.mark.parametrize("wrap", [lambda env: env, in_a_dict])
+@pytest.mark.parametrize("make", [models.dqn, models.pqn, models.stock_dqn])
+def test_it_learns_from_a_box_of_no_axes(make, wrap, tmp_path):
+    early = {} if make is models.pqn else {"learning_starts": 32}
+    model = make(wrap(Sign()), seed=0, learning_rate=0.01, **early).learn(200)
+    loaded = qcade.load(qcade.save(model, tmp_path / "run"), wrap(Sign()))
+    assert qcade.evaluate(loaded, wrap(Sign()), episodes=20).mean_return == 1
