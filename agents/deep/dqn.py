@@ -13,13 +13,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from qcade import checks
-from qcade.agents.deep import devices
+from qcade.agents.deep import devices, memory
 from qcade.agents.deep.defaults import default_settings, network_settings
 from qcade.agents.deep.learner import CLIPPING, QLearner, check_states
 from qcade.agents.deep.networks import DuelingPolicy
 from qcade.agents.deep.optimizer import clip_gradients, fuse_adam
 from qcade.agents.deep.q_function import QFunction
-from qcade.agents.deep.replay import FrameReplay, check_memory
+from qcade.agents.deep.replay import FrameReplay
 from qcade.agents.deep.stock import is_library_code
 from qcade.evaluation.inspection import training_facts
 
@@ -104,6 +104,7 @@ class DQN(QLearner, stable_baselines3.DQN):
         if self.exploration_steps is not None:
             self.exploration_steps = checks.integer("exploration_steps", self.exploration_steps, 1)
         self._check_shared_settings()
+        memory.check_batch(self.batch_size, self.n_steps, self.observation_space)
         chosen = self.replay_buffer_class is not None or self.replay_buffer_kwargs
         if not chosen and not isinstance(self.observation_space, spaces.Dict):
             self.replay_buffer = FrameReplay(
@@ -115,7 +116,7 @@ class DQN(QLearner, stable_baselines3.DQN):
         else:
             if self.replay_buffer_class is None:
                 copies = 1 if self.optimize_memory_usage else 2
-                check_memory(self.buffer_size, self.observation_space, copies)
+                memory.check_replay(self.buffer_size, self.observation_space, copies)
             super()._setup_model()
         self._prepare()
 

@@ -12,7 +12,7 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv
 
 from qcade import checks
-from qcade.agents.deep import devices, pqn_policies
+from qcade.agents.deep import devices, memory, pqn_policies
 from qcade.agents.deep.adapter import VecEnvAdapter
 from qcade.agents.deep.defaults import network_settings, pqn_settings
 from qcade.agents.deep.learner import CLIPPING, QLearner, check_states, training_envs
@@ -108,6 +108,7 @@ class PQNSetup(QLearner, OnPolicyAlgorithm):
         if self.max_td_error is not None:
             self.max_td_error = checks.number("max_td_error", self.max_td_error, 0)
         self._check_shared_settings()
+        memory.check_rollout(self.n_steps, self.n_envs, self.observation_space)
         self._setup_lr_schedule()
         self.set_random_seed(self.seed)
         arguments: Any = self.observation_space, self.action_space, self.lr_schedule

@@ -4,7 +4,6 @@ import math
 from typing import Any, Self
 
 import numpy as np
-import psutil
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.buffers import BaseBuffer, ReplayBuffer
@@ -12,23 +11,11 @@ from stable_baselines3.common.type_aliases import ReplayBufferSamples
 from stable_baselines3.common.vec_env import VecNormalize
 
 from qcade.agents.deep.devices import send, staged
+from qcade.agents.deep.memory import check_replay
 from qcade.jit import inlined, kernel
 
 _SPARE = 1.08  # frames for each transition: an episode's first observation takes one more
 _TRIAL_STEPS = 32  # enough to see whether an observation's frames are a stack
-
-
-def check_memory(buffer_size: int, space: spaces.Space, copies: float) -> None:
-    """Refuse a replay that cannot be filled. It holds `copies` of an observation for each step."""
-    parts: Any = space.values() if isinstance(space, spaces.Dict) else [space]
-    size = sum(math.prod(part.shape) * part.dtype.itemsize for part in parts)
-    step = size * copies + 48  # the action, the reward, the flags and the frames' numbers
-    needed, memory = buffer_size * step, psutil.virtual_memory().total
-    if needed > memory:
-        raise ValueError(
-            f"a replay of {buffer_size:,} steps would take {needed / 1e9:,.1f} GB, but this "
-            f"machine has {memory / 1e9:,.1f} GB of memory. Lower buffer_size"
-        )
 
 
 class _Memory(tuple):
@@ -58,7 +45,7 @@ class FrameReplay(ReplayBuffer):
         shape: Any = self.obs_shape
         self._depth = shape[0] if len(shape) == 3 else 1
         colour = self._depth % 3 == 0  # then every channel is likely new at each step
-        check_memory(buffer_size, observation_space, _SPARE / (1 if colour else self._depth))
+        check_replay(buffer_size, observation_space, _SPARE / (1 if colour else self._depth))
         # Transitions are a ring of [time, env]. Frames, numbered for ever, are another.
         capacity = int(length * n_envs * _SPARE) + 4 * self._depth * n_envs
         frame_bytes = math.prod(shape) // self._depth * self._dtype.itemsize
@@ -164,7 +151,7 @@ class FrameReplay(ReplayBuffer):
         unstacked = self.pos == _TRIAL_STEPS and not self.full and held > 2 * steps
         if unstacked or needed > len(self._frames):
             size, each = self.buffer_size * self.n_envs, held / max(steps, 1) * _SPARE
-            check_memory(size, self.observation_space, each / self._depth)
+            check_replay(size, self.observation_space, each / self._depth)
             self._move_frames(int(size * each + needed - held))
 
     def _move_frames(self, capacity: int) -> None:

@@ -3,12 +3,13 @@
 from typing import TYPE_CHECKING, Any
 
 import stable_baselines3
+from gymnasium import spaces
 from gymnasium.vector import VectorEnv
 from stable_baselines3.common.buffers import NStepReplayBuffer
 from stable_baselines3.common.type_aliases import TrainFreq
 
 from qcade import checks
-from qcade.agents.deep import devices
+from qcade.agents.deep import devices, memory
 from qcade.agents.deep.adapter import VecEnvAdapter
 from qcade.agents.deep.dqn import DQN, OWN_SETTINGS
 from qcade.evaluation.inspection import EnvFacts
@@ -50,9 +51,11 @@ def describe(model: stable_baselines3.DQN, name: str) -> tuple[dict[str, Any], A
 
 def load(run: "SavedRun", facts: EnvFacts, env: Any, device: str) -> stable_baselines3.DQN:
     place, envs = devices.resolve(device), VecEnvAdapter(env) if isinstance(env, VectorEnv) else env
-    names, counters = _stored(run.learner.kind)
+    kind = run.learner.kind
+    names, counters = _stored(kind)
     with run.reading():
         settings = _settings(run.description, names, getattr(envs, "num_envs", 1))
+        _check_sizes(kind, settings, run.description["n_envs"], facts.env.observation_space)
         dueling = settings.pop("dueling", False)  # its stored policy is already that
         model = networks.rebuild(
             run.description, run.arrays, facts.env if env is None else envs, counters,
@@ -61,6 +64,18 @@ def load(run: "SavedRun", facts: EnvFacts, env: Any, device: str) -> stable_base
     if isinstance(model, DQN):
         model.dueling = bool(dueling)
     return model
+
+
+def _check_sizes(kind: type, settings: dict[str, Any], n_envs: Any, space: spaces.Space) -> None:
+    """SB3's own DQN checks none, and would fail in an allocation that names no setting."""
+    sizes = settings | (settings.get("replay_buffer_kwargs") or {})
+    buffer_size, batch_size, n_steps = (
+        checks.integer(name, sizes[name], 1) for name in ("buffer_size", "batch_size", "n_steps")
+    )
+    memory.check_rollout(1, checks.integer("n_envs", n_envs, 1), space)
+    memory.check_batch(batch_size, n_steps, space)
+    if kind is not DQN:  # ours shares frames, and so checks for itself
+        memory.check_replay(buffer_size, space, copies=1)  # as much as it allocates at once
 
 
 def _settings(description: dict[str, Any], names: tuple[str, ...], count: int) -> dict[str, Any]:

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import time
+from itertools import product
 
 import gymnasium as gym
 import numpy as np
@@ -138,3 +139,27 @@ def test_the_shipped_network_clears_unseen_levels():
         qcade.load("pretrained"), gym.make("qcade/Platformer-v0", levels="test")
     )
     assert report.success_rate >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        *product([qcade.PQN], ["n_steps", "n_envs"]),
+        *product([qcade.DQN, sb3.DQN], ["n_steps", "n_envs", "batch_size", "buffer_size"]),
+    ],
+)
+def test_a_size_past_memory_is_refused_by_name(kind, name, tmp_path):
+    run = qcade.save(kind("MlpPolicy", gym.make("CartPole-v1")), tmp_path / "run")
+    manifest = json.loads((run / "run.json").read_text())
+    agent = manifest["agent"]
+    (agent if name in agent else agent["settings"])[name] = 10**13
+    (run / "run.json").write_text(json.dumps(manifest))
+    cause = f"needs more memory than there is: .*10,000,000,000,000.* Lower {name}$"
+    with pytest.raises(ValueError, match=cause):
+        qcade.load(run)
+
+
+def test_a_new_rollout_past_memory_is_refused():
+    # A step holds four float32s and 48 bytes besides.
+    with pytest.raises(ValueError, match=r"would take 640,000\.0 GB.* Lower n_steps"):
+        qcade.PQN("MlpPolicy", gym.make("CartPole-v1"), n_steps=10**13)
