@@ -129,8 +129,8 @@ class Train(RunCommand):
             raise ValueError("--exploration is for the tabular agents. A network takes --epsilon")
         from stable_baselines3.common.logger import Logger
 
-        from qcade.agents.deep.learner import training_envs
-        from qcade.runs.callbacks import KeepBest, latest, refill
+        from qcade.agents.deep.learner import resuming_seed, training_envs
+        from qcade.runs.callbacks import KeepBest, latest
 
         view = (
             saved.view if saved else inspect_env(self.make(self.world)).settings.network_arguments
@@ -167,7 +167,8 @@ class Train(RunCommand):
 
             callbacks.append(ViewerCallback(pacer, keep_best))
         with on_stop(keep), progress_bar(name, steps) as show:
-            steps -= refill(model, steps) if self.saving.resume else 0
+            if self.saving.resume:
+                model.set_random_seed(resuming_seed(model))
             model.learn(steps, callback=callbacks, reset_num_timesteps=False)
         best = load(folder, eval_env, self.learning.device)
         self.report(best, held_out(eval_env, "test"), folder, keep_best.checks)

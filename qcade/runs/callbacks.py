@@ -5,10 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
-import stable_baselines3
 from stable_baselines3.common.callbacks import BaseCallback
 
-from qcade.agents.deep.learner import resuming_seed
 from qcade.evaluation.evaluator import evaluate
 from qcade.evaluation.inspection import held_out, inspect_env
 from qcade.evaluation.report import Report
@@ -16,24 +14,8 @@ from qcade.runs.folders import MANIFEST
 from qcade.runs.saving import CHECKPOINT, SavedRun, load, save
 from qcade.runs.stopping import Checkpoints, uninterrupted
 
-_REFILL, _LEAST_STEPS_ON_LEVELS = 5000, 10_000
+_LEAST_STEPS_ON_LEVELS = 10_000
 _CHECKS = 20
-
-
-def refill(model: Any, most: int) -> int:
-    """Let a loaded stock DQN play before it trains, as ours does by itself. Returns the steps."""
-    if type(model) is not stable_baselines3.DQN:
-        return 0
-    model.set_random_seed(resuming_seed(model))
-    if model.num_timesteps < model.learning_starts:
-        return 0
-    before, updates = model.num_timesteps, model.gradient_steps
-    try:
-        model.gradient_steps = 0
-        model.learn(min(_REFILL, most // 2), reset_num_timesteps=False)
-    finally:
-        model.gradient_steps = updates
-    return model.num_timesteps - before
 
 
 def latest(run: SavedRun) -> SavedRun:

@@ -1,5 +1,6 @@
 """A DQN, ours or SB3's, as plain data."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import stable_baselines3
@@ -26,6 +27,8 @@ _SETTINGS = (
 )  # fmt: skip
 _REPLAY = ("replay_buffer_class", "replay_buffer_kwargs", "optimize_memory_usage")
 _UNCLIPPED = {"reward_clip": None, "reward_clip_doubling": 1}  # as runs of release 0.1.0 are
+_REFILL = 5000  # steps
+_OVERRIDDEN = ("train", "_excluded_save_params")
 
 
 def _stored(kind: type) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -63,7 +66,21 @@ def load(run: "SavedRun", facts: EnvFacts, env: Any, device: str) -> stable_base
         )  # fmt: skip
     if isinstance(model, DQN):
         model.dueling = bool(dueling)
+    elif model.num_timesteps >= model.learning_starts:  # otherwise its warm-up is still to come
+        # On the instance, so that it stays SB3's own class. Its zip leaves both out.
+        model.train = partial(_train_once_refilled, model)
+        model._excluded_save_params = partial(list, (*model._excluded_save_params(), *_OVERRIDDEN))
     return model
+
+
+def _train_once_refilled(model: Any, *arguments: Any, **keywords: Any) -> None:
+    """SB3 would train at once, and overfit the first few steps in an empty replay buffer."""
+    replay, planned = model.replay_buffer, model._total_timesteps - model._num_timesteps_at_start
+    needed = max(model.learning_starts, min(_REFILL, planned // 2))
+    if replay.full or replay.size() * model.n_envs >= needed:
+        for name in _OVERRIDDEN:
+            vars(model).pop(name, None)
+        type(model).train(model, *arguments, **keywords)
 
 
 def _check_sizes(kind: type, settings: dict[str, Any], n_envs: Any, space: spaces.Space) -> None:

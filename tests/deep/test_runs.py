@@ -1,7 +1,9 @@
+import copy
 import json
 import subprocess
 import sys
 import time
+import zipfile
 from itertools import product
 
 import gymnasium as gym
@@ -163,3 +165,15 @@ def test_a_new_rollout_past_memory_is_refused():
     # A step holds four float32s and 48 bytes besides.
     with pytest.raises(ValueError, match=r"would take 640,000\.0 GB.* Lower n_steps"):
         qcade.PQN("MlpPolicy", gym.make("CartPole-v1"), n_steps=10**13)
+
+
+@pytest.mark.parametrize(("steps", "first_update"), [(100, 50), (30, 20)])
+def test_a_loaded_stock_dqn_refills_its_replay_first(steps, first_update, tmp_path):
+    model = sb3.DQN("MlpPolicy", "CartPole-v1", learning_starts=20, train_freq=1).learn(24)
+    loaded = qcade.load(qcade.save(model, tmp_path / "run"))
+    loaded.save(tmp_path / "model.zip")
+    assert b"qcade" not in zipfile.ZipFile(tmp_path / "model.zip").read("data")
+    for each in (copy.deepcopy(loaded), loaded):
+        each.learn(steps, reset_num_timesteps=False)
+        assert each._n_updates == 4 + len(range(first_update, steps + 1))
+    assert loaded.learn(7, reset_num_timesteps=False)._n_updates == 4 + steps - first_update + 8
