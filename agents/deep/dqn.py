@@ -19,7 +19,7 @@ from qcade.agents.deep.learner import CLIPPING, QLearner, check_states
 from qcade.agents.deep.networks import DuelingPolicy
 from qcade.agents.deep.optimizer import clip_gradients, fuse_adam
 from qcade.agents.deep.q_function import QFunction
-from qcade.agents.deep.replay import FrameReplay
+from qcade.agents.deep.replay import FrameReplay, refuse_scalar
 from qcade.agents.deep.stock import is_library_code
 from qcade.evaluation.inspection import training_facts
 
@@ -105,6 +105,8 @@ class DQN(QLearner, stable_baselines3.DQN):
             self.exploration_steps = checks.integer("exploration_steps", self.exploration_steps, 1)
         self._check_shared_settings()
         memory.check_batch(self.batch_size, self.n_steps, self.observation_space)
+        if self._vec_normalize_env is not None:
+            refuse_scalar(self.observation_space, "a DQN under VecNormalize")
         chosen = self.replay_buffer_class is not None or self.replay_buffer_kwargs
         if not chosen and not isinstance(self.observation_space, spaces.Dict):
             self.replay_buffer = FrameReplay(
@@ -115,6 +117,7 @@ class DQN(QLearner, stable_baselines3.DQN):
             self.replay_buffer_class, self.replay_buffer_kwargs = None, {}  # SB3 filled in its own
         else:
             if self.replay_buffer_class is None:
+                refuse_scalar(self.observation_space, "SB3's replay buffer, which this DQN needs,")
                 copies = 1 if self.optimize_memory_usage else 2
                 memory.check_replay(self.buffer_size, self.observation_space, copies)
             super()._setup_model()

@@ -9,8 +9,8 @@ from stable_baselines3.common.preprocessing import is_image_space
 from qcade.agents.deep import devices, zoo
 from qcade.agents.deep.dqn import DQN
 from qcade.agents.deep.learner import training_envs
-from qcade.agents.deep.networks import scalar_network
 from qcade.agents.deep.pqn import PQN
+from qcade.agents.deep.replay import refuse_scalar
 
 _LEAST_SIDE = 36  # of an image that NatureCNN's convolutions fit in
 
@@ -24,10 +24,10 @@ def pqn(env: gym.Env, **settings: Any) -> PQN:
 
 
 def stock_dqn(env: gym.Env, device: str = "auto", **settings: Any) -> stable_baselines3.DQN:
+    refuse_scalar(env.observation_space, "SB3's DQN")
     policy, spec = _dqn_policy_for(env), env.unwrapped.spec
     tuned = zoo.ATARI if policy == "CnnPolicy" else zoo.hyperparams.get(spec.id if spec else "", {})
     tuned = {name: value for name, value in tuned.items() if name not in ("policy", "n_timesteps")}
-    tuned["policy_kwargs"] = scalar_network(env.observation_space)
     return stable_baselines3.DQN(policy, env, device=devices.resolve(device), **tuned | settings)
 
 

@@ -125,11 +125,14 @@ class CombinedScalarExtractor(CombinedExtractor):
 
 def scalar_network(space: spaces.Space) -> dict[str, Any]:
     """The `policy_kwargs` without which SB3's policies fail on a Box of shape ()."""
-    parts = parts_of(space)
-    if not any(isinstance(part, spaces.Box) and part.shape == () for part in parts):
+    if not has_scalar(space):
         return {}
     extractor = ScalarExtractor if isinstance(space, spaces.Box) else CombinedScalarExtractor
     return {"features_extractor_class": extractor}
+
+
+def has_scalar(space: spaces.Space) -> bool:
+    return any(isinstance(part, spaces.Box) and part.shape == () for part in parts_of(space))
 
 
 def parts_of(space: spaces.Space) -> list[Any]:

@@ -12,10 +12,20 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from qcade.agents.deep.devices import send, staged
 from qcade.agents.deep.memory import check_replay
+from qcade.agents.deep.networks import has_scalar
 from qcade.jit import inlined, kernel
 
 _SPARE = 1.08  # frames for each transition: an episode's first observation takes one more
 _TRIAL_STEPS = 32  # enough to see whether an observation's frames are a stack
+
+
+def refuse_scalar(space: spaces.Space, user: str) -> None:
+    """SB3's off-policy code indexes an axis that a Box of shape () lacks."""
+    if has_scalar(space):
+        raise ValueError(
+            f"{user} cannot store a Box of shape (). Give it the shape (1,), or wrap the env in "
+            "FlattenObservation"
+        )
 
 
 class _Memory(tuple):

@@ -253,10 +253,21 @@ def in_a_dict(env):
     return gym.wrappers.TransformObservation(env, lambda x: {"sign": x, "other": 0}, space)
 
 
-@pytest.mark.parametrize("wrap", [lambda env: env, in_a_dict])
-@pytest.mark.parametrize("make", [models.dqn, models.pqn, models.stock_dqn])
+@pytest.mark.parametrize(
+    ("make", "wrap"), [(models.dqn, Monitor), (models.pqn, Monitor), (models.pqn, in_a_dict)]
+)
 def test_it_learns_from_a_box_of_no_axes(make, wrap, tmp_path):
     early = {} if make is models.pqn else {"learning_starts": 32}
     model = make(wrap(Sign()), seed=0, learning_rate=0.01, **early).learn(200)
     loaded = qcade.load(qcade.save(model, tmp_path / "run"), wrap(Sign()))
     assert qcade.evaluate(loaded, wrap(Sign()), episodes=20).mean_return == 1
+
+
+def test_a_box_of_no_axes_is_refused_where_sb3_cannot_store_it():
+    for make in (
+        lambda: models.stock_dqn(Sign()),
+        lambda: models.dqn(in_a_dict(Sign())),
+        lambda: qcade.DQN("MlpPolicy", VecNormalize(make_vec_env(Sign))),
+    ):
+        with pytest.raises(ValueError, match=r"cannot store a Box of shape \(\)"):
+            make()
