@@ -41,33 +41,44 @@ def pretrain(
     progress: bool = True,
     callback: Callable[[int], object] | None = None,
 ) -> Model:
-    """Fit a Q-network to the answer key of its env, an agent or demonstrations.
+    """Train a Q-network by supervised learning, as a starting point for reinforcement learning.
 
-    `model.pretraining` records what was done, and Ctrl-C keeps what was learned. `VecNormalize`
-    and `NormalizeObservation` get their statistics from the examples and are then frozen, and
-    `VecNormalize` stops scaling rewards.
+    By default its targets are the env's exact optimal action values, Q*. It can imitate a teacher
+    or recorded demonstrations instead. A PQN or a DQN is then ready for `learn`: its ε is lowered,
+    and so is its learning rate where large steps would undo what it was taught.
+
+    `VecNormalize` and `NormalizeObservation` take their statistics from the training examples and
+    are then frozen, and `VecNormalize` stops scaling rewards. Ctrl-C keeps what was learned.
 
     Args:
-        model: A `qcade.PQN`, a `qcade.DQN`, a stock SB3 DQN, or any torch module from observations
-            [N, ...] to action values [N, A]. It is changed in place, and returned.
-        teacher: Any policy that `evaluate` takes, in place of the answer key.
-        demonstrations: Episodes, or their folder, in place of the answer key.
-        updates: The number of gradient steps. By default it follows the number of examples.
-        levels: Use only so many of the env's levels, from its first. By default there is no cap.
-        variants: Changes to the env's arguments, which take turns as the levels go by, as in
+        model: A `qcade.PQN`, a `qcade.DQN`, SB3's DQN, or any torch module that maps observations
+            [N, ...] to action values [N, A]. The first three bring their own env, γ and seed. In a
+            scrolling game, a γ that was left at its default is raised to 0.99.
+        teacher: A policy to imitate, in any form that `evaluate` takes. By default there is none.
+        demonstrations: Episodes to imitate, as `record` returns them, or the folder that they were
+            saved in. Give these or a teacher, but not both.
+        updates: The number of gradient steps. By default it suits the amount of training data.
+        levels: In a game with levels, train on only the first so many. By default there is no cap.
+        variants: Changes to the env's arguments, which take turns from level to level, as in
             `[{"difficulty": "normal"}, {"difficulty": "hard"}]`. By default, the env as it is.
-        noise: The chance of a random action under which the answer key is solved, which keeps a
-            margin from danger. The default is 0.22 on the Platformer, 0.04 on the Overworld, and
-            otherwise 0.
-        anchor: What a `qcade.PQN` or `qcade.DQN` holds on to in `learn`: a labelled "sample" (the
-            default), a frozen "copy" of the network, or "none".
-        resume: Go on from `model.pretraining`, with its settings and with levels not yet met: to
-            the end of its schedule, or for `updates` more. A teacher must be given again.
-        env: For a torch module: the env to teach it on.
-        gamma: For a torch module: the discount. The default is 0.99.
-        seed: For a torch module: the seed of the play and the batches. The default is 0.
+        noise: Q* is computed as if each action were replaced by a random one with this
+            probability, which teaches the network to keep away from danger. The default is 0.22 on
+            the Platformer, 0.04 on the Overworld, and otherwise 0.
+        anchor: What keeps a `qcade.PQN` or `qcade.DQN` from forgetting in a later `learn`. With
+            "sample" (the default) it goes on training on some of the examples, with "copy" it is
+            held close to a frozen copy of itself, and with "none" nothing does.
+        resume: Continue the model's earlier pretraining, with the same settings and on new levels.
+            It does the updates that were left, or `updates` more. Give any teacher or
+            demonstrations again.
+        env: Only for a torch module, which needs it: the env to train for.
+        gamma: Only for a torch module: the discount factor, from 0 to 1. The default is 0.99.
+        seed: Only for a torch module: the seed of its episodes and batches. The default is 0.
         progress: Whether to show a progress bar.
-        callback: Called with the updates so far, every 250 and at the end. It may save the model.
+        callback: A function that is called with the number of updates so far, every 250 updates
+            and at the end. It may save the model.
+
+    Returns:
+        The same model, trained in place. The dict `model.pretraining` has the settings and losses.
     """
     earlier = getattr(model, "pretraining", None)
     if resume and gamma is None and is_module(model) and isinstance(earlier, dict):

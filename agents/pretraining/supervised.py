@@ -44,21 +44,31 @@ def fit(
     device: torch.device | str = "auto",
     progress: bool = True,
 ) -> LossCurve:
-    """Lower `loss(module(inputs), targets)` in place, and return the mean loss of each epoch.
+    """Train a torch module by supervised learning: gradient descent on batches of examples.
+
+    It minimises `loss(module(inputs), targets)`, and shuffles the examples for each epoch.
 
     Args:
-        module: Any torch module. It is left on `device`, in eval mode.
-        inputs: An array [N, ...], or a function from the numbers of examples to their inputs.
-        targets: An array [N, ...].
-        loss: From a batch's outputs and targets to a scalar.
-        optimizer: Adam by default. One that needs a closure, such as LBFGS, gets it.
-        epochs: Passes over the examples.
-        batch_size: 1 for on-line updates, and None for full-batch ones.
-        held_out: The share of the examples that is only measured.
-        scheduler: It steps after each update.
-        seed: For the split and the order of the examples.
-        device: "auto" takes a CUDA card if there is one.
-        progress: Show a progress bar.
+        module: Any torch module. It is trained in place, and left on `device` in eval mode.
+        inputs: An array [N, ...] with a row for each example. For data too large for memory, a
+            function from an array of example indices to those examples' inputs.
+        targets: An array [N, ...] of the outputs or class labels that the module should learn.
+        loss: A function from a batch's outputs and targets to a scalar tensor. The default is the
+            mean squared error.
+        optimizer: A torch optimizer of the module's parameters, which may be LBFGS. The default is
+            Adam with a learning rate of 0.001.
+        epochs: The number of passes over the training examples.
+        batch_size: The number of examples in each update: 1 for online updates, or None for all.
+        held_out: The fraction of the examples, from 0 to below 1, to keep as a validation set. Its
+            loss is measured after each epoch, and it is never trained on.
+        scheduler: A learning-rate scheduler of `optimizer`. It steps after each update.
+        seed: The seed of the validation split and of the shuffling.
+        device: Where to train: "cpu", "cuda", or "auto" for a CUDA GPU if there is one.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        A `LossCurve`. Its `training_loss` and `held_out_loss` list the mean loss of each epoch, and
+        `held_out` has the indices of the validation examples.
     """
     device, epochs = devices.resolve(device), checks.integer("epochs", epochs)
     count = len(targets)

@@ -31,19 +31,29 @@ def record(
     policy: Any, env: Any, episodes: int | None = None, seed: int = 0, *, steps: int | None = None,
     epsilon: float = 0.0, labels: bool = False, gamma: float | None = None, progress: bool = True,
 ) -> Demonstrations:  # fmt: skip
-    """Play a policy, and return its episodes.
+    """Run a policy in an env, and collect its episodes as a dataset for imitation or offline RL.
+
+    Give `episodes`, `steps` or both. With both, it stops at whichever it reaches first.
 
     Args:
-        policy: Anything that `evaluate` takes; or None or an `AnswerKey`, for greedy play by Q*.
-        env: Anything that `evaluate` takes. What it shows is what is recorded.
-        episodes: How many to play, one after another.
-        seed: For the env's first reset, the levels, and all random choices.
-        steps: How many to record, in batches where the policy and the wrappers allow it. Only the
-            last episode is cut to fit. With `episodes` too, it stops at whichever comes first.
-        epsilon: The chance that an action is uniformly random instead. With 1, all of them are.
-        labels: Whether each episode gets `q_star`, the exact Q* at each of its observations.
+        policy: A policy in any form that `evaluate` takes. None plays optimally, by the env's exact
+            action values Q*, and an `AnswerKey` plays greedily by its own.
+        env: An env, a vector env, an SB3 VecEnv or an `MDP`. Observations are recorded as it
+            returns them, after any wrappers.
+        episodes: The number of episodes to record.
+        seed: The seed of the env, of its levels and of all random actions.
+        steps: The number of transitions to record. The last episode is truncated to fit. This is
+            faster than `episodes` where many episodes can be played side by side.
+        epsilon: The probability that an action is replaced by a uniformly random one, as in
+            ε-greedy exploration. 1 gives random play.
+        labels: Whether to give each episode `q_star`, the exact Q* [observations, A]. The env must
+            have an answer key.
         gamma: The discount factor of Q*. The default is 0.99, or that of the `AnswerKey` given.
         progress: Whether to show a progress bar.
+
+    Returns:
+        `Demonstrations`, whose `episodes` hold the observations, actions and rewards. They can be
+        saved, or passed to `pretrain`.
     """
     if episodes is None and steps is None:
         raise ValueError("say how much to record: give episodes or steps")

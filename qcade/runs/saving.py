@@ -23,12 +23,19 @@ class OtherWorld(ValueError):
 
 
 def save(agent: Any, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
-    """Write a run folder, atomically, and return its path.
+    """Save an agent to a folder, from which `load` can restore it.
+
+    This run folder holds the Q-table or the network's weights, the hyperparameters, the step count
+    and a description of the env. It holds no replay buffer, and no code: for a network class of
+    your own, use SB3's `model.save`. An interrupted save leaves any earlier run intact.
 
     Args:
-        agent: A tabular agent of qcade's, its PQN or DQN, or SB3's DQN.
-        path: The folder.
-        overwrite: Whether to replace a run that is already there.
+        agent: One of qcade's tabular agents, a `qcade.PQN`, a `qcade.DQN` or SB3's DQN.
+        path: The folder to write, such as "runs/first". It is created if it does not exist.
+        overwrite: Whether to replace a run that is already there. By default that is an error.
+
+    Returns:
+        The folder's path.
     """
     name = registry.name_of(agent)
     description, arrays = registry.LEARNERS[name].storage.describe(agent, name)
@@ -48,13 +55,20 @@ def load(
     env: gym.Env | gym.vector.VectorEnv | None = None,
     device: str = "auto",
 ) -> Any:
-    """The saved agent, ready to act or to go on learning. No code in the folder is ever run.
+    """Restore an agent that `save`, `qcade train` or `qcade pretrain` wrote.
+
+    Loading never runs code from the folder.
 
     Args:
-        path: A run folder, or one that comes with qcade: "pretrained" or "pretrained-overworld".
-        env: What it is to act in, which for a network may be a vector env. By default the run
-            rebuilds its own, which it cannot do with the user's wrappers.
-        device: Where a network runs: "auto", "cpu" or "cuda".
+        path: A run folder, or the name of a network that comes with qcade: "pretrained" for the
+            Platformer, or "pretrained-overworld".
+        env: The env for the agent to act and learn in. For a network it may be a vector env. By
+            default the run's own env is made again, so give it if that had wrappers of your own or
+            was not registered. An env that does not fit the run is an error.
+        device: Where a network runs: "cpu", "cuda", or "auto" for a CUDA GPU if there is one.
+
+    Returns:
+        An agent of the class that was saved, ready for `predict`, `evaluate` or more `learn`.
     """
     return SavedRun(path).agent(env, device)
 
