@@ -135,13 +135,14 @@ def _order_of(P: Any, R: Any, terminal: Any, available: ArrayLike | None) -> str
         raise ValueError(f"P must have the shape {' or '.join(ORDERS.values())}, not {shape}")
     if len(fitting) == 1 or _is_sparse_list(P):  # by convention, a matrix for each action
         return fitting[0]
-    rewards, per_state = _rewards(R, shape[:2], "action-first")
+    pairs = len(P), len(P)
+    rewards, per_state = _rewards(R, pairs, "action-first")
     cubes = [P] if rewards.ndim == 1 else [P, rewards.toarray().reshape(shape)]
     if all(np.array_equal(cube, cube.swapaxes(0, 1), equal_nan=True) for cube in cubes):
         return "action-first"  # either gives the same MDP
-    allowed = _available_mask(available, shape[:2])
+    allowed = _available_mask(available, pairs)
     if rewards.ndim == 1:
-        allowed = allowed & (rewards != -np.inf).reshape(shape[:2])
+        allowed = allowed & (rewards != -np.inf).reshape(pairs)
     return _order_by_values(P, allowed, _terminal_mask(terminal, len(P)), per_state)
 
 
