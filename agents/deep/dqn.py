@@ -13,13 +13,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from qcade import checks
-from qcade.agents.deep import devices
-from qcade.agents.deep.defaults import default_network, default_settings
+from qcade.agents.deep import devices, memory
+from qcade.agents.deep.defaults import default_settings, network_settings
 from qcade.agents.deep.learner import CLIPPING, QLearner, check_states
 from qcade.agents.deep.networks import DuelingPolicy
 from qcade.agents.deep.optimizer import clip_gradients, fuse_adam
 from qcade.agents.deep.q_function import QFunction
-from qcade.agents.deep.replay import FrameReplay, check_memory
+from qcade.agents.deep.replay import FrameReplay, refuse_scalar
 from qcade.agents.deep.stock import is_library_code
 from qcade.evaluation.inspection import training_facts
 
@@ -87,9 +87,9 @@ class DQN(QLearner, stable_baselines3.DQN):
             del defaults["exploration_steps"]
         if self.replay_buffer_class is not None or self.replay_buffer_kwargs:
             del defaults["n_steps"]
-        vars(self).update({name: value for name, value in defaults.items() if name not in given})
-        if given.get("policy_kwargs") is None:
-            self.policy_kwargs = default_network(facts, self.observation_space, policy)
+        self._take_defaults(defaults, given)
+        network = given.get("policy_kwargs")
+        self.policy_kwargs = network_settings(facts, self.observation_space, policy, network)
         if self.dueling:
             if self.policy_class not in (DQNPolicy, CnnPolicy, MultiInputPolicy):
                 raise ValueError("dueling needs MlpPolicy, CnnPolicy or MultiInputPolicy")
@@ -104,6 +104,9 @@ class DQN(QLearner, stable_baselines3.DQN):
         if self.exploration_steps is not None:
             self.exploration_steps = checks.integer("exploration_steps", self.exploration_steps, 1)
         self._check_shared_settings()
+        memory.check_batch(self.batch_size, self.n_steps, self.observation_space)
+        if self._vec_normalize_env is not None:
+            refuse_scalar(self.observation_space, "a DQN under VecNormalize")
         chosen = self.replay_buffer_class is not None or self.replay_buffer_kwargs
         if not chosen and not isinstance(self.observation_space, spaces.Dict):
             self.replay_buffer = FrameReplay(
@@ -114,8 +117,9 @@ class DQN(QLearner, stable_baselines3.DQN):
             self.replay_buffer_class, self.replay_buffer_kwargs = None, {}  # SB3 filled in its own
         else:
             if self.replay_buffer_class is None:
+                refuse_scalar(self.observation_space, "SB3's replay buffer, which this DQN needs,")
                 copies = 1 if self.optimize_memory_usage else 2
-                check_memory(self.buffer_size, self.observation_space, copies)
+                memory.check_replay(self.buffer_size, self.observation_space, copies)
             super()._setup_model()
         self._prepare()
 
@@ -220,8 +224,13 @@ class DQN(QLearner, stable_baselines3.DQN):
         self, replay_buffer: Any, buffer_action: Any, new_obs: Any, reward: Any, dones: Any,
         infos: Any,
     ) -> None:  # fmt: skip
-        reward = self._clipped(reward)
+        reward, normalizer = self._clipped(reward), self._vec_normalize_env
+        if normalizer is not None:  # SB3 stores the env's rewards, which it takes from there
+            unclipped = normalizer.old_reward
+            normalizer.old_reward = self._clipped(unclipped)
         super()._store_transition(replay_buffer, buffer_action, new_obs, reward, dones, infos)
+        if normalizer is not None:
+            normalizer.old_reward = unclipped
 
     def _on_step(self) -> None:
         self.lifetime_steps += self.n_envs

@@ -10,6 +10,7 @@ from qcade.agents.deep import devices, zoo
 from qcade.agents.deep.dqn import DQN
 from qcade.agents.deep.learner import training_envs
 from qcade.agents.deep.pqn import PQN
+from qcade.agents.deep.replay import refuse_scalar
 
 _LEAST_SIDE = 36  # of an image that NatureCNN's convolutions fit in
 
@@ -23,6 +24,7 @@ def pqn(env: gym.Env, **settings: Any) -> PQN:
 
 
 def stock_dqn(env: gym.Env, device: str = "auto", **settings: Any) -> stable_baselines3.DQN:
+    refuse_scalar(env.observation_space, "SB3's DQN")
     policy, spec = _dqn_policy_for(env), env.unwrapped.spec
     tuned = zoo.ATARI if policy == "CnnPolicy" else zoo.hyperparams.get(spec.id if spec else "", {})
     tuned = {name: value for name, value in tuned.items() if name not in ("policy", "n_timesteps")}

@@ -4,12 +4,16 @@ from typing import Any
 
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.torch_layers import (
+    BaseFeaturesExtractor,
+    CombinedExtractor,
+    FlattenExtractor,
+)
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import Tensor, nn
 from torch.nn import functional
 
-from qcade.agents.deep.patch_layer import PATCH, PatchEmbedding
+from qcade.agents.deep.patch_layer import PATCH, PatchEmbedding, is_traced
 
 
 class Patches(BaseFeaturesExtractor):
@@ -42,9 +46,7 @@ class Patches(BaseFeaturesExtractor):
 
 def _as_bytes(images: Tensor) -> Tensor:
     if images.is_floating_point():
-        # A GPU would have to be waited for, and an export cannot branch on values.
-        traced = torch.jit.is_tracing() or torch.compiler.is_compiling()
-        if images.is_cpu and not traced and images.amax() > 1:
+        if images.is_cpu and not is_traced() and images.amax() > 1:  # a GPU would be waited for
             raise ValueError("this network takes images as uint8, or as floats from 0 to 1")
         images = (images * 255).round().to(torch.uint8)
     return images.contiguous()
@@ -103,6 +105,41 @@ class Fovea(BaseFeaturesExtractor):
         starts = starts + left.view(-1, 1, 1, 1)
         lines = stacks.view(-1).unfold(0, self.COLUMNS, 1).index_select(0, starts.view(-1))
         return lines.view(count, -1, frames, PATCH, self.COLUMNS)
+
+
+class ScalarExtractor(FlattenExtractor):
+    """For a Box of shape (), whose batches have no axis for SB3 to flatten."""
+
+    def forward(self, observations: Tensor) -> Tensor:
+        return observations.reshape(-1, 1)
+
+
+class CombinedScalarExtractor(CombinedExtractor):
+    """For a Dict that holds such a Box."""
+
+    def forward(self, observations: dict[str, Tensor]) -> Tensor:
+        return super().forward(
+            {key: part[:, None] if part.ndim == 1 else part for key, part in observations.items()}
+        )
+
+
+def scalar_network(space: spaces.Space) -> dict[str, Any]:
+    """The `policy_kwargs` without which SB3's policies fail on a Box of shape ()."""
+    if not has_scalar(space):
+        return {}
+    extractor = ScalarExtractor if isinstance(space, spaces.Box) else CombinedScalarExtractor
+    return {"features_extractor_class": extractor}
+
+
+def has_scalar(space: spaces.Space) -> bool:
+    return any(isinstance(part, spaces.Box) and part.shape == () for part in parts_of(space))
+
+
+def parts_of(space: spaces.Space) -> list[Any]:
+    """The spaces in a Dict or a Tuple, or else the space itself."""
+    if isinstance(space, spaces.Dict):
+        return [*space.values()]
+    return [*space] if isinstance(space, spaces.Tuple) else [space]
 
 
 class DuelingHead(nn.Linear):

@@ -12,9 +12,9 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv
 
 from qcade import checks
-from qcade.agents.deep import devices, pqn_policies
+from qcade.agents.deep import devices, memory, pqn_policies
 from qcade.agents.deep.adapter import VecEnvAdapter
-from qcade.agents.deep.defaults import default_network, pqn_settings
+from qcade.agents.deep.defaults import network_settings, pqn_settings
 from qcade.agents.deep.learner import CLIPPING, QLearner, check_states, training_envs
 from qcade.agents.deep.optimizer import fuse_adam
 from qcade.agents.deep.rollout import Rollout
@@ -89,10 +89,10 @@ class PQNSetup(QLearner, OnPolicyAlgorithm):
         facts = training_facts(self)
         defaults = pqn_settings(facts, self.observation_space)
         defaults["n_steps"] = max(defaults.pop("rollout_size") // self.n_envs, LEAST_STEPS)
-        vars(self).update(defaults | given)
+        vars(self).update(given)
+        self._take_defaults(defaults, given)
         self.exploration_rate = self.exploration_initial_eps
-        if network is None:
-            self.policy_kwargs = default_network(facts, self.observation_space, policy)
+        self.policy_kwargs = network_settings(facts, self.observation_space, policy, network)
 
     @staticmethod
     def _wrap_env(env: Any, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
@@ -108,6 +108,7 @@ class PQNSetup(QLearner, OnPolicyAlgorithm):
         if self.max_td_error is not None:
             self.max_td_error = checks.number("max_td_error", self.max_td_error, 0)
         self._check_shared_settings()
+        memory.check_rollout(self.n_steps, self.n_envs, self.observation_space)
         self._setup_lr_schedule()
         self.set_random_seed(self.seed)
         arguments: Any = self.observation_space, self.action_space, self.lr_schedule
@@ -171,6 +172,14 @@ class PQNSetup(QLearner, OnPolicyAlgorithm):
             greedy = self._exact(tensor).argmax(dim=1).cpu().numpy()
         actions = greedy if deterministic else self._explore(greedy)
         return (actions + self._first_action).reshape(-1 if is_batch else ()), state
+
+    def _learned_rewards(self, rewards: np.ndarray) -> np.ndarray:
+        """The bound is in the env's own units, so it comes before a `VecNormalize`'s scaling."""
+        if (normalizer := self._vec_normalize_env) is None:
+            return self._clipped(rewards)
+        own = normalizer.get_original_reward()
+        clipped = self._clipped(own)
+        return np.where(clipped == own, rewards, normalizer.normalize_reward(clipped))
 
     def _explore(self, greedy: np.ndarray) -> np.ndarray:
         explores = np.random.random(len(greedy)) < self.exploration_rate  # noqa: NPY002

@@ -18,7 +18,13 @@ from qcade import checks
 from qcade.agents.deep import anchor
 from qcade.agents.deep.datasets import below
 from qcade.agents.deep.learner import QLearner, resuming_seed
-from qcade.agents.deep.networks import DuelingPolicy, Fovea, Patches
+from qcade.agents.deep.networks import (
+    CombinedScalarExtractor,
+    DuelingPolicy,
+    Fovea,
+    Patches,
+    ScalarExtractor,
+)
 from qcade.agents.deep.optimizer import fuse_adam
 from qcade.agents.deep.pqn_policies import PQNCnnPolicy, PQNMultiInputPolicy, PQNPolicy
 from qcade.agents.registry import LEARNERS
@@ -30,7 +36,10 @@ _CLASSES: dict[str, tuple[type, ...]] = {
         PQNMultiInputPolicy,
     ),
     "replay_buffer_class": (ReplayBuffer, NStepReplayBuffer, DictReplayBuffer),
-    "features_extractor_class": (FlattenExtractor, NatureCNN, CombinedExtractor, Fovea, Patches),
+    "features_extractor_class": (
+        FlattenExtractor, NatureCNN, CombinedExtractor, Fovea, Patches, ScalarExtractor,
+        CombinedScalarExtractor,
+    ),
     "activation_fn": (nn.ReLU, nn.Tanh, nn.ELU, nn.GELU, nn.LeakyReLU, nn.SiLU, nn.Sigmoid),
     "optimizer_class": (optim.Adam, optim.AdamW, optim.RMSprop, optim.SGD),
 }  # fmt: skip
@@ -46,7 +55,10 @@ def describe(
     if odd := [name for name in weights if not name.endswith((".weight", ".bias"))]:
         raise _unnamed(f"a parametrised or added layer ({odd[0]})")
     if model.get_vec_normalize_env() is not None:
-        raise _unnamed("VecNormalize's statistics")
+        raise ValueError(
+            "a run folder cannot hold VecNormalize's statistics. Use model.save(), and save the "
+            "VecNormalize beside it"
+        )
     description = {
         "name": name,
         "policy": class_name("policy", model.policy_class),
@@ -56,6 +68,7 @@ def describe(
         },
         "settings": {name: getattr(model, name) for name in settings},
         "learning_rate": _plain_rate(model.learning_rate),
+        "default_gamma": getattr(model, "default_gamma", None),
         "n_envs": model.n_envs,
         "counters": {name.lstrip("_"): getattr(model, name) for name in counters},
         "exploration_rate": model.exploration_rate,
@@ -100,6 +113,8 @@ def rebuild(
         model.env.seed(resuming_seed(model))
     if isinstance(model, QLearner):
         model.reseed_on_learn = True
+        if description.get("default_gamma") == model.gamma:
+            model.default_gamma = model.gamma
         if description["anchor"] is not None:
             model.anchor = {**description["anchor"], "arrays": below("anchor", arrays) or weights}
             anchor.check(model.anchor, model)
@@ -194,7 +209,9 @@ def _plain_rate(rate: Any) -> Any:
     if isinstance(rate, LinearSchedule):
         return vars(rate)
     if callable(rate):
-        raise _unnamed("a learning rate that is a function of your own; LinearSchedule can be")
+        raise _unnamed(
+            "your own learning-rate function", "Use SB3's LinearSchedule, or model.save()"
+        )
     return rate
 
 
@@ -204,8 +221,8 @@ def _number(value: Any) -> Any:
     return value.item()
 
 
-def _unnamed(what: str) -> ValueError:
-    return ValueError(f"a run folder holds no code, so it cannot hold {what}. model.save() can")
+def _unnamed(what: str, advice: str = "Use model.save() instead") -> ValueError:
+    return ValueError(f"a run folder holds no code, so it cannot hold {what}. {advice}")
 
 
 def _arrays(tensors: dict[str, Any]) -> Arrays:

@@ -16,7 +16,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import qcade
-from qcade.agents.deep import zoo
+from qcade.agents.deep import models, zoo
 from qcade.agents.deep.networks import Fovea
 from qcade.envs.registration import SUMMARIES
 
@@ -204,3 +204,70 @@ def test_a_layer_learns_only_while_it_is_not_frozen():
         before = layer.requires_grad_(learns).weight.detach().clone()
         model.train(8, model.batch_size)
         assert torch.equal(layer.weight, before) != learns
+
+
+@pytest.mark.parametrize("kind", [qcade.DQN, qcade.PQN])
+def test_rewards_are_clipped_before_they_are_normalized(kind):
+    envs = VecNormalize(make_vec_env("CartPole-v1"), training=False)
+    envs.ret_rms.var = np.array(4.0)
+    model = kind("MlpPolicy", envs, reward_clip=0.1, reward_clip_doubling=10**9, n_steps=1).learn(8)
+    replay = getattr(model, "replay_buffer", None)
+    learned = replay.sample(8, envs).rewards.cpu() if replay else model.rollout_buffer.rewards
+    np.testing.assert_allclose(learned, 0.1 / 4**0.5, rtol=1e-5)
+    assert envs.get_original_reward() == [1]
+
+
+@pytest.mark.parametrize("kind", [qcade.DQN, qcade.PQN])
+@pytest.mark.parametrize(
+    ("given", "extractor", "widths"),
+    [
+        ({"net_arch": [8]}, Fovea, [8]),
+        ({"activation_fn": torch.nn.Tanh}, Fovea, [192, 192]),
+        ({}, NatureCNN, []),
+        ({"features_extractor_class": NatureCNN}, NatureCNN, []),
+        ({"normalize_images": False}, NatureCNN, []),
+    ],
+)
+def test_policy_kwargs_change_only_what_they_name(kind, given, extractor, widths, tmp_path):
+    model = kind("CnnPolicy", gym.make("qcade/Platformer-v0"), policy_kwargs=given)
+    for each in (model, qcade.load(qcade.save(model, tmp_path / "run"))):
+        assert (type(each.q_net.features_extractor), each.q_net.net_arch) == (extractor, widths)
+
+
+class Sign(gym.Env):
+    """Shows ±1 as a Box of shape (), and pays 1 for naming the sign."""
+
+    observation_space, action_space = gym.spaces.Box(-1, 1, ()), gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.shown = np.array(self.np_random.choice([-1, 1]), np.float32)
+        return self.shown, {}
+
+    def step(self, action):
+        return self.shown, float(action == (self.shown > 0)), True, False, {}
+
+
+def in_a_dict(env):
+    space = gym.spaces.Dict(sign=env.observation_space, other=gym.spaces.Discrete(2))
+    return gym.wrappers.TransformObservation(env, lambda x: {"sign": x, "other": 0}, space)
+
+
+@pytest.mark.parametrize(
+    ("make", "wrap"), [(models.dqn, Monitor), (models.pqn, Monitor), (models.pqn, in_a_dict)]
+)
+def test_it_learns_from_a_box_of_no_axes(make, wrap, tmp_path):
+    early = {} if make is models.pqn else {"learning_starts": 32}
+    model = make(wrap(Sign()), seed=0, learning_rate=0.01, **early).learn(200)
+    loaded = qcade.load(qcade.save(model, tmp_path / "run"), wrap(Sign()))
+    assert qcade.evaluate(loaded, wrap(Sign()), episodes=20).mean_return == 1
+
+
+def test_a_box_of_no_axes_is_refused_where_sb3_cannot_store_it():
+    for make in (
+        lambda: models.stock_dqn(Sign()),
+        lambda: models.dqn(in_a_dict(Sign())),
+        lambda: qcade.DQN("MlpPolicy", VecNormalize(make_vec_env(Sign))),
+    ):
+        with pytest.raises(ValueError, match=r"cannot store a Box of shape \(\)"):
+            make()

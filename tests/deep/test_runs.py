@@ -1,7 +1,10 @@
+import copy
 import json
 import subprocess
 import sys
 import time
+import zipfile
+from itertools import product
 
 import gymnasium as gym
 import numpy as np
@@ -138,3 +141,39 @@ def test_the_shipped_network_clears_unseen_levels():
         qcade.load("pretrained"), gym.make("qcade/Platformer-v0", levels="test")
     )
     assert report.success_rate >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        *product([qcade.PQN], ["n_steps", "n_envs"]),
+        *product([qcade.DQN, sb3.DQN], ["n_steps", "n_envs", "batch_size", "buffer_size"]),
+    ],
+)
+def test_a_size_past_memory_is_refused_by_name(kind, name, tmp_path):
+    run = qcade.save(kind("MlpPolicy", gym.make("CartPole-v1")), tmp_path / "run")
+    manifest = json.loads((run / "run.json").read_text())
+    agent = manifest["agent"]
+    (agent if name in agent else agent["settings"])[name] = 10**13
+    (run / "run.json").write_text(json.dumps(manifest))
+    cause = f"needs more memory than there is: .*10,000,000,000,000.* Lower {name}$"
+    with pytest.raises(ValueError, match=cause):
+        qcade.load(run)
+
+
+def test_a_new_rollout_past_memory_is_refused():
+    # A step holds four float32s and 48 bytes besides.
+    with pytest.raises(ValueError, match=r"would take 640,000\.0 GB.* Lower n_steps"):
+        qcade.PQN("MlpPolicy", gym.make("CartPole-v1"), n_steps=10**13)
+
+
+@pytest.mark.parametrize(("steps", "first_update"), [(100, 50), (30, 20)])
+def test_a_loaded_stock_dqn_refills_its_replay_first(steps, first_update, tmp_path):
+    model = sb3.DQN("MlpPolicy", "CartPole-v1", learning_starts=20, train_freq=1).learn(24)
+    loaded = qcade.load(qcade.save(model, tmp_path / "run"))
+    loaded.save(tmp_path / "model.zip")
+    assert b"qcade" not in zipfile.ZipFile(tmp_path / "model.zip").read("data")
+    for each in (copy.deepcopy(loaded), loaded):
+        each.learn(steps, reset_num_timesteps=False)
+        assert each._n_updates == 4 + len(range(first_update, steps + 1))
+    assert loaded.learn(7, reset_num_timesteps=False)._n_updates == 4 + steps - first_update + 8
