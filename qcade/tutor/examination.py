@@ -116,7 +116,7 @@ def _wrong_cell(steps: Steps, facts: EnvFacts) -> Bug | None:
         message = (
             f"The update goes to the wrong entry. {hint}\n{wording.transition(steps, facts, t)}\n"
             f"{wording.entry(steps, states[t], column)} became {after[t, column]:.6g}, but this "
-            f"step tells of {due}."
+            f"step should have updated {due}."
         )
         return Bug("wrong-cell", int(t) + 1, message)
     return None

@@ -33,9 +33,9 @@ def no_exploration(steps: Steps, greedy: Policy, gamma: float | None) -> Bug | N
     row = state if facts.rows is None else facts.rows[state]
     message = (
         f"All {len(steps):,} actions were greedy, and that costs {parts.sum():.4g} an episode: it "
-        f"earns {earned:.4g}. Take a random action with a chance ε.\n"
-        f"In state {row} it keeps to {names[policy[state]]}, which is worth {own[state]:.4g}. It "
-        f"values {names[better[state]]} at {q[state, better[state]]:.4g}, which is worth "
+        f"earns {earned:.4g}. Take a random action with probability ε.\n"
+        f"In state {row} it always takes {names[policy[state]]}, which is worth {own[state]:.4g}."
+        f" It values {names[better[state]]} at {q[state, better[state]]:.4g}, which is worth "
         f"{exact[state, better[state]]:.4g}."
     )
     return Bug("no-exploration", int((steps.state == row).argmax()) + 1, message)

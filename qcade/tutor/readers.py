@@ -4,6 +4,7 @@ import math
 import struct
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,10 @@ class Reader:
         """A copy, as [S, A], with `missing` where an entry is."""
         rows = np.frombuffer(b"".join(map(self.row, range(self.shape[0])))).reshape(self.shape)
         return np.where(np.isnan(rows), missing, rows)
+
+    def unread_entries(self) -> dict[str, str]:
+        """Those that stand for no state or action of the env: their values by name, as text."""
+        return {}
 
 
 class ListReader(Reader):
@@ -93,13 +98,26 @@ class DictReader(Reader):
         if entry is None or not self.has_actions:
             return self._pack(*[math.nan if entry is None else entry] * count)
         if isinstance(entry, dict):
-            actions = self._actions[isinstance(next(iter(entry), 0), str)]
-            return self._pack(*[entry.get(action, math.nan) for action in actions])
+            return self._pack(*[entry.get(action, math.nan) for action in self._actions_in(entry)])
         if len(entry) != count:
             raise ValueError(
                 f"q[{keys and keys(state)!r}] needs {count} values, one for each action"
             )
         return self._pack(*(entry.tolist() if isinstance(entry, np.ndarray) else entry))
+
+    def unread_entries(self) -> dict[str, str]:
+        keys = [*map(self._keys, range(self.shape[0]))] if self._keys else []
+        known, unread = set(chain.from_iterable(keys) if self._by_pair else keys), {}
+        for key, entry in self.table.items():
+            if key not in known:
+                unread[f"q[{_shown(key)}]"] = str(entry)
+            elif isinstance(entry, dict):
+                for action in [each for each in entry if each not in self._actions_in(entry)]:
+                    unread[f"q[{_shown(key)}][{_shown(action)}]"] = str(entry[action])
+        return unread
+
+    def _actions_in(self, entry: dict[Any, Any]) -> Sequence[Any]:
+        return self._actions[isinstance(next(iter(entry), 0), str)]
 
     def _find_keys(self, state: int) -> Spelling | None:
         if not self.table:
@@ -137,6 +155,9 @@ class FunctionReader(Reader):
 
     def whole(self, missing: float = 0) -> np.ndarray:
         return self._current().whole(missing)
+
+    def unread_entries(self) -> dict[str, str]:
+        return self._current().unread_entries()
 
     def _current(self) -> Reader:
         if (given := self.table()) is not self._given:
@@ -187,6 +208,12 @@ def _spellings(facts: EnvFacts, indexer: Indexer) -> list[Spelling]:
     if (grid := facts.description.grid) and grid.cells.size == indexer.size:
         spellings.append(lambda state: divmod(state, grid.cells.shape[1]))
     return spellings
+
+
+def _shown(key: Any) -> str:
+    if isinstance(key, tuple):
+        return f"({', '.join(map(_shown, key))})"
+    return repr(key.item() if isinstance(key, np.generic) else key)
 
 
 def _nested(state: Any, action: Any) -> Any:

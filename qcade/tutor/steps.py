@@ -22,11 +22,9 @@ class Steps:
         self.has_actions, self.index = has_actions, np.arange(len(fields))
         self.column = self.action * has_actions
         rows = rows[..., : None if has_actions else 1].astype(float).swapaxes(0, 1)
-        # A dict's entry that appears with no update of its own had that value from the first.
         own = self.column[:, None] == np.arange(rows.shape[2])
         own_next = own & (self.state == self.next_state)[:, None]
-        for before, after, updated in (rows[0], rows[2], own), (rows[1], rows[3], own_next):
-            np.copyto(before, after, where=np.isnan(before) & ~updated)
+        _fill_in_defaults(rows[:2], rows[2:4], np.array([own, own_next]))
         self.missing = np.isnan(rows)
         self.guessed = self.missing[0][own] | self.missing[1].any(axis=1)
         rows[self.missing] = 0
@@ -107,3 +105,17 @@ class Steps:
         elsewhere = self.changes_in_next_row.any(axis=1) & (self.state != self.next_state)
         own = self.changes_in_row[self.index, self.column]
         return (self.changes_in_row.sum(axis=1) > own) | elsewhere | self.changed_while_away
+
+
+def _fill_in_defaults(before: np.ndarray, after: np.ndarray, updated: np.ndarray) -> None:
+    """Give a value in `before` to each of a dict's entries that appears with no update due.
+
+    If most of an action's entries appear with one value, that is the dict's default, and the others
+    were written to. If not, as with random first values, each had its value from the start.
+    """
+    appeared = np.isnan(before) & ~np.isnan(after) & ~updated
+    for column in np.flatnonzero(appeared.any(axis=(0, 1))):
+        where = appeared[..., column]
+        values = after[where, column]
+        default = np.median(values)
+        before[where, column] = default if np.mean(values == default) > 0.5 else values

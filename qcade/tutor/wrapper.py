@@ -26,6 +26,10 @@ if TYPE_CHECKING:
 MOST_NUMBERS = 4_000_000  # that it keeps of the table's rows: 200,000 steps with four actions
 MOST_ENTRIES = 10_000_000  # of the table
 _CURVE_GROWTH, _CURVE_GAP = 1.05, 50
+_UNREAD = (
+    "The loop uses {}, which the tutor cannot match to this env's states and actions. Does the "
+    "update go to the wrong entry? It reads q[state][action], q[state, action] and v[state]."
+)
 
 
 class Tutor(gym.Wrapper):
@@ -60,6 +64,7 @@ class Tutor(gym.Wrapper):
         if (size := table.shape[0] * table.shape[1]) > MOST_ENTRIES:
             raise ValueError(f"the tutor reads up to {MOST_ENTRIES:,} values, not {size:,}")
         self._at_first: np.ndarray | None = None
+        self._unread_at_first: dict[str, str] = {}
         self._transitions, self._rows = bytearray(), bytearray()
         self._most_steps = MOST_NUMBERS // (ROWS * table.shape[1])
         self._open: tuple[int, int, int] | None = None  # the states whose rows are still to be read
@@ -119,6 +124,10 @@ class Tutor(gym.Wrapper):
             steps = self.recorded()
             changed = bool(((now != self._at_first) & ~np.isnan(self._at_first)).any())
             fit, lawful = examine(steps, self.facts, self.gamma, changed, report)
+        if fit is None and (entry := self._unread_entry_in_use()):
+            # The loop may be right, and keep its values where the tutor does not look.
+            report.bugs, report.notes = [], [_UNREAD.format(entry)]
+            return report
         if self.table.dtype.kind != "f":
             report.notes = ["The table holds integers, which cut each update short. Use floats."]
         if not np.isfinite(now).all():
@@ -169,6 +178,11 @@ class Tutor(gym.Wrapper):
     def _has_policy(self) -> bool:
         return self.table.has_actions and self.facts.tabular and self.facts.can_observe
 
+    def _unread_entry_in_use(self) -> str | None:
+        """A dict may have keys to spare, so only one that is new or has changed counts."""
+        entries = self.table.unread_entries().items()
+        return next((name for name, now in entries if self._unread_at_first.get(name) != now), None)
+
     def _greedy(self, q: np.ndarray) -> Policy:
         return QTablePolicy(q, q.astype(float), self.facts, 0)
 
@@ -176,6 +190,7 @@ class Tutor(gym.Wrapper):
         """Only the policy is kept now. Its return is computed if the curve is asked for."""
         if self._at_first is None:
             self._at_first = self.table.whole(missing=np.nan)
+            self._unread_at_first = self.table.unread_entries()
         q = self.table.whole()
         actions = q.argmax(axis=1).astype(np.min_scalar_type(q.shape[1]))
         self._policies.append((self.steps, actions))

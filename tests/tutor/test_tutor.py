@@ -258,3 +258,63 @@ def test_bugs_show_where_only_the_goal_pays(bug, new):
 
     report = play(env, q.__getitem__, learn, 4000)
     assert ([each.name for each in report.bugs], report.gamma) == ([bug], 0.99)
+
+
+DICTS = {
+    "rows": lambda: (q := defaultdict(lambda: [0.0] * 4), lambda s, a: (q[s], a)),
+    "pairs": lambda: (q := defaultdict(float), lambda s, a: (q, (s, a))),
+}
+
+
+@pytest.mark.parametrize("kind", DICTS)
+def test_a_write_that_makes_a_dicts_entry_counts_as_a_change(kind):
+    """Only the goal pays, so the one value that ever differs from 0 is new when it is written."""
+    q, place = DICTS[kind]()
+    env = qcade.Tutor(gym.make("FrozenLake-v1", desc=["SFFG"], is_slippery=False), q)
+
+    def values(s):
+        return [holder[key] for holder, key in (place(s, a) for a in range(4))]
+
+    def learn(s, a, r, s2, ended, done):
+        old, (holder, key) = values(s)[a], place(s2, a)
+        holder[key] = old + 0.5 * (r + 0.9 * max(values(s2)) * (not ended) - old)
+
+    [bug] = play(env, values, learn, 300).bugs
+    assert bug.name == "wrong-cell"
+    assert "Q(3, 2) became 0.5, but this step should have updated Q(2, 2)." in bug.message
+
+
+@pytest.mark.parametrize(
+    "first", [lambda s: [0.0, 1.0, 2.0, 0.0], lambda s: [0.0 if s in (4, 8) else 1.0] * 4]
+)
+def test_a_dicts_first_values_may_differ_by_action_or_at_the_ends(first):
+    class Table(dict):
+        def __missing__(self, s):
+            return self.setdefault(s, first(s))
+
+    env = qcade.Tutor(WORLDS["lake"](), q := Table())
+    report = play(env, q.__getitem__, q_learning(q), 100)
+    assert (report.rule, report.bugs) == ("q-learning", [])
+
+
+@pytest.mark.parametrize("key", [lambda s, a: (a, s), "{}-{}".format])
+@pytest.mark.parametrize("world", WORLDS)
+def test_a_right_loop_whose_keys_cannot_be_read_is_not_accused(world, key):
+    q = defaultdict(float)
+    env = qcade.Tutor(WORLDS[world](), q)
+
+    def values(s):
+        return [q[key(s, a)] for a in range(4)]
+
+    def learn(s, a, r, s2, ended, done):
+        q[key(s, a)] += 0.5 * (r + 0.9 * max(values(s2)) * (not ended) - q[key(s, a)])
+
+    report = play(env, values, learn, 300)
+    assert (report.rule, report.bugs, report.evaluation) == ("unknown", [], None)
+    assert any(f"uses q[{each!r}]" in report.notes[0] for each in q)
+
+
+def test_keys_to_spare_hide_no_bug():
+    q = {s: [0.0] * 4 for s in range(100)}
+    report = play(qcade.Tutor(WORLDS["cliff"](), q), q.__getitem__, lambda *step: None, 300)
+    assert [bug.name for bug in report.bugs] == ["never-updates"]
