@@ -157,3 +157,20 @@ def test_exits_are_goals_and_those_that_pay_come_first(layout, limit, advice):
     explanation = qcade.explain(qcade.solve(env), env)
     assert (explanation.cause == "no goal in reach") == bool(advice)
     assert (advice or "") in explanation.advice
+
+
+def test_a_reward_behind_an_untried_action_is_put_down_to_exploring():
+    """State 0 can stop for 1, or walk on through 1 and 2 to a 5. It never took the last step."""
+    stop, walk = [(1.0, 3, 1.0, True)], [[(1.0, 1, 0.0, False)], [(1.0, 2, 0.0, False)]]
+    # A poor gamble in state 0 has shown it a 5, so no reward is new to it.
+    P = [[stop, walk[0], [(0.1, 3, 5.0, True), (0.9, 3, -1.0, True)]]]
+    P += [[[(1.0, 3, -1.0, True)], walk[1], [(1.0, 3, -1.0, True)]]]
+    P += [[[(1.0, 3, 0.5, True)], [(1.0, 3, 5.0, True)], [(1.0, 3, -1.0, True)]], None]
+    env = gym.make("qcade/MDP-v0", mdp=MDP.from_table(P, 0))
+    q = np.array([[1, 0.405, -0.4], [-1, 0.45, -1], [0.5, 0, -1], [0, 0, 0]])  # at γ = 0.9
+    explanation = qcade.explain(q, env, 0.9)
+    assert explanation.decisions[0][:2] == (4, 0)
+    assert explanation.cause == "actions hardly tried"
+    assert "further along" in explanation.advice
+    q[0, 1], q[1, 1], q[2, 1] = 0.9, 4.5, 5  # all are tried and fit, but for the one in state 0
+    assert "further along" not in qcade.explain(q, env, 0.9).advice

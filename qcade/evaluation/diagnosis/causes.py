@@ -11,6 +11,7 @@ from qcade.evaluation.thresholds import GAMMAS, best_policy, solved_from
 from qcade.mdp.core import MDP
 from qcade.mdp.graph import closed_classes, reachable
 from qcade.mdp.model import follow, matrix, model_of
+from qcade.mdp.policy_iteration import chain_values
 from qcade.mdp.returns import exact_return
 from qcade.mdp.solver import solve_mdp
 
@@ -73,6 +74,20 @@ class Case:
         if np.ptp(self.first_values):  # it began with no one value, so none marks them
             return np.ones(self.q.shape, bool)
         return self.q != self.first_values.flat[0]
+
+    @cached_property
+    def hardly_tried(self) -> np.ndarray | None:
+        """[S, A], by an agent's counts or else by the values of its table."""
+        if self.record is not None:
+            visits = self.record.visits
+            return visits < np.maximum(_FEW_TRIES, _FEW_OF_THE_VISITS * visits.sum(axis=1))[:, None]
+        if self.q is None or self.tried is None:
+            return None
+        # Or its value has come less than halfway to its target, which luck cannot explain.
+        (mean, deviation), first = self.targets, np.median(self.first_values)
+        luck = 3 * self.td_noise * deviation
+        lags = np.abs(mean - self.q) > np.maximum(luck, np.abs(self.q - first))
+        return ~self.tried | (lags & self.follows_bellman & (self.td_noise < 0.3))
 
     @cached_property
     def first_values(self) -> np.ndarray:
@@ -161,6 +176,7 @@ def likely_cause(case: Case, learns: bool) -> tuple[str | None, str]:
         ("exploration", _guards_against_itself),
         ("learning rate", _unsettled),
         ("greedy loop", _loops),
+        ("actions hardly tried", _hardly_tried_further_on),
     ):
         if advice := test(case):
             return name, advice
@@ -215,23 +231,26 @@ def _short_sighted(case: Case) -> str | None:
 
 
 def _hardly_tried(case: Case) -> str | None:
-    states = np.arange(case.mdp.num_states)
-    if case.record is not None:
-        visits = case.record.visits
-        least = np.maximum(_FEW_TRIES, _FEW_OF_THE_VISITS * visits.sum(axis=1))
-        few = visits[states, case.better] < least
-    elif case.q is not None and case.tried is not None:
-        # Or its value has come less than halfway to its target, which luck cannot explain.
-        (mean, deviation), first = case.targets, np.median(case.first_values)
-        luck = 3 * case.td_noise * deviation
-        lags = np.abs(mean - case.q) > np.maximum(luck, np.abs(case.q - first))
-        stale = lags & case.follows_bellman & (case.td_noise < 0.3)
-        few = (~case.tried | stale)[states, case.better]
-    else:
-        return None
-    if not case.mostly_in(few):
+    few, states = case.hardly_tried, np.arange(case.mdp.num_states)
+    if few is None or not case.mostly_in(few[states, case.better]):
         return None
     return f"Where it loses most, it hardly tried the better action. {_EXPLORE}"
+
+
+def _hardly_tried_further_on(case: Case) -> str | None:
+    """Whether the best action would be greedy, but for the TD errors of those that follow it."""
+    if case.q is None or (few := case.hardly_tried) is None:
+        return None
+    best = np.arange(case.mdp.num_states), case.best
+    errors = follow(case.model, case.best).paying((few * (case.targets[0] - case.q))[best])
+    owed = chain_values(errors, case.workable_gamma, np.zeros(len(case.q) + 1))[:-1]
+    behind = case.q.max(axis=1) - case.q[best]
+    if not case.mostly_in((behind > 0) & (owed > behind)):
+        return None
+    return (
+        "It explored too little. It hardly tried actions further along the best route, so it "
+        f"values that route too low. {_EXPLORE}"
+    )
 
 
 def _guards_against_itself(case: Case) -> str | None:
