@@ -174,3 +174,18 @@ def test_a_reward_behind_an_untried_action_is_put_down_to_exploring():
     assert "further along" in explanation.advice
     q[0, 1], q[1, 1], q[2, 1] = 0.9, 4.5, 5  # all are tried and fit, but for the one in state 0
     assert "further along" not in qcade.explain(q, env, 0.9).advice
+
+
+@pytest.mark.parametrize("spoil", ["gamma", "lag"])
+@pytest.mark.parametrize(
+    ("env_id", "arguments"), [("qcade/FourByThree-v0", {}), ("qcade/CoinGrid-v0", {"slip": 0.1})]
+)
+def test_a_table_with_no_noise_is_not_told_to_lower_its_learning_rate(env_id, arguments, spoil):
+    """Exact values at a low γ, or after only three sweeps. A little jitter hides their γ."""
+    env = gym.make(env_id, **arguments)
+    if spoil == "gamma":
+        q = qcade.solve(env, 0.7).q
+    else:
+        q = next(each.q for each in qcade.sweeps(env, 0.99) if each.number == 3)
+    q = q + np.random.default_rng(0).normal(0, 0.01, q.shape) * (q != 0)
+    assert qcade.explain(q, env).cause not in (None, "learning rate")

@@ -112,8 +112,13 @@ class Case:
     def on_its_way(self) -> tuple[np.ndarray, ...]:
         """The greedy values in the states that it visits, and their targets' mean and deviation."""
         assert self.q is not None
+        return tuple(each[self.own_pairs] for each in (self.q, *self.targets))
+
+    @cached_property
+    def own_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The states that the policy visits, and its actions there."""
         states = reachable(follow(self.model, self.policy), self.mdp.start)
-        return tuple(each[states, self.policy[states]] for each in (self.q, *self.targets))
+        return states, self.policy[states]
 
     @cached_property
     def visits_of_best(self) -> np.ndarray:
@@ -142,6 +147,21 @@ class Case:
         if not (noisy := deviation > 1e-12).any():
             return 0.0
         return min(np.sqrt(np.mean(((q - mean)[noisy] / deviation[noisy]) ** 2)), 1.0)
+
+    @cached_property
+    def errors_are_noise(self) -> bool:
+        """Whether a bare table's TD errors come from chance, as at a high learning rate.
+
+        Values that are still rising, or are SARSA's, lie to one side of their targets. Those of
+        another γ are off in proportion to the values that follow.
+        """
+        q, mean, deviation = self.on_its_way
+        if not (self.follows_bellman and (noisy := deviation > 1e-12).any()):
+            return False
+        future = mean - self.model.reward.reshape(len(self.policy), -1)[self.own_pairs]
+        errors, future = (q - mean)[noisy], future[noisy]
+        in_proportion = (errors @ future) ** 2 > (errors @ errors) * (future @ future) / 2
+        return 0.2 < np.mean(errors > 0) < 0.8 and not (self.gamma is None and in_proportion)
 
     @property
     def workable_gamma(self) -> float:
@@ -266,7 +286,7 @@ def _guards_against_itself(case: Case) -> str | None:
 
 def _unsettled(case: Case) -> str | None:
     """Whether luck alone moves the values by as much as the actions differ."""
-    if case.q is None or not (case.record or case.follows_bellman):
+    if case.q is None or not (case.record or case.errors_are_noise):
         return None
     wobble, exact = case.td_noise * case.targets[1], solve_mdp(case.mdp, case.workable_gamma).q
     states = np.arange(case.mdp.num_states)

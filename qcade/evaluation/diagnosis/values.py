@@ -61,8 +61,7 @@ def wrong_values(case: Case, stated: float | None) -> tuple[str | None, str] | N
             f"Its policy is good. {gap} That is right for SARSA, which counts on exploring, but "
             "too low for Q-learning."
         )
-    own, targets, _ = case.on_its_way
-    if case.follows_bellman and case.td_noise > 0.3 and 0.2 < np.mean(own > targets) < 0.8:
+    if case.errors_are_noise and case.td_noise > 0.3:
         noisy = "Its policy is good, but its values are noisy."
         return "learning rate", f"{noisy} {gap} Lower learning_rate, or let it decay."
     cause = "Either it is far from done, or the update is wrong."
