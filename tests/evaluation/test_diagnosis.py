@@ -189,3 +189,16 @@ def test_a_table_with_no_noise_is_not_told_to_lower_its_learning_rate(env_id, ar
         q = next(each.q for each in qcade.sweeps(env, 0.99) if each.number == 3)
     q = q + np.random.default_rng(0).normal(0, 0.01, q.shape) * (q != 0)
     assert qcade.explain(q, env).cause not in (None, "learning rate")
+
+
+def test_action_noise_gets_the_same_diagnosis_as_when_it_is_written_out():
+    noisy = gym.make("qcade/CoinGrid-v0").unwrapped.mdp.with_noise(0.1)
+    env, spelled = (
+        gym.make("qcade/MDP-v0", 100, mdp=each)
+        for each in (noisy, MDP.from_table(noisy.P, noisy.start))
+    )
+    agent = QLearning(env, learning_rate=0.9, exploration=EpsilonGreedy(0.3), seed=0)
+    assert qcade.explain(agent.learn(500_000), env).cause == "learning rate"
+    for q, cause in (agent.q, "learning rate"), (qcade.solve(env, 0.5).q, "gamma"):
+        found = qcade.explain(q, env)
+        assert (found.cause, found.advice) == (cause, qcade.explain(q, spelled).advice)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qcade.envs.solvable import either
 from qcade.evaluation.diagnosis.costs import occupancy
 from qcade.evaluation.thresholds import GAMMAS, best_policy, solved_from
 from qcade.mdp.core import MDP
@@ -42,6 +43,7 @@ class Case:
 
     def __post_init__(self) -> None:
         self.model = model_of(self.mdp)
+        self.chain = follow(self.model, self.policy)
         self.best, self.attainable = best_policy(self.mdp, self.limit)
         self.threshold = solved_from(self.mdp, self.limit, self.attainable)
         self.earned = self.worth(self.policy)
@@ -53,8 +55,17 @@ class Case:
 
     def solved_worth(self, gamma: float, noise: float = 0.0) -> float:
         """Of the optimal policy for that discount, and that chance of a random action."""
-        mdp = self.mdp.with_noise(noise) if noise else self.mdp
+        mdp = self.mdp.with_noise(either(self.mdp.noise, noise)) if noise else self.mdp
         return self.worth(solve_mdp(mdp, gamma).policy)
+
+    def expected(self, by_outcome: np.ndarray) -> np.ndarray:
+        """[S, A]: the mean over each action's outcomes, with the MDP's action noise."""
+        mdp = self.mdp
+        means = np.add.reduceat(mdp.probability * by_outcome, mdp.first[:-1])
+        means = means.reshape(mdp.num_states, mdp.num_actions)
+        if not mdp.noise:
+            return means
+        return (1 - mdp.noise) * means + mdp.noise * means.mean(axis=1, keepdims=True)
 
     def mostly_in(self, states: np.ndarray) -> bool:
         return bool(self.parts[states].sum() >= self.parts.sum() / 2)
@@ -117,7 +128,7 @@ class Case:
     @cached_property
     def own_pairs(self) -> tuple[np.ndarray, np.ndarray]:
         """The states that the policy visits, and its actions there."""
-        states = reachable(follow(self.model, self.policy), self.mdp.start)
+        states = reachable(self.chain, self.mdp.start)
         return states, self.policy[states]
 
     @cached_property
@@ -130,10 +141,10 @@ class Case:
         assert self.q is not None
         mdp, v = self.mdp, np.append(self.q.max(axis=1), 0)
         each = mdp.reward + self.workable_gamma * v[self.model.successor]
-        mean = np.add.reduceat(mdp.probability * each, mdp.first[:-1])
-        squares = mdp.probability * (each - _per_outcome(mdp, mean)) ** 2
-        deviation = np.sqrt(np.add.reduceat(squares, mdp.first[:-1]))
-        return mean.reshape(self.q.shape), deviation.reshape(self.q.shape)
+        mean = self.expected(each)
+        if mdp.noise:  # an outcome then counts towards several means
+            return mean, np.sqrt((self.expected(each**2) - mean**2).clip(min=0))
+        return mean, np.sqrt(self.expected((each - _per_outcome(mdp, mean)) ** 2))
 
     @cached_property
     def td_noise(self) -> Any:
@@ -158,7 +169,7 @@ class Case:
         q, mean, deviation = self.on_its_way
         if not (self.follows_bellman and (noisy := deviation > 1e-12).any()):
             return False
-        future = mean - self.model.reward.reshape(len(self.policy), -1)[self.own_pairs]
+        future = mean - self.chain.reward[self.own_pairs[0]]
         errors, future = (q - mean)[noisy], future[noisy]
         in_proportion = (errors @ future) ** 2 > (errors @ errors) * (future @ future) / 2
         return 0.2 < np.mean(errors > 0) < 0.8 and not (self.gamma is None and in_proportion)
@@ -170,10 +181,9 @@ class Case:
     def _apparent_gamma(self, q: np.ndarray) -> float | None:
         """The γ with which the greedy values satisfy Bellman's equation, if one fits."""
         states = reachable(self.model, self.mdp.start)
-        pairs = states * self.mdp.num_actions + self.policy[states]
-        bootstrap = matrix(self.model)[pairs] @ np.append(q.max(axis=1), 0)
+        bootstrap = matrix(self.chain)[states] @ np.append(q.max(axis=1), 0)
         with np.errstate(all="ignore"):
-            ratios = (q.ravel()[pairs] - self.model.reward[pairs]) / bootstrap
+            ratios = (q[states, self.policy[states]] - self.chain.reward[states]) / bootstrap
         # Few values fit any γ, however unfinished they are.
         if len(ratios := ratios[np.isfinite(ratios)]) < 5:
             return None

@@ -72,8 +72,7 @@ def _counts_terminal_values(case: Case, visits: np.ndarray) -> bool:
     """Whether the last steps' values are far nearer to targets that bootstrap there too."""
     assert case.q is not None
     mdp, v, greedy = case.mdp, case.q.max(axis=1), (np.arange(len(visits)), case.policy)
-    each = case.workable_gamma * mdp.probability * mdp.terminated * v[mdp.next_state]
-    extra = np.add.reduceat(each, mdp.first[:-1]).reshape(case.q.shape)[greedy]
+    extra = case.expected(case.workable_gamma * mdp.terminated * v[mdp.next_state])[greedy]
     if not (weights := visits * (np.abs(extra) > 0.01 * np.abs(v))).any():
         return False
     target = case.targets[0][greedy]
