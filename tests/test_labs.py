@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+import torch
 
 from qcade.labs import learning, networks, planning
 
@@ -73,3 +74,19 @@ def test_a_wrong_answer_gets_a_hint(exercise, right, wrong, hint, capsys):
     exec(SOLUTIONS.replace(right, wrong), answers)
     assert not CHECKS[exercise](answers[exercise])
     assert hint in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("ends_on_relu", [False, True])
+def test_a_network_is_judged_by_what_its_forward_does(ends_on_relu, capsys):
+    class Network(torch.nn.Module):
+        def __init__(self, features, actions):
+            super().__init__()
+            self.hidden, self.out = torch.nn.Linear(features, 128), torch.nn.Linear(128, actions)
+            self.activation = torch.relu if ends_on_relu else torch.nn.ReLU()
+
+        def forward(self, x):
+            values = self.out(self.activation(self.hidden(x)))
+            return self.activation(values) if ends_on_relu else values
+
+    assert CHECKS["make_network"](Network) != ends_on_relu
+    assert ("do not end on ReLU" in capsys.readouterr().out) == ends_on_relu

@@ -9,6 +9,7 @@ import torch
 from qcade.labs.checking import Wrong, exercise, expect
 
 _LEAST_WEIGHTS = 500
+_ACTIVATIONS = {name.lower(): name for name in torch.nn.modules.activation.__all__}
 
 
 @exercise
@@ -20,16 +21,17 @@ def make_network(answer: Callable[..., Any]) -> None:
         case = f"With {features} features and {actions} actions"
         inputs = 30 * torch.randn(1000, features, generator=torch.Generator().manual_seed(0))
         try:
-            values, opposite, middle = (network(x).detach() for x in (inputs, -inputs, 0 * inputs))
+            values, opposite, middle = (network(x) for x in (inputs, -inputs, 0 * inputs))
         except RuntimeError as error:
             raise Wrong(f"{case}, the sizes of its layers do not fit: {error}") from None
         if values.shape != (len(inputs), actions):
             raise Wrong(f"{case}, it should give one value for each action of each observation.")
-        last = [*network.modules()][-1]
-        if type(last).__module__ == torch.nn.ReLU.__module__:
+        # The last operation that ran, which need not be a module, nor the last one defined.
+        operation = type(values.grad_fn).__name__.partition("Backward")[0]
+        if last := _ACTIVATIONS.get(operation.lower()):
             raise Wrong(f"Action values may be any numbers, so do not end on {last}.")
         if torch.allclose(values + opposite, 2 * middle, atol=1e-3):
-            raise Wrong("It is linear, and no plane bends around a wall. Put an activation in.")
+            raise Wrong("It is linear. Put an activation, such as ReLU, between its layers.")
         if (weights := sum(each.numel() for each in network.parameters())) < _LEAST_WEIGHTS:
             raise Wrong(f"{case} it has {weights} weights. Give it {_LEAST_WEIGHTS} or more.")
 
