@@ -211,7 +211,7 @@ def likely_cause(case: Case, learns: bool) -> tuple[str | None, str]:
         if advice := test(case):
             return name, advice
     if case.record is not None or learns:
-        return "unfinished", "Its values are still on their way. Learn for more steps."
+        return "unfinished", "Its values have not converged yet. Learn for more steps."
     advice = "The table alone does not show why it falls short."
     if case.q is not None and case.gamma is None:
         advice += " Give its gamma to have that checked too."
@@ -250,12 +250,12 @@ def _short_sighted(case: Case) -> str | None:
     try:
         worth = case.solved_worth(case.gamma)
     except ValueError:
-        return "At gamma=1 the values of this world have no limit. Use a gamma below 1."
+        return "At gamma=1 the values of this env are infinite. Use a gamma below 1."
     if not case.is_mostly(worth):
         return None
     enough = (gamma for gamma in (0.9, *GAMMAS) if case.solved_worth(gamma) >= case.threshold)
     return (
-        f"Even the perfect policy for gamma={case.gamma:g} earns only {worth:.4g} an episode, so "
+        f"Even the optimal policy for gamma={case.gamma:g} earns only {worth:.4g} an episode, so "
         f"more learning will not help. Use gamma={next(enough, GAMMAS[-1]):g}."
     )
 
@@ -289,8 +289,8 @@ def _guards_against_itself(case: Case) -> str | None:
     if not case.is_mostly(case.solved_worth(case.workable_gamma, epsilon)):
         return None
     return (
-        f"It is on-policy, so it guards against its own random actions (epsilon is {epsilon:.2g}). "
-        "Let epsilon decay further, or use Q-learning."
+        "It is on-policy, so it learns the best policy for an agent that keeps taking random "
+        f"actions (epsilon is {epsilon:.2g}). Let epsilon decay further, or use Q-learning."
     )
 
 

@@ -58,8 +58,8 @@ def wrong_values(case: Case, stated: float | None) -> tuple[str | None, str] | N
     gap = f"It values the start at {v[start]:.4g}, which is worth {worth:.4g} at {which}."
     if min(error(gamma, epsilon) for epsilon in (0.05, 0.1, 0.2, 0.3)) <= PLAINLY / 2:
         return None, (
-            f"Its policy is good. {gap} That is right for SARSA, which counts on exploring, but "
-            "too low for Q-learning."
+            f"Its policy is good. {gap} That is right for SARSA, whose values include the cost of "
+            "exploring, but too low for Q-learning."
         )
     if case.errors_are_noise and case.td_noise > 0.3:
         noisy = "Its policy is good, but its values are noisy."
