@@ -157,3 +157,48 @@ def test_exits_are_goals_and_those_that_pay_come_first(layout, limit, advice):
     explanation = qcade.explain(qcade.solve(env), env)
     assert (explanation.cause == "no goal in reach") == bool(advice)
     assert (advice or "") in explanation.advice
+
+
+def test_a_reward_behind_an_untried_action_is_put_down_to_exploring():
+    """State 0 can stop for 1, or walk on through 1 and 2 to a 5. It never took the last step."""
+    stop, walk = [(1.0, 3, 1.0, True)], [[(1.0, 1, 0.0, False)], [(1.0, 2, 0.0, False)]]
+    # A poor gamble in state 0 has shown it a 5, so no reward is new to it.
+    P = [[stop, walk[0], [(0.1, 3, 5.0, True), (0.9, 3, -1.0, True)]]]
+    P += [[[(1.0, 3, -1.0, True)], walk[1], [(1.0, 3, -1.0, True)]]]
+    P += [[[(1.0, 3, 0.5, True)], [(1.0, 3, 5.0, True)], [(1.0, 3, -1.0, True)]], None]
+    env = gym.make("qcade/MDP-v0", mdp=MDP.from_table(P, 0))
+    q = np.array([[1, 0.405, -0.4], [-1, 0.45, -1], [0.5, 0, -1], [0, 0, 0]])  # at γ = 0.9
+    explanation = qcade.explain(q, env, 0.9)
+    assert explanation.decisions[0][:2] == (4, 0)
+    assert explanation.cause == "actions hardly tried"
+    assert "further along" in explanation.advice
+    q[0, 1], q[1, 1], q[2, 1] = 0.9, 4.5, 5  # all are tried and fit, but for the one in state 0
+    assert "further along" not in qcade.explain(q, env, 0.9).advice
+
+
+@pytest.mark.parametrize("spoil", ["gamma", "lag"])
+@pytest.mark.parametrize(
+    ("env_id", "arguments"), [("qcade/FourByThree-v0", {}), ("qcade/CoinGrid-v0", {"slip": 0.1})]
+)
+def test_a_table_with_no_noise_is_not_told_to_lower_its_learning_rate(env_id, arguments, spoil):
+    """Exact values at a low γ, or after only three sweeps. A little jitter hides their γ."""
+    env = gym.make(env_id, **arguments)
+    if spoil == "gamma":
+        q = qcade.solve(env, 0.7).q
+    else:
+        q = next(each.q for each in qcade.sweeps(env, 0.99) if each.number == 3)
+    q = q + np.random.default_rng(0).normal(0, 0.01, q.shape) * (q != 0)
+    assert qcade.explain(q, env).cause not in (None, "learning rate")
+
+
+def test_action_noise_gets_the_same_diagnosis_as_when_it_is_written_out():
+    noisy = gym.make("qcade/CoinGrid-v0").unwrapped.mdp.with_noise(0.1)
+    env, spelled = (
+        gym.make("qcade/MDP-v0", 100, mdp=each)
+        for each in (noisy, MDP.from_table(noisy.P, noisy.start))
+    )
+    agent = QLearning(env, learning_rate=0.9, exploration=EpsilonGreedy(0.3), seed=0)
+    assert qcade.explain(agent.learn(500_000), env).cause == "learning rate"
+    for q, cause in (agent.q, "learning rate"), (qcade.solve(env, 0.5).q, "gamma"):
+        found = qcade.explain(q, env)
+        assert (found.cause, found.advice) == (cause, qcade.explain(q, spelled).advice)

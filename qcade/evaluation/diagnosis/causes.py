@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qcade.envs.solvable import either
 from qcade.evaluation.diagnosis.costs import occupancy
 from qcade.evaluation.thresholds import GAMMAS, best_policy, solved_from
 from qcade.mdp.core import MDP
 from qcade.mdp.graph import closed_classes, reachable
 from qcade.mdp.model import follow, matrix, model_of
+from qcade.mdp.policy_iteration import chain_values
 from qcade.mdp.returns import exact_return
 from qcade.mdp.solver import solve_mdp
 
@@ -41,6 +43,7 @@ class Case:
 
     def __post_init__(self) -> None:
         self.model = model_of(self.mdp)
+        self.chain = follow(self.model, self.policy)
         self.best, self.attainable = best_policy(self.mdp, self.limit)
         self.threshold = solved_from(self.mdp, self.limit, self.attainable)
         self.earned = self.worth(self.policy)
@@ -52,8 +55,17 @@ class Case:
 
     def solved_worth(self, gamma: float, noise: float = 0.0) -> float:
         """Of the optimal policy for that discount, and that chance of a random action."""
-        mdp = self.mdp.with_noise(noise) if noise else self.mdp
+        mdp = self.mdp.with_noise(either(self.mdp.noise, noise)) if noise else self.mdp
         return self.worth(solve_mdp(mdp, gamma).policy)
+
+    def expected(self, by_outcome: np.ndarray) -> np.ndarray:
+        """[S, A]: the mean over each action's outcomes, with the MDP's action noise."""
+        mdp = self.mdp
+        means = np.add.reduceat(mdp.probability * by_outcome, mdp.first[:-1])
+        means = means.reshape(mdp.num_states, mdp.num_actions)
+        if not mdp.noise:
+            return means
+        return (1 - mdp.noise) * means + mdp.noise * means.mean(axis=1, keepdims=True)
 
     def mostly_in(self, states: np.ndarray) -> bool:
         return bool(self.parts[states].sum() >= self.parts.sum() / 2)
@@ -73,6 +85,20 @@ class Case:
         if np.ptp(self.first_values):  # it began with no one value, so none marks them
             return np.ones(self.q.shape, bool)
         return self.q != self.first_values.flat[0]
+
+    @cached_property
+    def hardly_tried(self) -> np.ndarray | None:
+        """[S, A], by an agent's counts or else by the values of its table."""
+        if self.record is not None:
+            visits = self.record.visits
+            return visits < np.maximum(_FEW_TRIES, _FEW_OF_THE_VISITS * visits.sum(axis=1))[:, None]
+        if self.q is None or self.tried is None:
+            return None
+        # Or its value has come less than halfway to its target, which luck cannot explain.
+        (mean, deviation), first = self.targets, np.median(self.first_values)
+        luck = 3 * self.td_noise * deviation
+        lags = np.abs(mean - self.q) > np.maximum(luck, np.abs(self.q - first))
+        return ~self.tried | (lags & self.follows_bellman & (self.td_noise < 0.3))
 
     @cached_property
     def first_values(self) -> np.ndarray:
@@ -97,8 +123,13 @@ class Case:
     def on_its_way(self) -> tuple[np.ndarray, ...]:
         """The greedy values in the states that it visits, and their targets' mean and deviation."""
         assert self.q is not None
-        states = reachable(follow(self.model, self.policy), self.mdp.start)
-        return tuple(each[states, self.policy[states]] for each in (self.q, *self.targets))
+        return tuple(each[self.own_pairs] for each in (self.q, *self.targets))
+
+    @cached_property
+    def own_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The states that the policy visits, and its actions there."""
+        states = reachable(self.chain, self.mdp.start)
+        return states, self.policy[states]
 
     @cached_property
     def visits_of_best(self) -> np.ndarray:
@@ -110,10 +141,10 @@ class Case:
         assert self.q is not None
         mdp, v = self.mdp, np.append(self.q.max(axis=1), 0)
         each = mdp.reward + self.workable_gamma * v[self.model.successor]
-        mean = np.add.reduceat(mdp.probability * each, mdp.first[:-1])
-        squares = mdp.probability * (each - _per_outcome(mdp, mean)) ** 2
-        deviation = np.sqrt(np.add.reduceat(squares, mdp.first[:-1]))
-        return mean.reshape(self.q.shape), deviation.reshape(self.q.shape)
+        mean = self.expected(each)
+        if mdp.noise:  # an outcome then counts towards several means
+            return mean, np.sqrt((self.expected(each**2) - mean**2).clip(min=0))
+        return mean, np.sqrt(self.expected((each - _per_outcome(mdp, mean)) ** 2))
 
     @cached_property
     def td_noise(self) -> Any:
@@ -128,6 +159,21 @@ class Case:
             return 0.0
         return min(np.sqrt(np.mean(((q - mean)[noisy] / deviation[noisy]) ** 2)), 1.0)
 
+    @cached_property
+    def errors_are_noise(self) -> bool:
+        """Whether a bare table's TD errors come from chance, as at a high learning rate.
+
+        Values that are still rising, or are SARSA's, lie to one side of their targets. Those of
+        another γ are off in proportion to the values that follow.
+        """
+        q, mean, deviation = self.on_its_way
+        if not (self.follows_bellman and (noisy := deviation > 1e-12).any()):
+            return False
+        future = mean - self.chain.reward[self.own_pairs[0]]
+        errors, future = (q - mean)[noisy], future[noisy]
+        in_proportion = (errors @ future) ** 2 > (errors @ errors) * (future @ future) / 2
+        return 0.2 < np.mean(errors > 0) < 0.8 and not (self.gamma is None and in_proportion)
+
     @property
     def workable_gamma(self) -> float:
         return GAMMAS[0] if self.gamma is None else min(self.gamma, GAMMAS[-1])
@@ -135,10 +181,9 @@ class Case:
     def _apparent_gamma(self, q: np.ndarray) -> float | None:
         """The γ with which the greedy values satisfy Bellman's equation, if one fits."""
         states = reachable(self.model, self.mdp.start)
-        pairs = states * self.mdp.num_actions + self.policy[states]
-        bootstrap = matrix(self.model)[pairs] @ np.append(q.max(axis=1), 0)
+        bootstrap = matrix(self.chain)[states] @ np.append(q.max(axis=1), 0)
         with np.errstate(all="ignore"):
-            ratios = (q.ravel()[pairs] - self.model.reward[pairs]) / bootstrap
+            ratios = (q[states, self.policy[states]] - self.chain.reward[states]) / bootstrap
         # Few values fit any γ, however unfinished they are.
         if len(ratios := ratios[np.isfinite(ratios)]) < 5:
             return None
@@ -161,11 +206,12 @@ def likely_cause(case: Case, learns: bool) -> tuple[str | None, str]:
         ("exploration", _guards_against_itself),
         ("learning rate", _unsettled),
         ("greedy loop", _loops),
+        ("actions hardly tried", _hardly_tried_further_on),
     ):
         if advice := test(case):
             return name, advice
     if case.record is not None or learns:
-        return "unfinished", "Its values are still on their way. Learn for more steps."
+        return "unfinished", "Its values have not converged yet. Learn for more steps."
     advice = "The table alone does not show why it falls short."
     if case.q is not None and case.gamma is None:
         advice += " Give its gamma to have that checked too."
@@ -204,34 +250,37 @@ def _short_sighted(case: Case) -> str | None:
     try:
         worth = case.solved_worth(case.gamma)
     except ValueError:
-        return "At gamma=1 the values of this world have no limit. Use a gamma below 1."
+        return "At gamma=1 the values of this env are infinite. Use a gamma below 1."
     if not case.is_mostly(worth):
         return None
     enough = (gamma for gamma in (0.9, *GAMMAS) if case.solved_worth(gamma) >= case.threshold)
     return (
-        f"Even the perfect policy for gamma={case.gamma:g} earns only {worth:.4g} an episode, so "
+        f"Even the optimal policy for gamma={case.gamma:g} earns only {worth:.4g} an episode, so "
         f"more learning will not help. Use gamma={next(enough, GAMMAS[-1]):g}."
     )
 
 
 def _hardly_tried(case: Case) -> str | None:
-    states = np.arange(case.mdp.num_states)
-    if case.record is not None:
-        visits = case.record.visits
-        least = np.maximum(_FEW_TRIES, _FEW_OF_THE_VISITS * visits.sum(axis=1))
-        few = visits[states, case.better] < least
-    elif case.q is not None and case.tried is not None:
-        # Or its value has come less than halfway to its target, which luck cannot explain.
-        (mean, deviation), first = case.targets, np.median(case.first_values)
-        luck = 3 * case.td_noise * deviation
-        lags = np.abs(mean - case.q) > np.maximum(luck, np.abs(case.q - first))
-        stale = lags & case.follows_bellman & (case.td_noise < 0.3)
-        few = (~case.tried | stale)[states, case.better]
-    else:
-        return None
-    if not case.mostly_in(few):
+    few, states = case.hardly_tried, np.arange(case.mdp.num_states)
+    if few is None or not case.mostly_in(few[states, case.better]):
         return None
     return f"Where it loses most, it hardly tried the better action. {_EXPLORE}"
+
+
+def _hardly_tried_further_on(case: Case) -> str | None:
+    """Whether the best action would be greedy, but for the TD errors of those that follow it."""
+    if case.q is None or (few := case.hardly_tried) is None:
+        return None
+    best = np.arange(case.mdp.num_states), case.best
+    errors = follow(case.model, case.best).paying((few * (case.targets[0] - case.q))[best])
+    owed = chain_values(errors, case.workable_gamma, np.zeros(len(case.q) + 1))[:-1]
+    behind = case.q.max(axis=1) - case.q[best]
+    if not case.mostly_in((behind > 0) & (owed > behind)):
+        return None
+    return (
+        "It explored too little. It hardly tried actions further along the best route, so it "
+        f"values that route too low. {_EXPLORE}"
+    )
 
 
 def _guards_against_itself(case: Case) -> str | None:
@@ -240,14 +289,14 @@ def _guards_against_itself(case: Case) -> str | None:
     if not case.is_mostly(case.solved_worth(case.workable_gamma, epsilon)):
         return None
     return (
-        f"It is on-policy, so it guards against its own random actions (epsilon is {epsilon:.2g}). "
-        "Let epsilon decay further, or use Q-learning."
+        "It is on-policy, so it learns the best policy for an agent that keeps taking random "
+        f"actions (epsilon is {epsilon:.2g}). Let epsilon decay further, or use Q-learning."
     )
 
 
 def _unsettled(case: Case) -> str | None:
     """Whether luck alone moves the values by as much as the actions differ."""
-    if case.q is None or not (case.record or case.follows_bellman):
+    if case.q is None or not (case.record or case.errors_are_noise):
         return None
     wobble, exact = case.td_noise * case.targets[1], solve_mdp(case.mdp, case.workable_gamma).q
     states = np.arange(case.mdp.num_states)

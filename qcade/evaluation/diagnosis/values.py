@@ -58,11 +58,10 @@ def wrong_values(case: Case, stated: float | None) -> tuple[str | None, str] | N
     gap = f"It values the start at {v[start]:.4g}, which is worth {worth:.4g} at {which}."
     if min(error(gamma, epsilon) for epsilon in (0.05, 0.1, 0.2, 0.3)) <= PLAINLY / 2:
         return None, (
-            f"Its policy is good. {gap} That is right for SARSA, which counts on exploring, but "
-            "too low for Q-learning."
+            f"Its policy is good. {gap} That is right for SARSA, whose values include the cost of "
+            "exploring, but too low for Q-learning."
         )
-    own, targets, _ = case.on_its_way
-    if case.follows_bellman and case.td_noise > 0.3 and 0.2 < np.mean(own > targets) < 0.8:
+    if case.errors_are_noise and case.td_noise > 0.3:
         noisy = "Its policy is good, but its values are noisy."
         return "learning rate", f"{noisy} {gap} Lower learning_rate, or let it decay."
     cause = "Either it is far from done, or the update is wrong."
@@ -73,8 +72,7 @@ def _counts_terminal_values(case: Case, visits: np.ndarray) -> bool:
     """Whether the last steps' values are far nearer to targets that bootstrap there too."""
     assert case.q is not None
     mdp, v, greedy = case.mdp, case.q.max(axis=1), (np.arange(len(visits)), case.policy)
-    each = case.workable_gamma * mdp.probability * mdp.terminated * v[mdp.next_state]
-    extra = np.add.reduceat(each, mdp.first[:-1]).reshape(case.q.shape)[greedy]
+    extra = case.expected(case.workable_gamma * mdp.terminated * v[mdp.next_state])[greedy]
     if not (weights := visits * (np.abs(extra) > 0.01 * np.abs(v))).any():
         return False
     target = case.targets[0][greedy]
