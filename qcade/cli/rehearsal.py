@@ -1,6 +1,6 @@
 """On a first run, another process compiles the end of a command while this one does the start.
 
-Numba compiles on one core. The other process runs a tiny job of the same kind, only to fill the cache.
+Numba compiles on one core. The other process runs a tiny job, only to fill the cache.
 """
 
 import atexit

@@ -1,6 +1,7 @@
 """Whether a policy of an unknown kind always gives the same answer to an observation."""
 
 import itertools
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -82,12 +83,13 @@ def answers_alike(
     steps = ((i, time == 0) for episode in episodes for time, i in enumerate(episode))
     # Each comes twice in a row at times, as when a move is blocked.
     drawn = rng.choice(reached, singles).repeat(rng.integers(1, 3, singles))[:singles]
-    questions = itertools.chain(itertools.islice(steps, played), ((i, False) for i in drawn))
-    while some := list(itertools.islice(questions, _BATCH)):
-        shown = one_by_one(observe(np.array([i for i, _ in some])))
-        for (i, first), observation in zip(some, shown, strict=True):
-            if policy.act(observation, first) != actions[i]:
-                return False
+    in_order = np.array([*itertools.islice(steps, played)], np.int64).reshape(-1, 2)
+    asked, firsts = np.append(in_order[:, 0], drawn), np.append(in_order[:, 1], 0 * drawn) > 0
+    for at in range(0, len(asked), _BATCH):
+        some = slice(at, at + _BATCH)
+        answers = map(policy.act, one_by_one(observe(asked[some])), firsts[some].tolist())
+        if any(map(operator.ne, answers, actions[asked[some]].tolist())):
+            return False
     for _ in range(repeats):
         for batch in np.array_split(rng.permutation(reached), 1 + len(reached) // _BATCH):
             if not np.array_equal(policy.act_on_batch(observe(batch)), actions[batch]):

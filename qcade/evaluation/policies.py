@@ -27,7 +27,10 @@ class FunctionPolicy(Policy):
                 f"the agent is for a different world: it learned on {trained_on}, not on {space}"
             )
         self._function, self._memory = getattr(source, "predict", source), None
-        self._keywords = _keywords(self._function, _is_predict(source))
+        keywords = _keywords(self._function, _is_predict(source))
+        if "deterministic" in keywords:
+            self._function = partial(self._function, deterministic=True)
+        self._takes_episode_start = "episode_start" in keywords
         actions, self._rng = facts.env.action_space, np.random.default_rng(seed)
         self._count = int(actions.n) if isinstance(actions, gym.spaces.Discrete) else 0
         self._batches: bool | None = None
@@ -61,8 +64,10 @@ class FunctionPolicy(Policy):
     def act(self, observation: Any, first: bool) -> Any:
         self._memory = None if first else self._memory
         answer = self._ask(observation, [first])
-        if not self._count:
+        if type(answer) is int or not self._count:
             return answer
+        if isinstance(answer, np.integer):
+            return int(answer)
         answer = np.asarray(answer).ravel()
         return (self._choose(answer[None]) if len(answer) > 1 else answer).item()
 
@@ -90,10 +95,8 @@ class FunctionPolicy(Policy):
         return rows.argmax(axis=1)
 
     def _ask(self, observation: Any, first: list[bool]) -> Any:
-        keywords: dict[str, Any] = dict.fromkeys({"deterministic"} & self._keywords, True)
-        if self._memory is not None:
-            keywords["state"] = self._memory
-        if "episode_start" in self._keywords:
+        keywords = {} if self._memory is None else {"state": self._memory}
+        if self._takes_episode_start:
             keywords["episode_start"] = np.array(first)
         answer = self._function(observation, **keywords)
         if isinstance(answer, tuple) and (answer[-1] is None or hasattr(self.source, "predict")):
