@@ -99,6 +99,9 @@ def _settings(description: dict[str, Any], names: tuple[str, ...], count: int) -
     """For so many envs."""
     stored = {**_UNCLIPPED, **description["settings"]}
     settings = {name: stored[name] for name in names}
+    for name in _SETTINGS:  # SB3's own DQN would take anything, and fail once it learns
+        if settings[name] is not None or name not in ("seed", "max_grad_norm"):
+            checks.number(name, settings[name])
     replay = networks.with_classes(description.get("replay", {}))
     if settings["n_steps"] > 1 and replay.get("replay_buffer_class") is NStepReplayBuffer:
         del replay["replay_buffer_class"]  # SB3 chose it, and warns if it is told to

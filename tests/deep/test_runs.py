@@ -161,6 +161,16 @@ def test_a_size_past_memory_is_refused_by_name(kind, name, tmp_path):
         qcade.load(run)
 
 
+@pytest.mark.parametrize("name", ["learning_starts", "tau", "gamma", "exploration_fraction"])
+def test_a_stock_dqns_setting_that_is_no_number_is_refused_by_name(name, tmp_path):
+    run = qcade.save(sb3.DQN("MlpPolicy", gym.make("CartPole-v1")), tmp_path / "run")
+    manifest = json.loads((run / "run.json").read_text())
+    manifest["agent"]["settings"][name] = {}
+    (run / "run.json").write_text(json.dumps(manifest))
+    with pytest.raises(ValueError, match=f"is damaged: {name} must be a finite number"):
+        qcade.load(run)
+
+
 def test_a_new_rollout_past_memory_is_refused():
     # A step holds four float32s and 48 bytes besides.
     with pytest.raises(ValueError, match=r"would take 640,000\.0 GB.* Lower n_steps"):
