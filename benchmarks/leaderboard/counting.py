@@ -27,7 +27,7 @@ def counted_envs(
     """A native batch, where the task has one and does not change halfway."""
     num_envs = checks.integer("num_envs", num_envs, 1, min(task.steps, 100_000))
     mode, facts = AutoresetMode(autoreset_mode), inspect_env(task.make())
-    key = facts.require_key()
+    key, seed = facts.require_key(), seed * num_envs  # so that no two seeds share an env's seed
     if key.arguments is not None and not task.later:
         envs = key.make_vec(num_envs, facts.limit, mode.value)
         if isinstance(envs, NativeVectorEnv):

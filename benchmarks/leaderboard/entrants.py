@@ -17,7 +17,7 @@ import qcade.agents
 import qcade.envs
 import qcade.evaluation
 import qcade.mdp
-import qcade.rng
+import qcade.runs
 from qcade import checks
 from qcade.agents.registry import LEARNERS, tabular_kinds, with_constants
 from qcade.agents.tabular import TabularAgent
@@ -68,9 +68,10 @@ class Entrant:
 
 
 def own_code() -> str:
-    packages = (qcade.mdp, qcade.envs, qcade.evaluation, qcade.agents)
+    packages = (qcade.mdp, qcade.envs, qcade.evaluation, qcade.agents, qcade.runs)
     folders = [Path(package.__path__[0]) for package in packages]
-    return source_digest(Path(qcade.rng.__file__), *folders, Path(__file__).parent)
+    modules = sorted(Path(qcade.__file__).parent.glob("*.py"))
+    return source_digest(*modules, *folders, Path(__file__).parent)
 
 
 @functools.cache

@@ -56,15 +56,18 @@ class Trial:
         self._given: Any = None
         self._reports: list[Report] = []
         self._is_ending = False
+        self._own_files: set[Path] = set()
 
     def run(self, scratch: Path) -> NoReturn:
         try:
             check_code(self._job)
             self._seed_globals()
-            if self._job.entrant.sources is None:
+            if (sources := self._job.entrant.sources) is None:
                 self._build_ours()
             else:
-                self._build_theirs(self._job.entrant.sources.load(scratch))
+                roots = Path(sources.root), scratch
+                self._own_files = {root / name for root in roots for name in sources.files}
+                self._build_theirs(sources.load(scratch))
             self._learn()
         except BaseException as error:  # an agent may even call sys.exit
             self._stop(error)
@@ -172,8 +175,7 @@ class Trial:
         message = str(error)
         if isinstance(error, SyntaxError):
             places, message = [(error.filename or "", error.lineno)], error.msg
-        own = self._job.entrant.sources.files if self._job.entrant.sources else {}
-        theirs = [place for place in places if Path(place[0]).as_posix().endswith(tuple(own))]
+        theirs = [place for place in places if Path(place[0]) in self._own_files]
         where = "".join(
             f" in {Path(file).name}, line {line}" for file, line in (theirs or places)[-1:]
         )

@@ -70,6 +70,7 @@ CLASS = {
     "sarsa.py": BATCH,
     "random.py": "import numpy\nnumpy.zeros = None\ndef make(env) oops",
     "numpy.py": "import numpy, random\nnumpy.zeros = random.randrange = None\ninput()",
+    "agent.py": "import qcade\ndef make(env):\n    return qcade.QLearning(env, gamma=2)",
     "empty.py": "",
     "twins.py": ENDLESS + ENDLESS.replace("Agent", "Other"),
     "team/src/loop.py": LOOP,
@@ -104,6 +105,7 @@ def test_a_folder_of_submissions_in_which_the_broken_ones_fail_alone(qcade, hand
     for name, cause in {
         "random": "in random.py, line 3: SyntaxError",
         "numpy": "in numpy.py, line 3: EOFError",
+        "agent": "in agent.py, line 3: ValueError: gamma",  # qcade has an agent.py too
         "empty": "it has no agent",
         "twins": "several agents, Agent and Other",
         "nothing": "none of its files",

@@ -45,7 +45,7 @@ def test_a_counted_batch_plays_the_tasks_own_episodes_and_shows_nothing_else(mod
     own = gym.make_vec(task.env_id, 8, autoreset_mode=mode, **task.arguments)
     assert isinstance(envs.unwrapped, CountingVectorEnv)
     first, info = envs.reset(options={"level": 0})  # a test level
-    np.testing.assert_equal((first, info), (own.reset(seed=3)[0], {}))
+    np.testing.assert_equal((first, info), (own.reset(seed=3 * 8)[0], {}))
     earned, returns = np.zeros(8), []
     for actions in np.random.default_rng(0).integers(1, 5, (200, 8)):
         (*seen, info), (*expected, full) = envs.step(actions), own.step(actions)
