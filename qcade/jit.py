@@ -56,7 +56,7 @@ def inlined(function: Function) -> Function:
 
 
 def outlined(function: Function) -> Function:
-    """A long helper with many callers, which would take long to compile into each of them."""
+    """A helper with loops and many callers, whose copies would be slow to compile and to run."""
     return _compile(function, _Outlined, forceinline=False)
 
 
@@ -212,7 +212,7 @@ def _is_own(definition: Any) -> bool:
 class _ForLinking(codegen.JITCodeLibrary):
     """Code that only other kernels call.
 
-    They optimise it and make machine code of it. Doing so here too took a third of a first run.
+    They optimise it and make machine code of it. Doing so here too is slow and gains nothing.
     """
 
     def _optimize_final_module(self) -> None:

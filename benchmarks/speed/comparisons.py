@@ -125,13 +125,10 @@ COMPARISONS = [
     Comparison("datasets: 100,000 labelled steps to Minari", ("dataset", 100_000), 30, unit="s"),
     Comparison("start: a map of 1,000,000 states", ("build_map", 1000), 2, unit="s"),
     Comparison("start: import qcade", ("added_import",), 0.03, unit="s"),
+    Comparison("start: qcade train CoinGrid", ("command", "train CoinGrid"), 2, unit="s"),
     *(
-        Comparison(name, ("command", line, first_time), target, unit="s")
-        for name, line, first_time, target in (
-            ("start: qcade train CoinGrid", "train CoinGrid", False, 2),
-            ("qcade figures, compiling", "figures", True, 30),
-            ("qcade leaderboard, compiling", "leaderboard", True, 60),
-        )
+        Comparison(f"qcade {line}, compiling", ("first_run", line), target, unit="s", module="both")
+        for line, target in (("figures", 30), ("leaderboard", 60))
     ),
     *(
         Comparison(name, call, target, RELEASE, call, "s", "both")

@@ -121,10 +121,10 @@ def added_import() -> float:
     return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5))
 
 
-def command(line: str, first_time: bool) -> float:
+def command(line: str) -> float:
+    """Once its code is compiled."""
     with tempfile.TemporaryDirectory() as cache:
-        times = [time_command(line, cache) for _ in range(1 if first_time else 3)]
-    return times[0] if first_time else min(times[1:])
+        return min([time_command(line, cache) for _ in range(3)][1:])
 
 
 def runner_overhead() -> float:

@@ -251,8 +251,8 @@ class MDP:
         return f"state {reachable.show(self.states[state])}, action {action}"
 
 
-def check_size(num_states: int, num_outcomes: int, cause: str = "this table") -> None:
-    """Refuse a table past the limits. Builders call it before they allocate."""
+def check_size(num_states: int, num_outcomes: int, cause: str = "this MDP") -> None:
+    """Refuse an MDP past the limits. Builders call it before they allocate."""
     for count, limit, what in (
         (num_states, MAX_STATES, "states"),
         (num_outcomes, MAX_OUTCOMES, "outcomes"),

@@ -10,7 +10,7 @@ from scipy import sparse
 from qcade.mdp.graph import closed_classes, depths, state_graph
 from qcade.mdp.model import STOP, Model, follow, matrix
 from qcade.mdp.policy_iteration import chain_values
-from qcade.mdp.sweeps import Backups, OptimalBackups, Sweep, split_off_steady
+from qcade.mdp.sweeps import Backups, OptimalBackups, Ranges, split_off_steady
 
 _BLOCK = 840  # steps: a multiple of every period up to 8
 _MOST_DENSE_STATES = 3000
@@ -139,7 +139,7 @@ def _series(start: np.ndarray, later: Backups, fade: float) -> float:
     return later.left * last + (first - last) * (1 - fade**later.left) / (1 - fade)
 
 
-def _error_of_series(sweep: Sweep, fade: float) -> float:
+def _error_of_series(sweep: Ranges, fade: float) -> float:
     """A bound for each term. Pr - fade · r is constant to within its range, now and ever after."""
     rounding = 5e-16 * max(sweep.high, -sweep.low)
     return (sweep.most - sweep.least + rounding) / (1 - fade)

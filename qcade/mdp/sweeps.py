@@ -16,10 +16,10 @@ _SHRINKING = 10_000  # of the changes' spread, before the actions are compared, 
 _STEPS_OF_MARGIN = 10
 _MOST_CLOSE = 0.1  # the share of states that may keep all actions, as scattered ones are slow
 
-_Ranges = tuple[float, float, float, float]  # a `Sweep` of some of the states
+_PlainRanges = tuple[float, float, float, float]  # a `Ranges` of some of the states
 
 
-class Sweep(NamedTuple):
+class Ranges(NamedTuple):
     """The ranges of a step's changes, new - `fade` · old, and of its new values.
 
     They take in the end's 0 if an episode can end.
@@ -59,14 +59,14 @@ class Backups:
             self._bounds = np.append(0, np.bincount(group, minlength=period).cumsum())
         self._is_large = len(states) >= 4 * self._unit * period
 
-    def advance(self, most: int, fade: float = 1.0) -> Sweep:
+    def advance(self, most: int, fade: float = 1.0) -> Ranges:
         """Take up to so many steps, and return the last."""
 
-        def run(model: Model, states: np.ndarray, bounds: np.ndarray, steps: int) -> _Ranges:
+        def run(model: Model, states: np.ndarray, bounds: np.ndarray, steps: int) -> _PlainRanges:
             arrays = self._depth, self.v, self.previous, self._sums
             return _back_up(model, states, bounds, self.left, steps, fade, *arrays)
 
-        def step(model: Model, states: np.ndarray) -> list[_Ranges]:
+        def step(model: Model, states: np.ndarray) -> list[_PlainRanges]:
             return in_parts(
                 lambda part: run(model, states, np.array([part.start, part.stop]), 1),
                 len(states),
@@ -85,7 +85,7 @@ class Backups:
         if self._depth[-1] >= 0:
             parts.append((0.0, 0.0, 0.0, 0.0))
         leasts, mosts, lows, highs = zip(*parts, strict=True)
-        return Sweep(min(leasts), max(mosts), min(lows), max(highs))
+        return Ranges(min(leasts), max(mosts), min(lows), max(highs))
 
     def _shares(self, turn: int) -> list[tuple[Model, np.ndarray]]:
         """The states whose turn it is, with the models that back them up."""
@@ -106,7 +106,7 @@ class OptimalBackups(Backups):
         self._narrowed: list[tuple[Model, np.ndarray]] = []
         self._margin, self._last_spread = -math.inf, 0.0
 
-    def advance(self, most: int, fade: float = 1.0) -> Sweep:
+    def advance(self, most: int, fade: float = 1.0) -> Ranges:
         sweep = super().advance(most, fade)
         spread = sweep.most - sweep.least
         self._margin -= spread
@@ -191,8 +191,8 @@ def _find_leads(
 def _back_up(
     model: Model, states: np.ndarray, bounds: np.ndarray, left: int, steps: int, fade: float,
     depth: np.ndarray, v: np.ndarray, spare: np.ndarray, sums: np.ndarray,
-) -> _Ranges:  # fmt: skip
-    """Returns the last step's `Sweep`. Each step swaps `v` and `spare`.
+) -> _PlainRanges:  # fmt: skip
+    """Returns the last step's `Ranges`. Each step swaps `v` and `spare`.
 
     With `sums`, the model's rows are by state.
     """

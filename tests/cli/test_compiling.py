@@ -1,5 +1,6 @@
 """Nothing sits frozen and silent while Numba compiles."""
 
+import atexit
 import os
 import subprocess
 import sys
@@ -8,7 +9,8 @@ import time
 import numba
 import pytest
 
-from qcade.cli import compiling
+from qcade import threads
+from qcade.cli import compiling, rehearsal
 from qcade.cli.listing import List
 
 
@@ -95,3 +97,47 @@ def test_a_window_opens_once_its_kernels_are_ready(tmp_path, line, keys):
     env = {**os.environ, "SDL_VIDEODRIVER": "dummy"}
     out = subprocess.check_output(command, cwd=tmp_path, env=env, timeout=300)
     assert b"late kernels: 0" in out
+
+
+@pytest.fixture
+def started(tmp_path, monkeypatch):
+    """The commands of the processes that would have been started, with an empty cache."""
+    commands = []
+    monkeypatch.setenv("QCADE_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(threads, "cores", lambda: 2)
+    monkeypatch.setattr(subprocess, "Popen", lambda words, **_: commands.append(words))
+    monkeypatch.setattr(atexit, "register", lambda _: None)
+    return commands
+
+
+def test_each_rehearsal_runs_once_and_never_on_a_users_env(started):
+    for env_id in ("qcade/CoinGrid-v0", "mine:Own-v0", None, *["qcade/Platformer-v0"] * 2):
+        rehearsal.start(rehearsal.report, env_id)
+    assert [words[-1] for words in started] == ["", "qcade/Platformer-v0"]
+
+
+def test_there_is_no_rehearsal_without_a_spare_core_or_a_cache(started, tmp_path, monkeypatch):
+    monkeypatch.setattr(threads, "cores", lambda: 1)
+    rehearsal.start(rehearsal.report, None)
+    monkeypatch.setattr(threads, "cores", lambda: 2)
+    (tmp_path / "compiled").write_text("not a folder")
+    rehearsal.start(rehearsal.report, None)
+    assert not started
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("arguments", "kernel"),
+    [("report, None", "sweeps._back_up"), ("first_step, 'qcade/Platformer-v0'", "values._look")],
+)
+def test_a_rehearsal_fills_the_cache_and_runs_no_file_of_the_users(tmp_path, arguments, kernel):
+    (tmp_path / "gymnasium.py").write_text("open('ran', 'w')")
+    program = (
+        f"import psutil; from qcade.cli import rehearsal; rehearsal.start(rehearsal.{arguments}); "
+        "print({int(child.wait()) for child in psutil.Process().children()})"
+    )
+    env = {**os.environ, "QCADE_CACHE_DIR": str(tmp_path / "cache"), "NUMBA_NUM_THREADS": "2"}
+    out = subprocess.check_output([sys.executable, "-P", "-c", program], cwd=tmp_path, env=env)
+    assert out.strip() == b"{0}"
+    assert any(tmp_path.glob(f"cache/compiled/**/{kernel}*"))
+    assert not (tmp_path / "ran").exists()
