@@ -80,16 +80,9 @@ def _layered(
 def network_settings(
     facts: EnvFacts, space: spaces.Space, policy: Any, given: dict[str, Any] | None
 ) -> dict[str, Any]:
-    """A model's `policy_kwargs`: those given, over the default network's.
-
-    An empty dict asks for SB3's own network. The default layers suit only the default features
-    extractor, and that takes only normalised images.
-    """
-    replaces = given is not None and (
-        not given or "features_extractor_class" in given or not given.get("normalize_images", True)
-    )
-    default = {} if replaces else _default_network(facts, space, policy)
-    return scalar_network(space) | default | (given or {})
+    """A model's `policy_kwargs`. Any that are given mean what they do in SB3, and in stored runs."""
+    network = _default_network(facts, space, policy) if given is None else given
+    return scalar_network(space) | network
 
 
 def _default_network(facts: EnvFacts, space: spaces.Space, policy: Any) -> dict[str, Any]:

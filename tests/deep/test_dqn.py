@@ -221,14 +221,13 @@ def test_rewards_are_clipped_before_they_are_normalized(kind):
 @pytest.mark.parametrize(
     ("given", "extractor", "widths"),
     [
-        ({"net_arch": [8]}, Fovea, [8]),
-        ({"activation_fn": torch.nn.Tanh}, Fovea, [192, 192]),
+        (None, Fovea, [192, 192]),
         ({}, NatureCNN, []),
-        ({"features_extractor_class": NatureCNN}, NatureCNN, []),
-        ({"normalize_images": False}, NatureCNN, []),
+        ({"net_arch": [8]}, NatureCNN, [8]),
+        ({"features_extractor_class": Fovea, "net_arch": [8]}, Fovea, [8]),
     ],
 )
-def test_policy_kwargs_change_only_what_they_name(kind, given, extractor, widths, tmp_path):
+def test_policy_kwargs_replace_the_default_network(kind, given, extractor, widths, tmp_path):
     model = kind("CnnPolicy", gym.make("qcade/Platformer-v0"), policy_kwargs=given)
     for each in (model, qcade.load(qcade.save(model, tmp_path / "run"))):
         assert (type(each.q_net.features_extractor), each.q_net.net_arch) == (extractor, widths)
