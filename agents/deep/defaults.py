@@ -80,7 +80,7 @@ def _layered(
 def network_settings(
     facts: EnvFacts, space: spaces.Space, policy: Any, given: dict[str, Any] | None
 ) -> dict[str, Any]:
-    """A model's `policy_kwargs`. Any that are given mean what they do in SB3, and in stored runs."""
+    """A model's `policy_kwargs`. Those given mean what they do in SB3, and in stored runs."""
     network = _default_network(facts, space, policy) if given is None else given
     return scalar_network(space) | network
 

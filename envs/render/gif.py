@@ -9,7 +9,6 @@ import numpy as np
 from PIL import GifImagePlugin, Image
 
 MOST_PIXELS = 2_000_000_000
-_UNCHANGED = 255  # the colour through which the frame before shows
 _REST = 1500  # milliseconds on the last picture, before it loops
 
 
@@ -37,7 +36,7 @@ def save_gif(pictures: Iterable[np.ndarray], path: Path | BinaryIO, fps: float) 
 
 
 class _Animation:
-    """Stores only what each frame changes. Pillow's `save_all` is far slower at finding it."""
+    """Stores only what each frame changes. Pillow's `save_all` is far slower at finding that."""
 
     def __init__(self, interval: float) -> None:
         self._interval, self._duration = interval, 0.0
@@ -45,16 +44,17 @@ class _Animation:
         self._shown: Any = None
 
     def add(self, picture: Image.Image) -> None:
-        image = picture.quantize(_UNCHANGED, Image.Quantize.FASTOCTREE)
-        image.putpalette(bytes(image.getpalette() or ()).ljust(3 * 256, b"\0"))
+        image: Any = picture.quantize(255, Image.Quantize.FASTOCTREE)
+        clear = image.getextrema()[1] + 1  # a spare colour, through which the frame before shows
+        image.putpalette([*image.getpalette()[: 3 * clear], 0, 0, 0])
         colours = np.asarray(image.convert("RGBA")).view(np.uint32)[..., 0]
         if self._shown is None:
             self._blocks += GifImagePlugin.getheader(image.copy(), info={"loop": 0})[0]
-            self._frame = image, (0, 0)
+            self._frame = image, (0, 0), clear
         elif box := Image.fromarray(changed := colours != self._shown).getbbox():
             self._write()
-            image.paste(_UNCHANGED, mask=Image.fromarray(~changed))
-            self._frame = image.crop(box), box[:2]
+            image.paste(clear, mask=Image.fromarray(~changed))
+            self._frame = image.crop(box), box[:2], clear
         self._shown = colours
         self._duration += self._interval
 
@@ -64,6 +64,8 @@ class _Animation:
         return b"".join([*self._blocks, b";"])
 
     def _write(self) -> None:
-        options = {"transparency": _UNCHANGED, "include_color_table": True}
-        self._blocks += GifImagePlugin.getdata(*self._frame, duration=self._duration, **options)
+        image, offset, clear = self._frame
+        self._blocks += GifImagePlugin.getdata(
+            image, offset, duration=self._duration, transparency=clear, include_color_table=True
+        )
         self._duration = 0.0
