@@ -236,7 +236,7 @@ class _Outlined(_ForLinking):
 
 
 @functools.cache
-def _pipeline(library: type[_ForLinking]) -> type:
+def _pipeline(library: type) -> type:
     class Pipeline(compiler.Compiler):
         def compile_extra(self, function: Any) -> Any:
             self.state.library = library(self.state.targetctx.codegen(), function.__qualname__)
@@ -255,9 +255,7 @@ class _Kernel(registry.CPUDispatcher):
         return self.helper._numba_type_
 
 
-def _compile(
-    function: Function, library: type[_ForLinking] = _ForLinking, **options: bool
-) -> Function:
+def _compile(function: Function, library: type = _ForLinking, **options: bool) -> Function:
     compiled = numba.njit(**_OPTIONS, **options)(function)
     if numba.config.DISABLE_JIT:
         return cast(Function, compiled)

@@ -33,7 +33,8 @@ def start(job: Callable[[Any], None], env_id: str | None) -> None:
         words = [sys.executable, "-P", "-m", __name__, job.__name__, game]
         quiet = subprocess.DEVNULL
         process = subprocess.Popen(words, stdin=quiet, stdout=quiet, stderr=quiet)
-        atexit.register(lambda: (process.kill(), process.wait()))
+        atexit.register(process.wait)
+        atexit.register(process.kill)  # the last to be registered runs first
 
 
 def report(env: Any) -> None:
