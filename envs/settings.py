@@ -11,11 +11,13 @@ class Budget(NamedTuple):
     num_envs: int = 1  # that it learns on at once
 
 
+IN_METADATA = "qcade.settings"  # where an env that hides another passes on its settings
 _USUAL_BUDGETS = {"pqn": Budget(1_000_000, 32)}
 
 
 @dataclass(frozen=True)
 class Settings:
+    finite: bool = False  # whether those for a finite env apply, even with no answer key
     agent: str = "q-learning"  # what `qcade train` takes unless told
     solve_gamma: float = 0.99  # what `qcade solve` does
     budgets: Mapping[str, Budget] = field(default_factory=dict)  # by the learner's name

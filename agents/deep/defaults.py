@@ -68,13 +68,17 @@ def _layered(
 ) -> dict[str, Any]:  # fmt: skip
     settings = {
         **usual,
-        **(finite if facts.tabular else {}),
+        **(finite if _is_finite(facts) else {}),
         **(pixels if is_image_space(space) else {}),
         **own,
     }
     if isinstance(settings["learning_rate"], dict):
         settings["learning_rate"] = LinearSchedule(**settings["learning_rate"])
     return settings
+
+
+def _is_finite(facts: EnvFacts) -> bool:
+    return facts.tabular or facts.settings.finite
 
 
 def network_settings(
@@ -93,6 +97,6 @@ def _default_network(facts: EnvFacts, space: spaces.Space, policy: Any) -> dict[
         return {**tuned, "features_extractor_class": BYTE_EXTRACTORS[name]}
     if tuned:
         return tuned
-    if policy == "MlpPolicy" and isinstance(space, spaces.Box) and facts.tabular:
+    if policy == "MlpPolicy" and isinstance(space, spaces.Box) and _is_finite(facts):
         return {"net_arch": [128] * 3}  # SB3's two layers of 64 cannot draw a map from coordinates
     return {}

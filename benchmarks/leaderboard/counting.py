@@ -1,5 +1,6 @@
 """The envs that an entered agent gets: they count the steps, and hide the transition model."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn
 
@@ -10,8 +11,9 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from qcade import checks
 from qcade.benchmarks.leaderboard.budget import SeedBudget
 from qcade.benchmarks.leaderboard.tasks import Task
+from qcade.envs.settings import IN_METADATA
 from qcade.envs.vector import NativeVectorEnv, Step
-from qcade.evaluation.inspection import inspect_env
+from qcade.evaluation.inspection import EnvFacts, inspect_env
 
 _FINAL = ("final_obs", "_final_obs", "_final_info")  # all that is left of `info`
 
@@ -31,9 +33,14 @@ def counted_envs(
     if key.arguments is not None and not task.later:
         envs = key.make_vec(num_envs, facts.limit, mode.value)
         if isinstance(envs, NativeVectorEnv):
-            return CountingVectorEnv(envs, budget, seed)
+            return CountingVectorEnv(envs, budget, seed, _metadata(facts))
     makers = [partial(counted_env, task, budget, seed + i) for i in range(num_envs)]
     return SyncVectorEnv(makers, autoreset_mode=mode)
+
+
+def _metadata(facts: EnvFacts) -> dict[str, Any]:
+    """So that an entry's `qcade.PQN` or `qcade.DQN` has the defaults that ours have."""
+    return {"render_modes": [], IN_METADATA: replace(facts.settings, finite=facts.tabular)}
 
 
 class _NotToBeCopied:
@@ -48,7 +55,7 @@ class CountingEnv(_NotToBeCopied, gym.Env):
         facts = inspect_env(inner := task.make())
         self.observation_space, self.action_space = inner.observation_space, inner.action_space
         self.action_space.seed(seed)
-        self.limit = facts.episode_limit(None)
+        self.limit, self.metadata = facts.episode_limit(None), _metadata(facts)
         self.__inner: Any = inner.unwrapped
         self.__task, self.__budget, self.__changed = task, budget, False
         self.__first_seed: int | None = seed
@@ -92,8 +99,11 @@ class CountingEnv(_NotToBeCopied, gym.Env):
 class CountingVectorEnv(_NotToBeCopied, VectorEnv):
     """Each step of the batch costs a step for each of its envs."""
 
-    def __init__(self, inner: NativeVectorEnv, budget: SeedBudget, seed: int) -> None:
-        self.num_envs, self.metadata = inner.num_envs, {"autoreset_mode": inner.autoreset_mode}
+    def __init__(
+        self, inner: NativeVectorEnv, budget: SeedBudget, seed: int, metadata: dict[str, Any]
+    ) -> None:
+        self.num_envs = inner.num_envs
+        self.metadata = metadata | {"autoreset_mode": inner.autoreset_mode}
         self.single_observation_space = inner.single_observation_space
         self.single_action_space = inner.single_action_space
         self.observation_space, self.action_space = inner.observation_space, inner.action_space

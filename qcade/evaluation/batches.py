@@ -66,6 +66,9 @@ class OnlyInBatches(gym.Wrapper):
         self.observation_space = getattr(batch, f"{single}observation_space")
         self.action_space = getattr(batch, f"{single}action_space")
         self.name = type(batch).__name__
+        if env is None:
+            self.env.observation_space = self.observation_space
+            self.env.metadata = getattr(batch, "metadata", self.env.metadata)
 
     def reset(self, **how: Any) -> Any:
         raise ValueError(f"one env cannot be taken out of {self.name}. Give a single env like it")

@@ -13,7 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 from qcade import checks
 from qcade.envs import toy_text
 from qcade.envs.description import Description
-from qcade.envs.settings import Settings
+from qcade.envs.settings import IN_METADATA, Settings
 from qcade.envs.solvable import SolvableEnv
 from qcade.evaluation import batches, copies, wrappers
 from qcade.mdp.core import MDP
@@ -98,7 +98,9 @@ class EnvFacts:
 
     @property
     def settings(self) -> Settings:
-        return self.solvable.settings if self.solvable else Settings()
+        if self.solvable:
+            return self.solvable.settings
+        return self.env.unwrapped.metadata.get(IN_METADATA, Settings())
 
     @property
     def action_names(self) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+import qcade
 from qcade.agents.registry import LEARNERS
 from qcade.benchmarks.leaderboard.budget import SeedBudget
 from qcade.benchmarks.leaderboard.counting import CountingVectorEnv, counted_env, counted_envs
@@ -129,3 +130,17 @@ def test_an_entry_chooses_only_among_pictures():
     assert TASKS["Taxi"].seen_as("gray") == TASKS["Taxi"]
     with pytest.raises(ValueError, match="learned from pixels"):
         task.seen_as("tiles")
+
+
+@pytest.mark.parametrize("num_envs", [None, 8])
+@pytest.mark.parametrize("kind", [qcade.PQN, qcade.DQN])
+@pytest.mark.parametrize("name", ["UnseenNormal", "CoinGrid", "Taxi"])
+def test_an_entrys_network_has_the_defaults_of_the_real_env(name, kind, num_envs):
+    task, budget = budget_for(name, 1000)
+    env = counted_envs(task, budget, 0, num_envs) if num_envs else counted_env(task, budget, 0)
+    policy = "CnnPolicy" if task.pixels else "MlpPolicy"
+    entered = kind(policy, qcade.VecEnvAdapter(env) if num_envs else env)
+    real = kind(policy, task.make())
+    for setting in ("gamma", "policy_kwargs", "batch_size", "reward_clip", "exploration_final_eps"):
+        assert getattr(entered, setting) == getattr(real, setting)
+    assert inspect_env(env).no_key
