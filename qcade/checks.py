@@ -84,7 +84,11 @@ def indices(name: str, values: Any, count: int) -> np.ndarray:
     array = np.asarray(values)
     if array.size and array.dtype.kind not in "iu":
         raise ValueError(f"{name} must be integers, not {array.dtype}")
-    if array.size and (array.min() < 0 or array.max() >= count):
+    if array.size == 1:  # a single env asks on each step, and NumPy is slow to reduce so little
+        is_inside = 0 <= array.item() < count
+    else:
+        is_inside = not array.size or (array.min() >= 0 and array.max() < count)
+    if not is_inside:
         raise outside(name, array, count)
     return array.astype(np.int64, copy=False)
 

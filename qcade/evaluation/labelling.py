@@ -40,17 +40,23 @@ class LabelledEnv(gym.Wrapper, gym.utils.RecordConstructorArgs):
         gym.utils.RecordConstructorArgs.__init__(self, **settings)  # type: ignore[arg-type]
         super().__init__(env)
         self.answer_key = AnswerKey(env, **settings)
+        self._known: tuple[bytes, np.ndarray] = b"", np.empty(0)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         observation, info = self.env.reset(seed=seed, options=options)
-        return observation, {**info, "q_star": self.answer_key.q()}
+        return observation, {**info, "q_star": self._q().copy()}
 
     def step(self, action: Any) -> Any:
-        before = self.answer_key.q()  # afresh, since the user may have set the state
+        before = self._q().tolist()  # the user may have set the state since the last step
         *result, info = self.env.step(action)
-        best, chosen = max(before.tolist()), float(before[int(action)])
+        best, chosen = max(before), before[int(action)]
         regret = best - chosen if best > chosen else 0.0  # both may be -inf
-        return *result, {**info, "q_star": self.answer_key.q(), "action_regret": regret}
+        return *result, {**info, "q_star": self._q().copy(), "action_regret": regret}
+
+    def _q(self) -> np.ndarray:
+        if (state := self.answer_key.state().tobytes()) != self._known[0]:
+            self._known = state, self.answer_key.q()
+        return self._known[1]
 
 
 class LabelledVectorEnv(VectorWrapper):

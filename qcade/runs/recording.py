@@ -11,7 +11,7 @@ import numpy as np
 from qcade import checks
 from qcade.envs.solvable import VIEW_ARGUMENTS, SolvableEnv, states_of
 from qcade.evaluation import determinism, wrappers
-from qcade.evaluation.answer_key import AnswerKey
+from qcade.evaluation.answer_key import MAX_BYTES, AnswerKey
 from qcade.evaluation.inspection import EnvFacts, inspect_env
 from qcade.evaluation.levels import play_policy
 from qcade.evaluation.policies import as_policy
@@ -64,7 +64,7 @@ def record(
     if gamma is None:
         gamma = policy.gamma if isinstance(policy, AnswerKey) else GAMMA
     gamma = checks.probability("gamma", gamma)
-    key = AnswerKey(facts.env, gamma, max_bytes=_KEY_BYTES) if labels else None
+    key = _key_for(facts, gamma) if labels else None
     player = _Player(policy, facts, checks.probability("epsilon", epsilon), gamma, key, seed)
     play = _in_batches if steps is not None and player.allows_batches() else _one_by_one
     recorded, done = Demonstrations.on(facts.env), 0
@@ -101,7 +101,7 @@ class _Player(Policy):
             # The key that was given would keep a gigabyte of levels that are never met again.
             settings = (gamma, 0.0) if source is None else (source.gamma, source.noise)
             same = labels is not None and settings == (labels.gamma, labels.noise)
-            self.key = labels if same else AnswerKey(facts.env, *settings, _KEY_BYTES)
+            self.key = labels if same else _key_for(facts, *settings)
 
     def allows_batches(self) -> bool:
         facts, policy = self.facts, self.policy
@@ -136,6 +136,13 @@ class _Player(Policy):
             return random
         actions = checks.indices("the agent's actions", actions, count)
         return np.where(self.rng.random(len(states)) < self.epsilon, random, actions)
+
+
+def _key_for(facts: EnvFacts, gamma: float, noise: float = 0.0) -> AnswerKey:
+    """It keeps the levels of a set, which come round again, but few of an endless stream."""
+    return AnswerKey(
+        facts.env, gamma, noise, _KEY_BYTES if facts.require_key().endless else MAX_BYTES
+    )
 
 
 def _rules(key: SolvableEnv) -> Any:
