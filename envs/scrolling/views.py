@@ -1,5 +1,6 @@
 """A game as people see it: as text, or as a picture."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,7 +9,7 @@ from qcade.envs.scrolling.games import GAME, Games
 from qcade.envs.scrolling.physics import LEAD, bit_of, place
 from qcade.envs.scrolling.rules import Rules
 from qcade.envs.scrolling.state import UNITS, State, is_taken, unpack
-from qcade.envs.scrolling.tiles import START, SYMBOLS, THING_KINDS, TILE, VIEW, Level
+from qcade.envs.scrolling.tiles import COIN, START, SYMBOLS, THING_KINDS, TILE, VIEW, Level
 
 
 def things_in_view(
@@ -43,7 +44,15 @@ def picture(games: Games, level: Level, record: np.void, moment: float = 1.0) ->
     from qcade.envs.scrolling.drawing import draw
     from qcade.envs.scrolling.themes import theme_of
 
+    _compile_for_things(games.world.rules)
     return draw(games.world.rules, level, record, moment, theme_of(games.looks, record["level"]))
+
+
+@functools.cache
+def _compile_for_things(rules: Rules) -> None:
+    """With the first picture, or a window would freeze when the first of them came into view."""
+    bit_of(rules, COIN, 0, 0)
+    place(COIN, 0, 0, 0)
 
 
 def still(games: Games, state: np.ndarray) -> np.ndarray:

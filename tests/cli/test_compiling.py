@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from unittest.mock import Mock
 
 import numba
 import pytest
@@ -88,6 +89,7 @@ main(sys.argv[2:])
     [
         ("play CoinGrid", "right down"),
         ("play Platformer --record shown", "right space"),
+        ("play Platformer --level 438", "right " * 20),  # no coin or enemy is in view at first
         ("solve CoinGrid --play", "space right"),
         ("train CoinGrid --watch --steps 1e6", "up"),
     ],
@@ -105,7 +107,7 @@ def started(tmp_path, monkeypatch):
     commands = []
     monkeypatch.setenv("QCADE_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(threads, "cores", lambda: 2)
-    monkeypatch.setattr(subprocess, "Popen", lambda words, **_: commands.append(words))
+    monkeypatch.setattr(subprocess, "Popen", lambda words, **_: commands.append(words) or Mock())
     monkeypatch.setattr(atexit, "register", lambda _: None)
     return commands
 
