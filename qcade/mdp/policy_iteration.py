@@ -33,7 +33,7 @@ def chain_values(chain: Model, gamma: float, guess: np.ndarray) -> np.ndarray:
 def _by_krylov(system: sparse.csr_array, r: np.ndarray, v: np.ndarray) -> np.ndarray | None:
     for _ in range(10):  # a sparse r breaks the method down, until a restart or two have spread it
         with np.errstate(all="ignore"):
-            v, failure = linalg.bicgstab(system, r, v, rtol=1e-15, maxiter=150)
+            v, failure = linalg.bicgstab(system, r, x0=v, rtol=1e-15, maxiter=150)
             if np.abs(system @ v - r).max() <= TIE / 10 * magnitude(v):
                 return np.where(np.abs(v) < TIE * magnitude(v), 0, v)
         if failure >= 0:
