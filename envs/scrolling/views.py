@@ -51,7 +51,7 @@ def picture(games: Games, level: Level, record: np.void, moment: float = 1.0) ->
 @functools.cache
 def _compile_for_things(rules: Rules) -> None:
     """With the first picture, or a window would freeze when the first of them came into view."""
-    bit_of(rules, COIN, 0, 0)
+    is_taken(0, bit_of(rules, COIN, 0, 0))
     place(COIN, 0, 0, 0)
 
 
