@@ -40,13 +40,17 @@ def start(job: Callable[[Any], None], env_id: str | None) -> None:
 def report(env: Any) -> None:
     found = qcade.Report(0.0, True, 20)
     add_references(found, env.unwrapped, [0])
+    if env.unwrapped.splits:
+        report(_tiny_env(""))
     found.to_dict()
 
 
 def first_step(env: Any) -> None:
+    key = qcade.AnswerKey(env)
+    key.solve([0])
     env.reset()
     env.step(0)
-    qcade.AnswerKey(env).q()
+    key.q()
 
 
 def _tiny_env(game: str) -> gym.Env:

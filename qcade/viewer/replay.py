@@ -120,8 +120,8 @@ def _episode(
     facts, earned, ended = policy.facts, 0.0, False
     q, table = _whole_q(policy, screen) if screen else (None, None)  # it may play, so it is first
     untried = untried_by(policy, q) if q is not None and table is None else None
-    key = _key_for(screen) if screen else None
     observation, _ = facts.env.reset(seed=seed)
+    key = _key_for(screen) if screen else None
     for step in range(facts.episode_limit(None) + 1):
         pictures = step_pictures(facts, each if step else 1)
         ended |= step == facts.episode_limit(None)
