@@ -12,7 +12,8 @@ from qcade.agents.tabular.schedules import Decay
 from qcade.jit import inlined
 from qcade.rng import Stream, below, uniform
 
-EPSILON_GREEDY, SOFTMAX, CONFIDENCE_BONUS = range(3)
+# Numba knows a None from its type, and so leaves the other rules out of the usual loop.
+EPSILON_GREEDY, SOFTMAX, CONFIDENCE_BONUS = None, 1, 2
 _DEFAULT_EPSILON, _DEFAULT_OPTIMISM = Decay(0.2, 100_000), 2.25
 OPTIMISM_STEP = 1000
 
@@ -24,7 +25,7 @@ class Exploration:
     """A rule with one setting, its amount: a number or a `Decay` over the steps so far."""
 
     name: ClassVar[str]
-    code: ClassVar[int]
+    code: ClassVar[int | None]
     most: ClassVar[float] = math.inf
 
     def __post_init__(self) -> None:
@@ -97,10 +98,10 @@ def exploration_named(text: str) -> Exploration:
 
 @inlined
 def explore(
-    code: int, amount: float, q: np.ndarray, visits: np.ndarray, count: int, stream: Stream
+    code: int | None, amount: float, q: np.ndarray, visits: np.ndarray, count: int, stream: Stream
 ) -> tuple[Stream, int]:
     """Choose one of `count` actions from one state's values and visits."""
-    if code == EPSILON_GREEDY:
+    if code is EPSILON_GREEDY:
         stream, draw = uniform(stream)
         if draw < amount:
             return below(stream, count)
@@ -112,10 +113,12 @@ def explore(
 
 
 @inlined
-def expectation(code: int, amount: float, q: np.ndarray, visits: np.ndarray, count: int) -> float:
+def expectation(
+    code: int | None, amount: float, q: np.ndarray, visits: np.ndarray, count: int
+) -> float:
     """The mean of q over the choices of `explore`."""
     top, total, weights = largest(q, count), 0.0, 0.0
-    if code == EPSILON_GREEDY or amount == 0:
+    if code is EPSILON_GREEDY or amount == 0:
         for action in range(count):
             total += q[action]
         return top + amount * (total / count - top)

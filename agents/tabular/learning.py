@@ -38,7 +38,7 @@ Estimates = tuple[float, float]  # Q(s, a) before an update, and the bootstrap v
 class Learner(NamedTuple):
     """An agent, as compiled code sees it."""
 
-    exploration: int
+    exploration: int | None
     num_actions: int
     memory: Any  # a named tuple of the algorithm's options and arrays
     gamma: float
