@@ -148,7 +148,7 @@ def _last_column(camera: Camera, level: Level, left: int) -> int:
     return min((left + camera.side - 1) // camera.size, len(level) - 2)
 
 
-@outlined
+@inlined
 def _fill(camera: Camera, look: Any, kind: int, left: int, top: int, frame: np.ndarray) -> None:
     """As `_stamp`, for a tile that nothing shows through."""
     side, size = camera.side, camera.size
@@ -156,7 +156,14 @@ def _fill(camera: Camera, look: Any, kind: int, left: int, top: int, frame: np.n
     if 0 <= left <= side - size and 0 <= top <= side - size:  # whole, so the loop unrolls
         for y in range(size):
             copy_bytes(target + y * side, source + y * size, size)
-    elif 0 <= left <= side - size:
+    else:
+        _fill_at_edge(camera, source, target, left, top)
+
+
+@outlined
+def _fill_at_edge(camera: Camera, source: int, target: int, left: int, top: int) -> None:
+    side, size = camera.side, camera.size
+    if 0 <= left <= side - size:
         for y in range(max(-top, 0), min(size, side - top)):
             copy_bytes(target + y * side, source + y * size, size)
     else:
