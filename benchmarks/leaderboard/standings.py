@@ -161,7 +161,7 @@ def _row(task: Task, along: list[Reference], seeds: list[Result]) -> tuple[Row, 
     stays = np.logical_and.accumulate(solved[:, ::-1], axis=1).sum(axis=1)
     notes = {note for result in done for note in result.get("notes", [])}
     if task.pixels and not task.evaluation:
-        notes.add("it learned on the levels that it is judged on")
+        notes.add("it learned on the levels that it is evaluated on")
     scored = along[-1].zero is not None
     row = {
         "seeds": len(seeds),

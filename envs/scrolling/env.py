@@ -152,7 +152,7 @@ class ScrollingEnv(rng.SeededOnFirstUse, SolvableEnv):
         return self._present()
 
     def _restart(self, number: int) -> None:
-        arguments = self.games.arcade, 0, number, self._streams
+        arguments = self.games.batch, 0, number, self._streams
         if self._restart_kernel is None:
             self._restart_kernel = specialised(games.restart, *arguments)
         self._restart_kernel(*arguments)
@@ -163,8 +163,8 @@ class ScrollingEnv(rng.SeededOnFirstUse, SolvableEnv):
             action = checks.action(action, NUM_ACTIONS)
         if self._step is None:
             self._record()
-            self._step = specialised(games.step, self.games.arcade, 0, action, self._streams)
-        reward, terminated = self._step(self.games.arcade, 0, action, self._streams)
+            self._step = specialised(games.step, self.games.batch, 0, action, self._streams)
+        reward, terminated = self._step(self.games.batch, 0, action, self._streams)
         observation, info = self._present()
         return observation, reward, terminated, False, info
 

@@ -41,7 +41,7 @@ GAME = np.dtype(
 )
 
 
-class Arcade(NamedTuple):
+class Batch(NamedTuple):
     """What compiled code needs to run the games."""
 
     games: np.ndarray
@@ -75,7 +75,7 @@ class Games:
         self.space = self._space()
         self.records = np.zeros(count, GAME)
         self.records["turn"] = -1
-        self.arcade = Arcade(
+        self.batch = Batch(
             self.records,
             world.blank(count) if world.drawn is None else world.drawn[None],
             np.array(world.numbers[:1] if isinstance(world.numbers, range) else world.numbers),
@@ -106,7 +106,7 @@ class Games:
         return number
 
     def level(self, index: int) -> np.ndarray:
-        return self.arcade.levels[index % len(self.arcade.levels)]
+        return self.batch.levels[index % len(self.batch.levels)]
 
     def restore(self, chosen: Any, records: np.ndarray) -> None:
         """Put earlier records back. The frames that are kept for those games are then stale."""
@@ -129,23 +129,23 @@ class Games:
             return self.world.enumeration.index(
                 self.records["keys"][:, -1], self.records["previous"]
             )
-        return self.observer.of_games(self.records, self.arcade.levels)
+        return self.observer.of_games(self.records, self.batch.levels)
 
 
 @kernel
-def restart(arcade: Arcade, i: int, number: int, streams: np.ndarray) -> None:
+def restart(batch: Batch, i: int, number: int, streams: np.ndarray) -> None:
     """Start game i on a level, or on the set's next. A seed picks where in the set it begins."""
-    game = arcade.games[i]
+    game = batch.games[i]
     if number == ANY_LEVEL:
         if game.turn < 0:
-            streams[i], game.turn = below(streams[i], arcade.set_size)
+            streams[i], game.turn = below(streams[i], batch.set_size)
         else:
-            game.turn = (game.turn + 1) % arcade.set_size
-        ranged = len(arcade.listed) < arcade.set_size
-        number = arcade.listed[0] + game.turn if ranged else arcade.listed[game.turn]
-    if arcade.generated and (number != game.level or game.keys[0] == 0):
-        generate(arcade.recipe, arcade.levels[i], number)
-    key = physics.start_of(arcade.rules, arcade.levels[own_row(arcade.levels, i)])
+            game.turn = (game.turn + 1) % batch.set_size
+        ranged = len(batch.listed) < batch.set_size
+        number = batch.listed[0] + game.turn if ranged else batch.listed[game.turn]
+    if batch.generated and (number != game.level or game.keys[0] == 0):
+        generate(batch.recipe, batch.levels[i], number)
+    key = physics.start_of(batch.rules, batch.levels[own_row(batch.levels, i)])
     for age in range(STACK):
         game.keys[age] = key
     game.level, game.coins, game.score, game.steps, game.drawn = number, 0, 0.0, 0, -STACK
@@ -155,15 +155,15 @@ def restart(arcade: Arcade, i: int, number: int, streams: np.ndarray) -> None:
 
 
 @kernel
-def step(arcade: Arcade, i: int, action: int, streams: np.ndarray) -> tuple[float, bool]:
+def step(batch: Batch, i: int, action: int, streams: np.ndarray) -> tuple[float, bool]:
     """The reward, and whether the episode terminated."""
-    game = arcade.games[i]
-    streams[i], action = noisy_action(action, physics.NUM_ACTIONS, arcade.slip, streams[i])
-    if arcade.sticky > 0:
+    game = batch.games[i]
+    streams[i], action = noisy_action(action, physics.NUM_ACTIONS, batch.slip, streams[i])
+    if batch.sticky > 0:
         streams[i], draw = uniform(streams[i])
-        game.previous = action = game.previous if draw < arcade.sticky else action
+        game.previous = action = game.previous if draw < batch.sticky else action
     key, reward, coins = physics.advance(
-        arcade.rules, arcade.levels[own_row(arcade.levels, i)], game.keys[STACK - 1], action
+        batch.rules, batch.levels[own_row(batch.levels, i)], game.keys[STACK - 1], action
     )
     for age in range(STACK - 1):
         game.keys[age] = game.keys[age + 1]
@@ -186,25 +186,23 @@ def _note(game: Any, key: int) -> None:
 
 @kernel
 def step_all(
-    arcade: Arcade, limit: int, actions: np.ndarray, elapsed: np.ndarray, streams: np.ndarray,
+    batch: Batch, limit: int, actions: np.ndarray, elapsed: np.ndarray, streams: np.ndarray,
     rewards: np.ndarray, terminated: np.ndarray, truncated: np.ndarray,
 ) -> bool:  # fmt: skip
     if not all_valid(actions, physics.NUM_ACTIONS):
         return False
     for i in range(len(actions)):
         if elapsed[i] == ENDED:
-            restart(arcade, i, ANY_LEVEL, streams)
+            restart(batch, i, ANY_LEVEL, streams)
             rewards[i], terminated[i], elapsed[i], truncated[i] = 0.0, False, 0, False
         else:
-            rewards[i], terminated[i] = step(arcade, i, actions[i], streams)
+            rewards[i], terminated[i] = step(batch, i, actions[i], streams)
             elapsed[i], truncated[i] = tick(elapsed[i], limit, terminated[i])
     return True
 
 
 @kernel
-def restart_some(
-    arcade: Arcade, mask: np.ndarray, numbers: np.ndarray, streams: np.ndarray
-) -> None:
+def restart_some(batch: Batch, mask: np.ndarray, numbers: np.ndarray, streams: np.ndarray) -> None:
     for i in range(len(mask)):
         if mask[i]:
-            restart(arcade, i, numbers[i], streams)
+            restart(batch, i, numbers[i], streams)

@@ -14,8 +14,8 @@ from qcade import checks
 from qcade.envs.scrolling import scenery, tiles
 from qcade.envs.scrolling.glyphs import CREATURES, EDGE, HERO, KINDS, STEM, TEXTURES, Glyphs
 from qcade.envs.scrolling.levels import LAST_LEVEL, SET_SIZE, Levels
-from qcade.envs.scrolling.luck import chance, fork, roll
 from qcade.envs.scrolling.scenery import DARK, LIGHT, MIDDLE
+from qcade.envs.scrolling.seeds import chance, fork, roll
 from qcade.jit import inlined, kernel
 from qcade.rng import Stream, scramble
 
@@ -122,12 +122,12 @@ def _choose(look: Any, number: int, channel: int) -> None:
 
     So a test look has a combination of those that no training look has.
     """
-    luck, look.number = scramble(np.uint64(number) + np.uint64(1 << 51)), number
-    near, creatures = roll(luck, 1, 0, _LANDS - 1), roll(luck, 2, 0, CREATURES - 1)
-    own_set = number // SET_SIZE if 0 <= number < 2 * SET_SIZE else roll(luck, 3, 2, TEXTURES - 1)
-    _choose_backdrop(look, fork(luck, 4), near, channel)
+    seed, look.number = scramble(np.uint64(number) + np.uint64(1 << 51)), number
+    near, creatures = roll(seed, 1, 0, _LANDS - 1), roll(seed, 2, 0, CREATURES - 1)
+    own_set = number // SET_SIZE if 0 <= number < 2 * SET_SIZE else roll(seed, 3, 2, TEXTURES - 1)
+    _choose_backdrop(look, fork(seed, 4), near, channel)
     for kind in range(1, KINDS):
-        dice = fork(luck, 10 + kind)
+        dice = fork(seed, 10 + kind)
         if tiles.is_solid(kind) or kind in (tiles.PLATFORM, EDGE):
             _choose_terrain(look, dice, kind, channel)
             continue
@@ -147,16 +147,16 @@ def _choose(look: Any, number: int, channel: int) -> None:
 
 
 @inlined
-def _choose_backdrop(look: Any, luck: Stream, near: int, channel: int) -> None:
-    darkest = _NIGHT if chance(luck, 1, 40) else _DAY
-    hue, chroma = roll(luck, 2, 0, _HUES - 1), roll(luck, 3, 25, 75)
+def _choose_backdrop(look: Any, seed: Stream, near: int, channel: int) -> None:
+    darkest = _NIGHT if chance(seed, 1, 40) else _DAY
+    hue, chroma = roll(seed, 2, 0, _HUES - 1), roll(seed, 3, 25, 75)
     for end in range(2):
-        gray = darkest + roll(luck, 4 + end, 0, _BACKDROP_RANGE)
-        look.sky[end] = _shade(gray, hue + end * roll(luck, 6, -3, 3), chroma, channel)
-    look.layers[0] = roll(luck, 7, 0, _SKIES - 1)
-    look.layers[1], look.layers[2] = _SKIES + roll(luck, 8, 0, _LANDS - 1), _SKIES + near
+        gray = darkest + roll(seed, 4 + end, 0, _BACKDROP_RANGE)
+        look.sky[end] = _shade(gray, hue + end * roll(seed, 6, -3, 3), chroma, channel)
+    look.layers[0] = roll(seed, 7, 0, _SKIES - 1)
+    look.layers[1], look.layers[2] = _SKIES + roll(seed, 8, 0, _LANDS - 1), _SKIES + near
     for depth in range(LAYERS):
-        dice = fork(luck, 10 + depth)
+        dice = fork(seed, 10 + depth)
         gray = darkest + roll(dice, 1, 0, _BACKDROP_RANGE)
         look.layer_shades[depth] = _shade(gray, hue + roll(dice, 2, -4, 4), chroma, channel)
         look.lifts[depth] = roll(dice, 3, 0, 2) + 3 * (depth == 1)
@@ -164,14 +164,14 @@ def _choose_backdrop(look: Any, luck: Stream, near: int, channel: int) -> None:
 
 
 @inlined
-def _choose_terrain(look: Any, luck: Stream, kind: int, channel: int) -> None:
+def _choose_terrain(look: Any, seed: Stream, kind: int, channel: int) -> None:
     contrast, hue, chroma = (
-        roll(luck, 1, 7, 18),
-        roll(luck, 2, 0, _HUES - 1),
-        roll(luck, 3, 15, 110),
+        roll(seed, 1, 7, 18),
+        roll(seed, 2, 0, _HUES - 1),
+        roll(seed, 3, 15, 110),
     )
-    gray = roll(luck, 4, _TERRAIN[0] + contrast, _TERRAIN[1] - contrast)
-    look.variants[kind] = roll(luck, 5, 0, TEXTURES - 1)
+    gray = roll(seed, 4, _TERRAIN[0] + contrast, _TERRAIN[1] - contrast)
+    look.variants[kind] = roll(seed, 5, 0, TEXTURES - 1)
     for tone in range(DARK, LIGHT + 1):
         look.shades[kind, tone] = _shade(gray + (tone - MIDDLE) * contrast, hue, chroma, channel)
 

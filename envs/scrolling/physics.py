@@ -42,7 +42,7 @@ TOP_SPEED, BOUNCE, TOP_FALL = 2, 3, 3
 LEAD = 2  # the columns that the camera keeps behind the hero, and so how far one can back up
 REACH = LEAD + 3  # the columns, from the one before the camera's, whose things can be touched
 SPAN = 2 * UNITS + 1  # no thing is touched from farther off its own tile, either way
-_COIN_BITS, _ENEMY_BITS = 0b0101010100, 0b1010101010  # of `taken`, where the rules sweep
+_COIN_BITS, _ENEMY_BITS = 0b0101010100, 0b1010101010  # of `taken`, under `clears_behind`
 
 Move = tuple[int, int, int, int]  # how far right the hero went, and the new y, rise and speed
 
@@ -208,16 +208,16 @@ def bit_of(rules: Rules, kind: int, across: int, index: int) -> int:
     """Which bit of `taken` tells that a thing is gone.
 
     `across` counts columns, and `index` things, from the column before the camera's. Where the
-    rules sweep, a column has one bit for all its coins and one for all that can be stomped.
+    rules clear behind, a column has one bit for all its coins and one for all that can be stomped.
     """
-    if not rules.sweeps:
+    if not rules.clears_behind:
         return index
     return 2 * across + (kind != COIN) if kind == COIN or can_be_stomped(kind) else TAKEN_BITS
 
 
 @inlined
 def _take(rules: Rules, taken: int, kind: int, bit: int) -> int:
-    if not rules.sweeps:
+    if not rules.clears_behind:
         return taken | 1 << bit
     return taken | (_COIN_BITS if kind == COIN else _ENEMY_BITS) & ((2 << bit) - 1)
 
@@ -225,7 +225,7 @@ def _take(rules: Rules, taken: int, kind: int, bit: int) -> int:
 @inlined
 def _leave_behind(rules: Rules, level: Level, camera: int, taken: int) -> int:
     """Forget what scrolls out of sight: coins at once, and enemies a column later."""
-    if rules.sweeps:
+    if rules.clears_behind:
         return taken >> 2 & (_COIN_BITS | _ENEMY_BITS)
     taken >>= level[camera - 1, THINGS]
     index = 0

@@ -14,7 +14,7 @@ class Rules(Constants):
     platforms: bool  # whether levels hold any that can be jumped up through
     # Whether taking a coin or stomping an enemy removes all like it, from its column back.
     # A column then has a few states, however crowded it is.
-    sweeps: bool
+    clears_behind: bool
 
     # Progress is the camera's, which never goes back, and all else is gone once it has paid. Dying
     # costs as much as idling through the whole time limit, so it is never a way to save time.

@@ -106,7 +106,7 @@ def _most_when_cut_off(rules: Rules, level: Level, limit: int) -> float:
     """No episode that is still going at the limit has earned more points."""
     tiles = level[:, : rules.rows]
     prizes = tiles == COIN, (tiles == WALKER) | (tiles == HOPPER)
-    coins, stomps = ((each.any(axis=1) if rules.sweeps else each).sum() for each in prizes)
+    coins, stomps = ((each.any(axis=1) if rules.clears_behind else each).sum() for each in prizes)
     most = coins * rules.coin_reward + stomps * rules.stomp_reward + limit * rules.step_reward
     return rules.points * (most + np.count_nonzero(level[:, FINISHED] == 0) * rules.progress_reward)
 

@@ -80,7 +80,7 @@ class ScrollingVectorEnv(NativeVectorEnv):
     def _restart(self, mask: np.ndarray, options: dict[str, Any]) -> None:
         asked = options.get("level")
         numbers = np.full(self.num_envs, ANY_LEVEL if asked is None else asked, np.int64)
-        arguments = self.games.arcade, mask.copy(), numbers, self._streams
+        arguments = self.games.batch, mask.copy(), numbers, self._streams
         if self._restart_kernel is None:
             self._restart_kernel = specialised(games.restart_some, *arguments)
         self._restart_kernel(*arguments)
@@ -90,7 +90,7 @@ class ScrollingVectorEnv(NativeVectorEnv):
         rewards = np.empty(self.num_envs)
         terminated, truncated = np.empty(self.num_envs, bool), np.empty(self.num_envs, bool)
         arguments = (
-            self.games.arcade, self._limit, actions, self._elapsed, self._streams,
+            self.games.batch, self._limit, actions, self._elapsed, self._streams,
             rewards, terminated, truncated,
         )  # fmt: skip
         if not self._call(games.step_all, arguments):

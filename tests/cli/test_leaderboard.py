@@ -282,7 +282,7 @@ def test_the_board_says_that_entries_learned_on_their_judges_levels(qcade):
         out,
         *(path.read_text("utf-8") for path in Path("leaderboard").glob("leaderboard.*")),
     ):
-        assert "it learned on the levels that it is judged on" in text
+        assert "it learned on the levels that it is evaluated on" in text
 
 
 NORMALISED = """
