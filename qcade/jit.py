@@ -17,6 +17,7 @@ from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 from llvmlite import ir
 from numba import extending
@@ -119,7 +120,21 @@ def specialised(compiled: Function, *example: Any) -> Function:
     """
     if numba.config.DISABLE_JIT:
         return compiled
-    return cast(Any, compiled).compile(tuple(numba.typeof(value) for value in example))
+    return cast(Any, compiled).compile(tuple(map(_type_of, example)))
+
+
+_array_types: dict[tuple[np.dtype, int, int], Any] = {}
+
+
+def _type_of(value: Any) -> Any:
+    """As `numba.typeof`, which over arrays of records takes longer than making a whole env."""
+    if isinstance(value, tuple):
+        return numba.types.BaseTuple.from_types([*map(_type_of, value)], type(value))
+    if not isinstance(value, np.ndarray):
+        return numba.typeof(value)
+    if (kind := (value.dtype, value.ndim, value.flags.num)) not in _array_types:
+        _array_types[kind] = numba.typeof(value)
+    return _array_types[kind]
 
 
 @intrinsic
