@@ -85,7 +85,7 @@ class SavedRun:
             self.agent_name = self.description["name"]
             self.learner = registry.learner_named(self.agent_name)
             self._arguments = {**(self._world["arguments"] or {})}
-            self.env_id = self._world["id"]
+            self.env_id = str(self._world["id"])
             self.limit = self._world["max_episode_steps"]
             if self.limit is not None:
                 checks.integer("max_episode_steps", self.limit, 1)
